@@ -1,0 +1,13 @@
+"""What tidlcheck raises when a file or an argument cannot be used."""
+
+
+class TidlcheckError(Exception):
+    """A file or an argument cannot be used. The message is one line, written for the user."""
+
+
+class ModelError(TidlcheckError):
+    """The model file cannot be used."""
+
+
+class UsageError(TidlcheckError):
+    """An argument, or a file other than the model, cannot be used."""

@@ -1,0 +1,169 @@
+"""A model as TIDL sees it, in the same terms for ONNX and TFLite."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from numpy.typing import NDArray
+
+Format = Literal["onnx", "tflite"]
+Shape = tuple[int, ...]  # 0 stands for a symbolic or missing size, as it does in TIDL
+
+# What ONNX Runtime appends to the names of its copies of a shared DequantizeLinear.
+COPY_SUFFIX = "/duplicated"
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str | None = None
+    shape: Shape | None = None  # the true shape, as far as it can be inferred
+    # TIDL infers nothing, and looks a shape up in different lists for inputs and for outputs.
+    read_shape: Shape = ()
+    written_shape: Shape = ()
+    listed_as_scalar: bool = False
+    listings: int = 0  # entries in ONNX's value_info
+    declared: tuple[int | str, ...] | None = None  # a graph input's dimensions, as written
+    stored: bool = False
+    data: NDArray[Any] | Callable[[], NDArray[Any] | None] | None = field(default=None, repr=False)
+    has_scale: bool = False  # TFLite quantisation parameters
+    is_state: bool = False  # TFLite's is_variable
+    file_name: str = ""  # TFLite names need not be unique; `name` is
+
+    def values(self) -> NDArray[Any] | None:
+        """The stored values, read from the user's file if they are large."""
+        return self.data() if callable(self.data) else self.data
+
+    @property
+    def is_static(self) -> bool:
+        return self.shape is not None and all(size > 0 for size in self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    index: int
+    id: str
+    name: str
+    op: str
+    inputs: tuple[str, ...]  # "" for an omitted one
+    outputs: tuple[str, ...]
+    label: str  # what allow and deny lists match
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    captured: tuple[str, ...] = ()  # outer tensors that its bodies read
+    code: int | None = None  # TFLite's builtin code
+    version: int = 1  # TFLite's operator version
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """Something met while loading that the user must hear of."""
+
+    rule: str
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    format: Format
+    nodes: tuple[Node, ...]
+    tensors: Mapping[str, Tensor]
+    inputs: tuple[str, ...]  # as listed, so with any initializers among them
+    outputs: tuple[str, ...]
+    opset: int = 0
+    ir_version: int = 0
+    rewritten: bool = False  # ONNX Runtime's basic optimisations changed it
+    shapes_missing: bool = False  # the file stores fewer shapes than inference finds
+    inner_nodes: tuple[Node, ...] = ()  # TFLite operators outside the main subgraph
+    caveats: tuple[Caveat, ...] = ()
+
+    @cached_property
+    def producers(self) -> Mapping[str, Node]:
+        return {name: node for node in self.nodes for name in node.outputs if name}
+
+    @cached_property
+    def _consumers(self) -> Mapping[str, list[Node]]:
+        consumers = defaultdict(list)
+        for node in self.nodes:
+            for name in dict.fromkeys(node.inputs):
+                consumers[name].append(node)
+        return consumers
+
+    def consumers(self, tensor: str) -> list[Node]:
+        """The nodes that read a tensor, each once, by index."""
+        return self._consumers.get(tensor, []) if tensor else []
+
+    def readers(self, node: Node) -> list[Node]:
+        return [reader for name in node.outputs for reader in self.consumers(name)]
+
+    def feeders(self, node: Node) -> list[Node]:
+        return [self.producers[name] for name in node.inputs if name in self.producers]
+
+    @cached_property
+    def fed_inputs(self) -> tuple[str, ...]:
+        """The inputs that the application supplies."""
+        return tuple(name for name in self.inputs if not self.tensors[name].stored)
+
+    @cached_property
+    def input_set(self) -> frozenset[str]:
+        return frozenset(self.inputs)
+
+    @cached_property
+    def output_set(self) -> frozenset[str]:
+        return frozenset(self.outputs)
+
+    @cached_property
+    def captured(self) -> frozenset[str]:
+        return frozenset(name for node in self.nodes for name in node.captured)
+
+    @cached_property
+    def dag(self) -> nx.DiGraph[int]:
+        """Node indices and the data that flows between them, what bodies read included."""
+        import networkx as nx  # the loading process never needs it
+
+        dag: nx.DiGraph[int] = nx.DiGraph()
+        dag.add_nodes_from(range(len(self.nodes)))
+        dag.add_edges_from(
+            (self.producers[name].index, node.index)
+            for node in self.nodes
+            for name in (*node.inputs, *node.captured)
+            if name in self.producers
+        )
+        return dag
+
+    @cached_property
+    def in_flow_order(self) -> tuple[Node, ...]:
+        """Each node after those that feed it; a file need not be sorted."""
+        import networkx as nx
+
+        return tuple(self.nodes[index] for index in nx.lexicographical_topological_sort(self.dag))
+
+    def upstream(self, nodes: Iterable[Node]) -> set[int]:
+        """The nodes and their ancestors, by the edges that TIDL sees."""
+        return _reach(nodes, self.feeders)
+
+    def downstream(self, nodes: Iterable[Node]) -> set[int]:
+        """The nodes and their descendants, by the edges that TIDL sees."""
+        return _reach(nodes, self.readers)
+
+    def title(self, node: Node) -> str:
+        """How a message refers to a node."""
+        if self.format == "tflite":
+            return f"{node.index}:{node.op} {node.label}".rstrip()
+        return node.label
+
+
+def _reach(start: Iterable[Node], neighbours: Callable[[Node], list[Node]]) -> set[int]:
+    reached: set[int] = set()
+    pending = list(start)
+    while pending:
+        node = pending.pop()
+        if node.index not in reached:
+            reached.add(node.index)
+            pending.extend(neighbours(node))
+    return reached

@@ -1,0 +1,1 @@
+"""Turns files into values: models, meta-architecture files, TI's configs and artifacts."""

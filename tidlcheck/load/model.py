@@ -1,0 +1,69 @@
+"""Loads a model of either format as the Graph that TIDL would see."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+import networkx as nx
+
+from tidlcheck import isolated
+from tidlcheck.errors import ModelError, UsageError
+from tidlcheck.graph import Caveat, Graph
+from tidlcheck.load.request import Request
+from tidlcheck.load.sniff import format_of
+from tidlcheck.target.target import Target
+from tidlcheck.words import some
+
+if TYPE_CHECKING:
+    from tidlcheck.load.onnx.skeleton import Skeleton
+
+
+def load(path: Path, target: Target) -> Graph:
+    if format_of(path) == "onnx":
+        return load_onnx(path.absolute(), target)
+    if target.input_shapes:
+        raise UsageError("--input-shape is for ONNX: a TFLite model must be converted at its size")
+    from tidlcheck.load.tflite import read
+
+    return _validated(read(path))
+
+
+def load_onnx(source: "Path | Skeleton", target: Target) -> Graph:
+    request = Request(
+        optimise=target.ort_opt == "basic",
+        copy_shared_dq=target.release.copies_shared_dq,
+        lacks_opset_19_kernels=target.release.lacks_opset_19_kernels,
+        input_shapes=dict(target.input_shapes),
+    )
+    return _validated(_read_onnx(source, request))
+
+
+def _read_onnx(source: "Path | Skeleton", request: Request) -> Graph:
+    try:
+        with tempfile.TemporaryDirectory(prefix="tidlcheck-") as scratch:
+            arguments = source, request, Path(scratch)
+            return cast(Graph, isolated.call("tidlcheck.load.onnx.reader", "read", *arguments))
+    except (isolated.HelperDied, MemoryError) as error:
+        if not request.optimise:
+            raise ModelError("the onnx library crashes on it, so it is probably damaged") from error
+    graph = _read_onnx(source, replace(request, optimise=False))
+    text = "ONNX Runtime crashed on the model, so the graph is judged without its rewrites."
+    return replace(graph, caveats=(*graph.caveats, Caveat("model.rewrites-unknown", text)))
+
+
+def _validated(graph: Graph) -> Graph:
+    defined = {name for name, t in graph.tensors.items() if t.stored} | graph.input_set
+    for node in graph.nodes:
+        for name in filter(None, node.outputs):
+            if name in defined:
+                raise ModelError(f"it is not a valid graph: {name} is defined twice")
+            defined.add(name)
+    read = [name for node in graph.nodes for name in node.inputs if name]
+    for name in (*read, *graph.outputs):
+        if name not in graph.tensors:
+            raise ModelError(f"it is not a valid graph: nothing produces {name or 'an output'}")
+    if not nx.is_directed_acyclic_graph(graph.dag):
+        cycle = [graph.title(graph.nodes[edge[0]]) for edge in nx.find_cycle(graph.dag)]
+        raise ModelError(f"it is not a valid graph: it has a cycle through {some(cycle)}")
+    return graph

@@ -1,0 +1,1 @@
+"""Reads ONNX files. Everything here imports onnx, and runs in the helper process."""

@@ -1,0 +1,64 @@
+"""Shape inference as TI's scripts run it, and fixing the sizes of inputs."""
+
+from collections.abc import Mapping
+
+from onnx import ModelProto, shape_inference
+from onnx.checker import ValidationError
+
+from tidlcheck.errors import UsageError
+from tidlcheck.graph import Shape
+from tidlcheck.load.onnx import protos
+from tidlcheck.words import listed
+
+
+class InferenceFailed(Exception):
+    """onnx's shape inference gave up on the whole model."""
+
+
+def infer(model: ModelProto, *, propagate: bool = False) -> ModelProto:
+    try:
+        return shape_inference.infer_shapes(model, data_prop=propagate)
+    except (
+        shape_inference.InferenceError,
+        ValidationError,
+        ValueError,
+        RuntimeError,
+        IndexError,
+    ) as error:
+        raise InferenceFailed(str(error)) from error
+
+
+def adds_shapes(before: ModelProto, after: ModelProto) -> bool:
+    """Whether inference found a shape, for a tensor between two nodes, that the file lacks."""
+    read = {name for node in before.graph.node for name in node.input}
+    inner = {name for n in before.graph.node if n.op_type != "Constant" for name in n.output} & read
+    stored = {n for n, i in protos.infos_of(before.graph).items() if protos.shape_of(i) is not None}
+    return any(
+        info.name in inner and info.name not in stored and protos.shape_of(info) is not None
+        for info in after.graph.value_info
+    )
+
+
+def set_input_shapes(model: ModelProto, shapes: Mapping[str, Shape]) -> None:
+    """Give inputs the sizes asked for. The name "" stands for a model's only input."""
+    inputs = {info.name: info for info in protos.fed_inputs(model.graph)}
+    outdated = False
+    for name, shape in shapes.items():
+        info = next(iter(inputs.values())) if not name and len(inputs) == 1 else inputs.get(name)
+        if info is None:
+            raise UsageError(f"--input-shape must name an input: this model has {listed(inputs)}")
+        old = protos.shape_of(info)
+        if old is not None and len(old) != len(shape):
+            raise UsageError(
+                f"--input-shape gives {len(shape)} dimensions, but {info.name} has {len(old)}"
+            )
+        outdated |= any(was not in (0, now) for was, now in zip(old or (), shape, strict=False))
+        dims = info.type.tensor_type.shape.dim
+        del dims[:]
+        for size in shape:
+            dims.add(dim_value=size)
+    if outdated:  # inference fills in symbolic sizes, but never overrules a number
+        del model.graph.value_info[:]
+        for output in model.graph.output:
+            for dim in output.type.tensor_type.shape.dim:
+                dim.Clear()

@@ -1,0 +1,14 @@
+"""What the ONNX reader needs to know of the target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tidlcheck.graph import Shape
+
+
+@dataclass(frozen=True)
+class Request:
+    optimise: bool
+    copy_shared_dq: bool
+    lacks_opset_19_kernels: bool
+    input_shapes: Mapping[str, Shape]
