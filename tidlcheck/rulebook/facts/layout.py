@@ -1,0 +1,84 @@
+"""Facts about operators that rearrange a tensor."""
+
+from itertools import pairwise
+from math import prod
+
+from tidlcheck.rulebook.facts.registry import fact
+from tidlcheck.rulebook.views import NodeView
+
+# TIDL's slot for each TFLite axis, counted from the last: batch, dim1, dim2, C, H, W are 0 to 5.
+_SLOT_OF_AXIS = (3, 5, 4, 2, 1, 0)
+_SLOTS = len(_SLOT_OF_AXIS)
+
+
+@fact
+def shape_needs_input(node: NodeView) -> bool:
+    """The new shape has a -1, or a 0 that copies a size."""
+    sizes = node.input(1).numbers()
+    return -1 in sizes or (0 in sizes and not node.attribute("allowzero"))
+
+
+@fact
+def volume_kept(node: NodeView) -> bool:
+    """Input and output have as many elements."""
+    if node.attribute("allowzero") == 1 and 0 in node.input(1).numbers():
+        return False
+    return node.input(0).elements == prod(node.output_shape)
+
+
+@fact
+def tiled_axes(node: NodeView) -> int:
+    """The number of repeated axes."""
+    return sum(count != 1 for count in node.input(1).numbers())
+
+
+@fact
+def blocks_fit(node: NodeView) -> bool:
+    """The input is 4-D, and the blocks divide it."""
+    if len(node.x.shape) != 4:
+        return False
+    block = node.attribute("blocksize")
+    if node.node.op == "DepthToSpace":
+        return not node.x.size(1) % block**2
+    return not node.x.size(2) % block and not node.x.size(3) % block
+
+
+@fact
+def permutation(node: NodeView) -> tuple[int, ...]:
+    """The permutation."""
+    if node.graph.format == "tflite":
+        return tuple(node.input(1).numbers())
+    return tuple(node.attribute("perm") or reversed(range(len(node.x.shape))))
+
+
+def _in_slots(node: NodeView) -> list[int]:
+    """A TFLite permutation as TIDL enters it."""
+    order = permutation(node)
+    rank = len(order)
+    slots = [*range(_SLOTS - rank), *(_SLOT_OF_AXIS[rank - 1 - axis] for axis in order)]
+    slots.insert(3, slots.pop())
+    return slots
+
+
+@fact
+def moves_width_outward(node: NodeView) -> bool:
+    """It moves the last axis in front of the last four, and breaks up the others."""
+    order = _in_slots(node) if node.graph.format == "tflite" else list(permutation(node))
+    pairs = sum(after == before + 1 for before, after in pairwise(order))
+    if len(order) == 5:
+        return order[0] == 4 and not pairs
+    return len(order) == 6 and 5 in order[:2] and pairs + (order[0] == 0) < 2
+
+
+@fact
+def moves_batched_axes(node: NodeView) -> bool:
+    """It moves the last axis of batched data, or the first of six."""
+    if node.graph.format == "tflite":
+        slots, shape = _in_slots(node), node.x.shape
+        leading = (shape[0], shape[3]) if len(shape) == 4 else shape[:2]
+        return slots[0] != 0 or (slots[5] != 5 and any(size != 1 for size in leading))
+    order = permutation(node)
+    rank = len(order)
+    if rank == 6 and order[0] != 0:
+        return True
+    return rank > 4 and order[-1] != rank - 1 and prod(node.x.sizes(slice(rank - 4))) != 1

@@ -1,0 +1,128 @@
+"""Applies the rows that hold for one target."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from tidlcheck.graph import Format
+from tidlcheck.rulebook.row_files import all_rows
+from tidlcheck.rulebook.rows import EVERY_OPERATOR, SEVERITIES, VERDICT_STAGES, Case, Row
+from tidlcheck.rulebook.views import ModelView, NodeView
+from tidlcheck.target.catalogue import catalogue
+from tidlcheck.target.target import Target
+
+
+@dataclass(frozen=True)
+class Reason:
+    rule: str
+    text: str
+    effect: str = "cpu"  # or "stop", or a severity
+    remedy: str | None = None  # in place of the catalogue's
+    uncertain: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reasons: tuple[Reason, ...] = ()  # the deciding one first; none if the node is accepted
+    uncertain: bool = False
+
+    @property
+    def accepted(self) -> bool:
+        return not self.reasons
+
+
+ACCEPTED = Verdict()
+
+
+def refusal(rule: str, text: str, *, uncertain: bool = False) -> Verdict:
+    return Verdict((Reason(rule, text, uncertain=uncertain),), uncertain)
+
+
+def stop(target: Target, rule: str, text: str, *, uncertain: bool = False) -> Reason:
+    """A reason that ends the compile; a crash is only a warning where it was not recorded."""
+    if catalogue()[rule].crash and not target.release.crashes_recorded:
+        return Reason(rule, f"{text} That was seen on a later release.", "warning", uncertain=True)
+    return Reason(rule, text, "stop", uncertain=uncertain)
+
+
+@lru_cache(maxsize=4096)
+def _rows_for(model_format: Format, op: str, stages: tuple[str, ...]) -> tuple[Row, ...]:
+    return tuple(
+        row
+        for row in all_rows()
+        if row.stage in stages and {op, EVERY_OPERATOR} & set(row.operators.get(model_format, ()))
+    )
+
+
+@lru_cache(maxsize=4096)
+def _verdict_rows(
+    target: Target, model_format: Format, op: str, stages: tuple[str, ...]
+) -> tuple[tuple[Row, Case | None], ...]:
+    """The rows with their case; one without a case is there only because it is in doubt."""
+    rows: list[tuple[Row, Case | None]] = []
+    for row in _rows_for(model_format, op, stages):
+        case = row.case(target, model_format)
+        if target.team.is_off(row.rule):
+            continue
+        if case is not None and case.effect not in SEVERITIES:
+            rows.append((row, case))
+        elif target.release.id in row.doubt and row.cases[0].is_for_chip(target):
+            rows.append((row, None))
+    return tuple(rows)
+
+
+def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdict:
+    """The first row that applies decides; the node's other violations follow it."""
+    reasons: dict[str, Reason] = {}
+    in_doubt = False
+    for row, case in _verdict_rows(node.target, node.graph.format, node.node.op, stages):
+        if row.stage == "limit" and not node.variables:
+            break
+        if reasons and (case is None or case.effect != "cpu"):
+            continue
+        applies = row.applies(node)
+        if applies is False:
+            continue
+        if applies is None or case is None:
+            in_doubt = True
+        elif case.effect == "accept":
+            break
+        else:
+            reason = _reason(row, case, node)
+            if row.rule not in reasons or (reasons[row.rule].uncertain and not reason.uncertain):
+                reasons[row.rule] = reason
+            if row.final or case.effect == "stop":
+                break
+    if not reasons:
+        return Verdict(uncertain=True) if in_doubt else ACCEPTED
+    return Verdict(tuple(reasons.values()), all(reason.uncertain for reason in reasons.values()))
+
+
+def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) -> Iterator[Reason]:
+    """The findings that rows make after the partition, one for each rule."""
+    seen = set()
+    for row, case in _finding_rows(view.target, view.graph.format, op, tuple(stages)):
+        skipped = row.stage == "limit" and isinstance(view, NodeView) and not view.variables
+        if row.rule not in seen and not skipped and row.applies(view):
+            seen.add(row.rule)
+            yield _reason(row, case, view)
+
+
+@lru_cache(maxsize=4096)
+def _finding_rows(
+    target: Target, model_format: Format, op: str, stages: tuple[str, ...]
+) -> tuple[tuple[Row, Case], ...]:
+    cases = ((row, row.case(target, model_format)) for row in _rows_for(model_format, op, stages))
+    return tuple((row, case) for row, case in cases if case and case.effect in SEVERITIES)
+
+
+def _reason(row: Row, case: Case, view: ModelView) -> Reason:
+    target, text = view.target, row.message(view)
+    uncertain = (
+        case.uncertain
+        or (target.release.id in row.doubt and case.effect not in SEVERITIES)
+        or (bool(case.chips) and target.release.id in target.chip.size_assumed)
+    )
+    if case.effect == "stop":
+        return stop(target, row.rule, text, uncertain=uncertain)
+    return Reason(row.rule, text, case.effect, row.remedy, uncertain)

@@ -1,0 +1,103 @@
+"""A row of the rule table."""
+
+import re
+from dataclasses import dataclass
+
+from tidlcheck.graph import Format
+from tidlcheck.rulebook import conditions
+from tidlcheck.rulebook.conditions import Condition
+from tidlcheck.rulebook.views import BoundaryView, ModelView, NodeView, SubgraphView
+from tidlcheck.target.target import Target
+
+# In order. `graph` rows hold whatever lists and patterns say; `limit` rows need a variable input.
+VERDICT_STAGES = ("graph", "generic", "release", "reached", "parse", "types", "limit")
+# After the partition: `late` rows see offloaded nodes, and `cpu` rows the others.
+SUBJECTS: dict[str, type[ModelView]] = {
+    **dict.fromkeys((*VERDICT_STAGES, "late", "cpu"), NodeView),
+    "model": ModelView,
+    "subgraph": SubgraphView,
+    "input": BoundaryView,
+    "output": BoundaryView,
+}
+VERDICT_EFFECTS = ("cpu", "stop", "accept")
+SEVERITIES = ("error", "warning", "note")
+PLACEHOLDER = re.compile(r"\{([\w.]+)(:limit)?\}")
+EVERY_OPERATOR = "*"
+FIRST_CONSTANT = "first-constant"
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a row does on some releases and chips."""
+
+    effect: str
+    releases: frozenset[str]
+    chips: tuple[str, ...]  # ids or sizes; none means all
+    formats: tuple[str, ...]
+    uncertain: bool
+
+    def is_for_chip(self, target: Target) -> bool:
+        return not self.chips or target.chip.id in self.chips or target.chip.size in self.chips
+
+    def fits(self, target: Target, model_format: Format) -> bool:
+        return (
+            target.release.id in self.releases
+            and self.is_for_chip(target)
+            and (not self.formats or model_format in self.formats)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    where: str
+    operators: dict[str, tuple[str, ...]]  # by format
+    stage: str
+    rule: str
+    position: int | str | None  # the input that it is about
+    when: Condition
+    unless: tuple[Condition, ...]
+    cases: tuple[Case, ...]  # the first that fits counts
+    doubt: frozenset[str]  # releases in which it is not sure whether the row exists
+    evidence: str
+    says: str
+    remedy: str | None
+    final: bool  # later rows would say nothing true of such a node
+
+    def case(self, target: Target, model_format: Format) -> Case | None:
+        return next((case for case in self.cases if case.fits(target, model_format)), None)
+
+    def applies(self, view: ModelView) -> bool | None:
+        """None if a fact that matters cannot be told."""
+        if self.position is not None and isinstance(view, NodeView):
+            kinds = [operand.kind for operand in view.inputs]
+            if isinstance(self.position, int):
+                view.position = self.position
+            elif "constant" in kinds:
+                view.position = kinds.index("constant")
+            else:
+                return False
+        outcome = conditions.holds(self.when, view)
+        if outcome is False:
+            return False
+        exceptions = [conditions.holds(exception, view) for exception in self.unless]
+        return False if any(exceptions) else None if None in exceptions else outcome
+
+    def message(self, view: ModelView) -> str:
+        """`says`, with what the model has and what the row's own tests allow."""
+        return PLACEHOLDER.sub(lambda match: self._fill(match[1], bool(match[2]), view), self.says)
+
+    def test_on(self, name: str) -> conditions.Test | None:
+        tests = (test for condition in (self.when, *self.unless) for test in condition)
+        return next((test for test in tests if test.name == name), None)
+
+    def _fill(self, name: str, is_limit: bool, view: ModelView) -> str:
+        test = self.test_on(name) if is_limit else None
+        try:
+            value = (
+                test.limit(view) if test else conditions.find_fact(name, type(view)).compute(view)
+            )
+        except conditions.UNKNOWABLE:
+            return "unknown"
+        if isinstance(value, list):
+            value = [item for item in value if item != conditions.OMITTED]
+        return conditions.wording(value)
