@@ -1,0 +1,179 @@
+"""From accepted ONNX nodes to subgraphs: group, merge, split, and keep the allowed number."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from tidlcheck.graph import Graph, Node
+from tidlcheck.partition.limit import beyond_limit
+from tidlcheck.partition.results import Assessment, Group, Grouping, Problem
+from tidlcheck.rulebook.judge import Reason
+from tidlcheck.target.rule_files import table
+from tidlcheck.target.target import Target
+
+_NO_COMPUTE = Reason("partition.no-compute", "They lie between CPU nodes, and compute nothing.")
+_ISOLATED = Reason("partition.isolated-no-op", "No neighbour of theirs is in their subgraph.")
+_SCALAR_OUTPUT = Reason("partition.scalar-output", "Its output is a scalar that a CPU node reads.")
+
+
+def group(assessment: Assessment, accepted: Sequence[bool]) -> Grouping:
+    graph, target = assessment.context.graph, assessment.context.target
+    dropped: dict[int, Reason] = {}
+    weights: dict[str, int] = {}
+    runs = _runs(assessment, accepted, weights)
+    groups = _merge(
+        graph, [kept for run in runs if (kept := _without_no_ops(run, assessment, dropped))]
+    )
+    if target.release.drops_scalar_outputs:
+        groups = _without_scalar_outputs(graph, groups, dropped)
+    problems: list[Problem] = []
+    if target.release.splits_groups:
+        fused_names = {node.name for match in assessment.matches for node in match}
+        groups = [p for whole in groups for p in _split(whole, _cap(target), fused_names, problems)]
+    kept = _within_limit(groups, target, weights)
+    dropped |= beyond_limit(groups, kept, target)
+    return Grouping(kept, dropped, problems)
+
+
+def _runs(
+    assessment: Assessment, accepted: Sequence[bool], weights: dict[str, int]
+) -> Iterator[Group]:
+    """The accepted nodes between two refused ones, in visiting order."""
+    absorbed = assessment.context.detector.absorbed
+    match_of = {node.index: match for match in reversed(assessment.matches) for node in match}
+    joined: set[int] = set()
+    run: Group = []
+    for node in assessment.order:
+        if node.index in joined:
+            continue
+        if not accepted[node.index]:
+            yield run
+            run = []
+        elif node.index in match_of:
+            members = [
+                m for m in match_of[node.index] if m.index not in joined and accepted[m.index]
+            ]
+            run += members
+            joined.update(member.index for member in members)
+            # Weights are kept by name, so all unnamed nodes share the last one set.
+            weights.update((member.name, 0) for member in members)
+            weights[node.name] = 1
+        else:
+            run.append(node)
+            weights[node.name] = -1 if node.index in absorbed else 1
+    yield run
+
+
+def _without_no_ops(run: Group, assessment: Assessment, dropped: dict[int, Reason]) -> Group:
+    graph, release = assessment.context.graph, assessment.context.target.release
+    no_ops = [node for node in run if node.op in release.no_op_operators]
+    if len(no_ops) == len(run):
+        dropped.update((node.index, _NO_COMPUTE) for node in run)
+    elif release.drops_isolated_no_ops:
+        members = set(run)
+        alone = (n for n in no_ops if members.isdisjoint((*graph.feeders(n), *graph.readers(n))))
+        dropped.update((node.index, _ISOLATED) for node in alone)
+    return [node for node in run if node.index not in dropped]
+
+
+def _merge(graph: Graph, groups: list[Group]) -> list[Group]:
+    """Append a group to the first one that produces all that it needs, until none merges."""
+    elsewhere = -1
+    owner = {node.index: place for place, members in enumerate(groups) for node in members}
+    # For each group that needs something, the other groups that supply it.
+    suppliers: dict[int, set[int]] = {}
+    needless = set()
+    for place, members in enumerate(groups):
+        needs = {
+            owner.get(graph.producers[name].index, elsewhere)
+            if name in graph.producers
+            else elsewhere
+            for node in members
+            for name in node.inputs
+            if name and not graph.tensors[name].stored
+        }
+        if not needs:
+            needless.add(place)
+        elif elsewhere not in needs:
+            suppliers[place] = needs - {place}
+    left = dict(enumerate(groups))
+    while len(left) > 1:
+        first, second = islice(left, 2)
+        pairs = [
+            (next(iter(others), second if place == first else first), place)
+            for place, others in suppliers.items()
+            if len(others) <= 1
+        ]
+        if not pairs:
+            break
+        host, guest = min(pairs)
+        left[host] = left[host] + left.pop(guest)
+        del suppliers[guest]
+        if host in needless:  # it now has needs, and meets them all itself
+            needless.remove(host)
+            suppliers[host] = set()
+        for place, others in suppliers.items():
+            if guest in others:
+                suppliers[place] = (others | {host}) - {guest, place}
+    return list(left.values())
+
+
+def _without_scalar_outputs(
+    graph: Graph, groups: list[Group], dropped: dict[int, Reason]
+) -> list[Group]:
+    placed = {node.index for members in groups for node in members}
+    for node in reversed(graph.in_flow_order):  # readers first, so that one pass settles it
+        scalars = [name for name in node.outputs if name and graph.tensors[name].listed_as_scalar]
+        readers = (reader for name in scalars for reader in graph.consumers(name))
+        if node.index in placed and any(reader.index not in placed for reader in readers):
+            placed.remove(node.index)
+            dropped[node.index] = _SCALAR_OUTPUT
+    return [kept for members in groups if (kept := [n for n in members if n.index in placed])]
+
+
+def _cap(target: Target) -> int:
+    asked = target.options.number("max_num_subgraph_nodes")
+    kind = "prequantized" if target.options.number("prequantized_model") == 1 else "float"
+    return asked if asked > 0 else int(table("max-group-nodes")[kind])
+
+
+def _split(
+    whole: Group, cap: int, fused_names: set[str], problems: list[Problem]
+) -> Iterator[Group]:
+    size = len(whole)
+    step = size // math.ceil(size / cap)
+    start = 0
+    while start + step < size:
+        end = start + step  # inclusive, so a piece may exceed the cap by one
+        while end >= start and whole[end].name in fused_names:
+            end -= 1
+        if end < start:
+            problems.append(_hang(whole[start], size, cap))
+            break
+        yield whole[start : end + 1]
+        start = end + 1
+    if start < size:
+        yield whole[start:]
+
+
+def _hang(node: Node, size: int, cap: int) -> Problem:
+    why = "" if node.name else " Unnamed nodes all count as fused if one of them is."
+    text = (
+        f"TIDL cuts a subgraph of {size} nodes into pieces of {cap}, but never at a fused node. "
+        f"Here it finds no place to cut, and loops until memory runs out.{why}"
+    )
+    return Problem(Reason("partition.split-hang", text, "stop"), (node,))
+
+
+def _within_limit(groups: list[Group], target: Target, weights: dict[str, int]) -> list[Group]:
+    most = target.options.number("max_num_subgraphs")
+    if most < 0 or len(groups) <= most:
+        return groups
+    if target.release.subgraph_limit == "first" or most == 0:
+        return groups[:most]
+    totals = [sum(weights[node.name] for node in members) for members in groups]
+    lightest = sorted(totals, reverse=True)[most - 1]
+    # With ties, this can drop the heaviest group.
+    return [members for members, total in zip(groups, totals, strict=True) if total >= lightest][
+        :most
+    ]
