@@ -1,0 +1,1 @@
+"""Turns a partition into findings: causes, their cost, and what breaks afterwards."""

@@ -1,0 +1,232 @@
+"""One finding for each cause that keeps nodes on the CPU."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from tidlcheck.diagnose import origins
+from tidlcheck.diagnose.cost import macs_by_node
+from tidlcheck.diagnose.finding import Finding, findings_from
+from tidlcheck.diagnose.later import later_release
+from tidlcheck.diagnose.origins import Origin, Origins
+from tidlcheck.diagnose.what_if import WhatIf
+from tidlcheck.graph import Graph, Node, Tensor
+from tidlcheck.partition.results import Partition, Problem
+from tidlcheck.rulebook.judge import Reason, Verdict
+from tidlcheck.target.catalogue import catalogue
+from tidlcheck.words import counted, listed, some
+
+# How a cut weighs against a share of the MACs when findings are ordered.
+_HARM_OF_CUTTING = 0.03
+_HARM_OF_A_SUBGRAPH = 0.02
+_MOST_WHAT_IFS = 12
+_BY_OPERATOR = ("op.unsupported", "op.disabled", "team.refused")
+
+
+def cause_findings(partition: Partition, what_if: WhatIf) -> list[Finding]:
+    traced = Origins(partition)
+    halting = []
+    groups: dict[tuple[str, str], list[Node]] = {}
+    for node in partition.on_cpu:
+        reason = partition.verdicts[node.index].reasons[0]
+        if reason.effect != "cpu":
+            halting.append(Problem(reason, (node,)))
+        elif origin := traced.of(node):
+            groups.setdefault(("origin", origin.kind), []).append(node)
+        else:
+            groups.setdefault((reason.rule, node.op * (reason.rule in _BY_OPERATOR)), []).append(
+                node
+            )
+    for standing in _standing_origins(partition.graph):
+        groups.setdefault(("origin", standing.kind), [])
+    describe = _Describer(partition, traced, what_if)
+    largest = sorted(groups, key=lambda key: describe.weight(groups[key]), reverse=True)
+    return findings_from(halting) + [
+        describe.finding(key, nodes, with_gain=key in largest[:_MOST_WHAT_IFS])
+        for key, nodes in groups.items()
+    ]
+
+
+def _standing_origins(graph: Graph) -> Iterator[Origin]:
+    """These are reported even if no node is on the CPU for them."""
+    if origins.dynamic_inputs(graph):
+        yield origins.DYNAMIC_INPUT
+    if any(tensor.listings > 1 for tensor in graph.tensors.values()):
+        yield origins.DUPLICATES
+
+
+class _Describer:
+    def __init__(self, partition: Partition, traced: Origins, what_if: WhatIf) -> None:
+        self._partition, self._graph = partition, partition.graph
+        self._traced, self._what_if = traced, what_if
+        self._macs = macs_by_node(self._graph)
+        data = origins.data_nodes(self._graph)
+        offloaded = [n for s in partition.subgraphs for n in s.nodes if n.index in data]
+        self._between = self._graph.downstream(offloaded) & self._graph.upstream(offloaded)
+
+    def weight(self, nodes: Sequence[Node]) -> tuple[int, int]:
+        return sum(self._macs[node.index] for node in nodes), len(nodes)
+
+    def finding(self, key: tuple[str, str], nodes: list[Node], *, with_gain: bool) -> Finding:
+        if key[0] == "origin":
+            finding, freed = self._of_origin(key[1], nodes)
+        else:
+            finding, freed = self._of_rule(key[0], nodes), nodes
+        if finding.severity == "note" or finding.rule == "partition.subgraph-limit":
+            return finding
+        if with_gain and freed and finding.gain is None and not finding.rule.startswith("chip."):
+            finding = replace(finding, gain=self._what_if.accepting(freed))
+        now = self._what_if.now
+        saved = now.subgraphs - finding.gain.tally.subgraphs if finding.gain else 0
+        harm = self.weight(nodes)[0] / max(now.macs, 1) + len(nodes) / max(now.nodes, 1) / 10
+        harm += _HARM_OF_CUTTING * self._cuts(nodes) + _HARM_OF_A_SUBGRAPH * max(saved, 0)
+        return replace(finding, harm=harm + (finding.rule == "input.dynamic-shape"))
+
+    def _cuts(self, nodes: Sequence[Node]) -> bool:
+        return any(node.index in self._between for node in nodes)
+
+    def _placed(self, nodes: Sequence[Node], *, cuts: bool = True) -> str:
+        """ "3 MaxPool nodes run on the CPU and cut the graph"."""
+        operators = [op for op, _ in Counter(node.op for node in nodes).most_common()]
+        kind = f"{listed(operators)} node" if len(operators) <= 2 else "node"
+        verb = "s" * (len(nodes) == 1)
+        cutting = f" and cut{verb} the graph" * (cuts and self._cuts(nodes))
+        return f"{counted(len(nodes), kind)} run{verb} on the CPU{cutting}"
+
+    def _of_rule(self, rule: str, nodes: list[Node]) -> Finding:
+        verdicts = [self._partition.verdicts[node.index] for node in nodes]
+        first = verdicts[0].reasons[0]
+        entry = catalogue()[rule]
+        remedy = first.remedy or entry.remedy
+        if later := later_release(self._partition, nodes):
+            remedy += f" TIDL {later} offloads {'it' if len(nodes) == 1 else 'them'}."
+        return Finding(
+            rule=rule,
+            severity="note" if entry.harmless else "warning",
+            title=self._placed(nodes, cuts=not rule.startswith("partition.")),
+            details=(
+                *dict.fromkeys(v.reasons[0].text for v in verdicts),
+                *_next_hurdles(verdicts, 1),
+            ),
+            remedy=remedy,
+            nodes=tuple(nodes),
+            uncertain=all(verdict.uncertain for verdict in verdicts),
+            on_cpu=True,
+        )
+
+    def _of_origin(self, kind: str, nodes: list[Node]) -> tuple[Finding, list[Node]]:
+        """The finding, and the nodes that removing its cause would offload or fold away."""
+        if kind == origins.DYNAMIC_INPUT.kind:
+            return self._dynamic_input(nodes), []
+        rule, details, remedy = self._explain(kind, nodes)
+        freed: list[Node] = []
+        if nodes and kind != origins.DATA_DEPENDENT:
+            truths = {n: self._traced.with_true_shapes.verdicts[n.index] for n in nodes}
+            if kind == origins.ARITHMETIC.kind:
+                freed = nodes
+            else:
+                freed = [node for node, verdict in truths.items() if verdict.accepted]
+                details += _next_hurdles(list(truths.values()), 0)
+        finding = Finding(
+            rule=rule,
+            severity="warning",
+            title=self._placed(nodes) if nodes else catalogue()[rule].summary,
+            details=tuple(details),
+            remedy=remedy or catalogue()[rule].remedy,
+            nodes=tuple(nodes),
+            uncertain=bool(nodes)
+            and all(self._partition.verdicts[n.index].uncertain for n in nodes),
+            on_cpu=True,
+            command="fix" * (kind != origins.DATA_DEPENDENT),
+        )
+        return finding, freed
+
+    def _explain(self, kind: str, nodes: list[Node]) -> tuple[str, list[str], str]:
+        graph = self._graph
+        if kind == origins.DUPLICATES.kind:
+            twice = sum(tensor.listings > 1 for tensor in graph.tensors.values())
+            text = (
+                f"The file lists the shapes of {counted(twice, 'tensor')} more than once, and TIDL "
+                "strings the entries together: a tensor of rank 4 looks like one of rank 8."
+            )
+            return "graph.duplicate-value-info", [text], ""
+        if kind == origins.LOST_SHAPES.kind:
+            text = (
+                "ONNX Runtime moves Transposes before TIDL is asked, and stores no shapes for the "
+                "tensors that it creates. TIDL infers none."
+            )
+            remedy = "Compile with ORT_DISABLE_ALL, or save the optimised model with its shapes."
+            return "shape.unknown", [text], remedy
+        if kind == origins.ARITHMETIC.kind:
+            text = "The model computes sizes at run time; TIDL needs them stored, and runs no such arithmetic."
+            optimising = self._partition.target.ort_opt == "basic"
+            remedy = "Fold constants" + (
+                "." if optimising else ", or leave ONNX Runtime's optimisations on."
+            )
+            return "shape.unknown", [text], remedy
+        starts = dict.fromkeys(o.node for n in nodes if (o := self._traced.of(n)) and o.node)
+        where = some([f"{graph.title(node)} ({node.op})" for node in starts], 2)
+        text = f"Shape inference finds no sizes from {where} on, and TIDL needs them stored."
+        remedy = "If they depend on the data, leave this part on the CPU; if not, store them in value_info."
+        return "shape.unknown", [text], remedy
+
+    def _dynamic_input(self, nodes: list[Node]) -> Finding:
+        graph, partition = self._graph, self._partition
+        inputs = origins.dynamic_inputs(graph)
+        details = [_dynamic_dimensions(tensor) for tensor in inputs]
+        fails = False
+        if graph.format == "tflite":
+            details.append("TIDL compiles for the stored size, 1, without a word.")
+        else:
+            entering = [name for subgraph in partition.subgraphs for name in subgraph.inputs]
+            unsized = [name for name in entering if _lacks_size(graph.tensors[name])]
+            fails = bool(unsized) or partition.target.release.dynamic_input_fails
+            if unsized:
+                details.append(
+                    f"{unsized[0]} enters a subgraph without a size, so the import fails."
+                )
+            elif fails:
+                details.append("On this release that gave no binary (seen on an AM62A).")
+            else:
+                details.append("TIDL offloads only nodes whose sizes are all numbers.")
+        subject = (
+            f"The input {inputs[0].name} has" if len(inputs) == 1 else f"{len(inputs)} inputs have"
+        )
+        effect = f", so {self._placed(nodes, cuts=False)}" if nodes else ""
+        gain, flags = self._what_if.with_fixed_inputs(inputs)
+        return Finding(
+            rule="input.dynamic-shape",
+            severity="error" if fails else "warning",
+            title=f"{subject} no fixed size{effect}",
+            details=tuple(details),
+            remedy=catalogue()["input.dynamic-shape"].remedy,
+            nodes=tuple(nodes),
+            stops=fails,
+            on_cpu=True,
+            gain=gain,
+            command=f"fix {flags}" if flags else "",
+        )
+
+
+def _lacks_size(tensor: Tensor) -> bool:
+    return min(tensor.read_shape, default=1) <= 0 or (not tensor.read_shape and tensor.shape != ())
+
+
+def _dynamic_dimensions(tensor: Tensor) -> str:
+    if tensor.declared is None:
+        return f"{tensor.name} has no shape at all."
+    open_axes = [a for a, size in enumerate(tensor.declared) if isinstance(size, str) or size <= 0]
+    which = (
+        f"dimension {open_axes[0]} is"
+        if len(open_axes) == 1
+        else f"dimensions {listed(open_axes)} are"
+    )
+    return f"{tensor.name} is [{', '.join(map(str, tensor.declared))}]: {which} not fixed."
+
+
+def _next_hurdles(verdicts: Sequence[Verdict], skip: int) -> list[str]:
+    """The nodes' other violations, so that one is not mended only to meet the next."""
+    others: dict[str, Reason] = {}
+    for reason in (reason for verdict in verdicts for reason in verdict.reasons[skip:]):
+        others.setdefault(reason.rule, reason)
+    return [f"Also [{rule}]: {reason.text}" for rule, reason in others.items()]

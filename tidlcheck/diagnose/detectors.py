@@ -1,0 +1,2 @@
+def detector_findings(partition, findings, what_if):
+    return findings

@@ -1,0 +1,25 @@
+"""Finds a later release that offloads what this one refuses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidlcheck.graph import Node
+from tidlcheck.partition.results import Partition
+from tidlcheck.rulebook.judge import judge
+from tidlcheck.rulebook.views import NodeView
+from tidlcheck.target.releases import releases
+
+
+def later_release(partition: Partition, nodes: Sequence[Node]) -> str | None:
+    """The first one for this chip whose rows surely accept all of the nodes."""
+    target = partition.target
+    if any(judge(NodeView(partition.context, node)).accepted for node in nodes[:1]):
+        return None  # no row refuses them
+    order = list(releases().values())
+    for release in order[order.index(target.release) + 1 :]:
+        if release.id in target.chip.releases and not release.assumed:
+            context = replace(partition.context, target=target.on(release))
+            verdicts = (judge(NodeView(context, node)) for node in nodes)
+            if all(verdict.accepted and not verdict.uncertain for verdict in verdicts):
+                return release.version if release.first_patch else release.line
+    return None

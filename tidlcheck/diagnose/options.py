@@ -1,0 +1,138 @@
+"""Options that stop the compile, and options that TIDL reads otherwise than they were meant."""
+
+import re
+from collections.abc import Iterator
+
+from tidlcheck.graph import Graph
+from tidlcheck.partition.heads import is_detector
+from tidlcheck.partition.results import Problem
+from tidlcheck.rulebook.judge import Reason
+from tidlcheck.target import options as names
+from tidlcheck.target.options import Spec, specs
+from tidlcheck.target.releases import describe
+from tidlcheck.target.rule_files import rule_file
+from tidlcheck.target.target import Target
+from tidlcheck.words import did_you_mean, listed, nearest, shortened
+
+_INTEGER = re.compile(r"\s*[+-]?\d+\s*", re.ASCII)
+_NAME_LISTS = (
+    "deny_list:layer_name",
+    names.ALLOW_LIST,
+    "advanced_options:custom_layers_names_list",
+)
+_TYPE_LISTS = ("deny_list", "deny_list:layer_type")
+# Looking for the nearest name takes a pass over the graph.
+_MOST_HINTS = 5
+
+
+def option_problems(graph: Graph, target: Target) -> list[Problem]:
+    reasons = [reason for name in target.given_options for reason in _check(name, graph, target)]
+    options = target.options
+    denying = [name for name in names.DENY_LISTS if options.items(name, graph.format)]
+    if denying and options.items(names.ALLOW_LIST, graph.format):
+        text = f"{names.ALLOW_LIST} is given together with {listed(denying)}."
+        reasons.append(Reason("option.conflict", text, "stop"))
+    if options.number("enable_custom_layers"):
+        text = "enable_custom_layers hands each node to your own code first."
+        reasons.append(Reason("option.custom-layers", text, "warning", uncertain=True))
+    if options.text(names.META_ARCH_FILE) and not is_detector(graph, target):
+        needed = names.META_ARCH_TYPE if graph.format == "onnx" else "model_type = OD"
+        text = (
+            "TIDL does not take the model for a detector, and ignores the meta-architecture file."
+        )
+        reasons.append(Reason("option.misread", text, "warning", f"Also set {needed}."))
+    return [Problem(reason) for reason in reasons]
+
+
+def _check(name: str, graph: Graph, target: Target) -> Iterator[Reason]:
+    spec = specs().get(name)
+    if spec is None:
+        if name not in (*names.known_names(), *rule_file("options.toml")["customary"]):
+            yield Reason(
+                "option.unknown", f"{name} is no option of TIDL's{_hint(name)}.", "warning"
+            )
+    elif target.release.id not in spec.releases:
+        text = f"{name} exists {describe(spec.releases)}."
+        yield Reason("option.not-in-release", text, "note")
+    elif wanted := _expectation_missed(spec, graph, target):
+        given = shortened(target.options.text(name), 60)
+        yield Reason("option.invalid-value", f"{name} is '{given}'; TIDL takes {wanted}.", "stop")
+    else:
+        yield from (
+            Reason("option.misread", t, "warning") for t in _misreadings(spec, graph, target)
+        )
+
+
+def _hint(name: str) -> str:
+    known = names.known_names()
+    bare = {full.rpartition(":")[2]: full for full in known}
+    close = (
+        bare.get(name.rpartition(":")[2])
+        or nearest(name, known)
+        or bare.get(nearest(name, bare) or "")
+    )
+    return f" (did you mean {close}?)" if close else ""
+
+
+def _expectation_missed(spec: Spec, graph: Graph, target: Target) -> str | None:
+    if graph.format not in spec.checked:
+        return None
+    text, number = target.options.text(spec.name), target.options.number(spec.name)
+    allowed = spec.allowed_by_cores.get(str(target.chip.cores), spec.allowed)
+    if spec.kind == "integers":
+        items = target.options.items(spec.name, graph.format)
+        return None if all(map(_INTEGER.match, items)) else "integers with commas between them"
+    if spec.most is not None:
+        return f"at most {spec.most}" if number > spec.most else None
+    valid = text in map(str, allowed) if spec.kind == "choice" else number in allowed
+    on_chip = f" on the {target.chip.id.upper()}" if spec.allowed_by_cores else ""
+    return None if valid else listed(allowed, "or") + on_chip
+
+
+def _misreadings(spec: Spec, graph: Graph, target: Target) -> Iterator[str]:
+    name, value, text = spec.name, target.given_options[spec.name], target.options.text(spec.name)
+    if spec.kind in ("number", "choice") and text and not _INTEGER.fullmatch(text):
+        yield f"{name} reaches TIDL as the text '{text}', which it reads as {target.options.number(name)}."
+    elif spec.kind in ("list", "text") and isinstance(value, list | tuple | set | bool | None):
+        yield f"{name} reaches TIDL as the text {shortened(text, 60)}; write one plain string."
+    elif name == "model_type" and text != "OD" and text.strip().upper() == "OD":
+        yield f"model_type is '{text}', but only exactly OD marks a detector."
+    elif name in _NAME_LISTS:
+        yield from _unmatched_names(name, graph, target)
+    elif name in _TYPE_LISTS:
+        yield from _unmatched_types(name, graph, target)
+
+
+def _unmatched_names(option: str, graph: Graph, target: Target) -> Iterator[str]:
+    by_output = option == _NAME_LISTS[-1]
+    labels = {node.id if by_output else node.label for node in graph.nodes}
+    owners = {name: node.label for node in graph.nodes for name in node.outputs}
+    unmatched = [
+        item for item in target.options.items(option, graph.format) if item and item not in labels
+    ]
+    for place, item in enumerate(unmatched):
+        if item in owners and not by_output:
+            hint = f": that is an output of {owners[item]}, and TIDL matches the node"
+        else:
+            hint = did_you_mean(item, labels) if place < _MOST_HINTS else ""
+        yield f"{item} in {option} matches no node{hint}."
+
+
+def _unmatched_types(option: str, graph: Graph, target: Target) -> Iterator[str]:
+    """An operator that this model merely lacks is no slip: one list often serves many models."""
+    operators = {node.op: node.code for node in graph.nodes}
+    labels = {node.label for node in graph.nodes}
+    for item in filter(None, target.options.items(option, graph.format)):
+        close = nearest(item, operators, cutoff=0.9)
+        if graph.format == "tflite" and not item.isdigit():
+            code = f"; {close} is {operators[close]}" if close else ""
+            yield f"{item} in {option} denies nothing: for TFLite the list takes builtin codes{code}."
+        elif graph.format == "onnx" and item not in operators:
+            if item in labels:
+                yield f"{item} in {option} is a node's name, which belongs in deny_list:layer_name."
+            elif close and close.lower() == item.lower():
+                yield f"{item} in {option} matches no operator, since case counts: write {close}."
+            elif item.isdigit():
+                yield f"{item} in {option} denies nothing: for ONNX the list takes operator names."
+            elif close:
+                yield f"{item} in {option} matches no operator (did you mean {close}?)."

@@ -1,0 +1,128 @@
+"""Traces nodes that are refused for their shapes back to the one cause that they share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tidlcheck.graph import Graph, Node, Tensor
+from tidlcheck.partition.engine import assess
+from tidlcheck.partition.results import Assessment, Partition
+from tidlcheck.rulebook.facts.node import unshaped
+from tidlcheck.rulebook.views import NodeView
+
+_READS_SHAPE = ("Shape", "Size", "SHAPE", "RANK")
+_USERS_CHOICE = ("option.denied", "option.not-allowed", "chip.no-accelerator", "team.refused")
+
+
+@dataclass(frozen=True)
+class Origin:
+    kind: str
+    node: Node | None = None  # where sizes stop being known
+
+
+DYNAMIC_INPUT = Origin("dynamic-input")
+DUPLICATES = Origin("duplicates")
+ARITHMETIC = Origin("arithmetic")
+LOST_SHAPES = Origin("lost-shapes")
+DATA_DEPENDENT = "data-dependent"
+
+
+def dynamic_inputs(graph: Graph) -> list[Tensor]:
+    tensors = [graph.tensors[name] for name in graph.fed_inputs]
+    if graph.format == "tflite":  # a dynamic batch is stored as 1, which is what people want
+        return [tensor for tensor in tensors if -1 in (tensor.declared or ())[1:]]
+    return [tensor for tensor in tensors if not tensor.is_static]
+
+
+def data_nodes(graph: Graph) -> set[int]:
+    """The nodes that compute on the values of the model's inputs, not just on their shapes."""
+    carrying = set(graph.fed_inputs)
+    nodes = set()
+    for node in graph.in_flow_order:
+        if node.op not in _READS_SHAPE and not carrying.isdisjoint((*node.inputs, *node.captured)):
+            nodes.add(node.index)
+            carrying.update(filter(None, node.outputs))
+    return nodes
+
+
+class Origins:
+    def __init__(self, partition: Partition) -> None:
+        self._partition = partition
+        self._graph = partition.graph
+
+    def of(self, node: Node) -> Origin | None:
+        """None if the node's own deciding rule is the cause."""
+        rule = self._partition.verdicts[node.index].reasons[0].rule
+        if self._graph.format != "onnx" or rule in _USERS_CHOICE or rule.startswith("partition."):
+            return None
+        if self._reads_duplicate(node):
+            own = self.with_true_shapes.verdicts[node.index].reasons
+            if rule not in [reason.rule for reason in own]:
+                return DUPLICATES
+        if node.index in self.arithmetic:
+            dynamic = node.index in self._after_dynamic_input
+            return DYNAMIC_INPUT if dynamic else self._inherited(node) or ARITHMETIC
+        if rule == "shape.unknown":
+            return self._unknown_because[node.index]
+        feeders = self._graph.feeders(node)
+        if rule == "input.not-constant" and any(f.index in self.arithmetic for f in feeders):
+            return DYNAMIC_INPUT if node.index in self._after_dynamic_input else ARITHMETIC
+        return None
+
+    @cached_property
+    def with_true_shapes(self) -> Assessment:
+        """The verdicts if the file stored each shape once, as inference finds it."""
+        tensors = {
+            name: replace(t, read_shape=t.shape, written_shape=t.shape) if t.shape else t
+            for name, t in self._graph.tensors.items()
+        }
+        return assess(replace(self._graph, tensors=tensors), self._partition.target)
+
+    @cached_property
+    def arithmetic(self) -> set[int]:
+        """The nodes that compute only on shapes and constants, and feed a size to another node."""
+        graph = self._graph
+        from_shapes = graph.downstream(node for node in graph.nodes if node.op in _READS_SHAPE)
+        integers = {
+            node.index
+            for node in graph.nodes
+            if any(name and graph.tensors[name].dtype == "int64" for name in node.outputs)
+        }
+        return (from_shapes | integers) - data_nodes(graph)
+
+    @cached_property
+    def _after_dynamic_input(self) -> set[int]:
+        graph = self._graph
+        return graph.downstream(n for t in dynamic_inputs(graph) for n in graph.consumers(t.name))
+
+    def _reads_duplicate(self, node: Node) -> bool:
+        names = filter(None, (*node.inputs, *node.outputs))
+        return any(self._graph.tensors[name].listings > 1 for name in names)
+
+    def _inherited(self, node: Node) -> Origin | None:
+        origin = self._unknown_because[node.index]
+        return origin if origin and origin.kind == DATA_DEPENDENT else None
+
+    @cached_property
+    def _unknown_because(self) -> list[Origin | None]:
+        """For each node, why sizes around it are unknown; passed on from node to node."""
+        graph = self._graph
+        origins: list[Origin | None] = [None] * len(graph.nodes)
+        for node in graph.in_flow_order:
+            lacking = unshaped(NodeView(self._partition.context, node))
+            unknown = [t for t in lacking if t.name and t.shape != ()]
+            upstream = [origin for f in graph.feeders(node) if (origin := origins[f.index])]
+            if not unknown and node.index not in self.arithmetic:
+                continue
+            if node.index in self._after_dynamic_input:
+                origins[node.index] = DYNAMIC_INPUT
+            elif upstream:
+                origins[node.index] = min(
+                    upstream, key=lambda origin: origin.kind != DATA_DEPENDENT
+                )
+            elif node.index in self.arithmetic:
+                origins[node.index] = ARITHMETIC
+            elif graph.rewritten and all(tensor.is_static for tensor in unknown):
+                origins[node.index] = LOST_SHAPES
+            else:
+                origins[node.index] = Origin(DATA_DEPENDENT, node)
+        return origins

@@ -1,0 +1,2 @@
+def with_remedies(partition, findings):
+    return findings

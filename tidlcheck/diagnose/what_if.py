@@ -1,0 +1,76 @@
+"""What a change would gain, found by partitioning again."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from tidlcheck.diagnose.cost import tally
+from tidlcheck.diagnose.finding import Gain
+from tidlcheck.errors import TidlcheckError
+from tidlcheck.graph import Graph, Node, Shape, Tensor
+from tidlcheck.partition.engine import partition, regroup, subgraphs_of
+from tidlcheck.partition.results import Assessment, Partition
+from tidlcheck.target.target import Target
+from tidlcheck.words import dims
+
+Reload = Callable[[Target], Graph]
+# Stands in for an open height, width or length; common strides all divide it.
+_TRIAL_SIZE = 256
+
+
+class WhatIf:
+    """Without `reload` it answers nothing: `fix` judges many candidates, and needs no advice."""
+
+    def __init__(self, current: Partition, reload: Reload | None) -> None:
+        self._current, self._reload = current, reload
+        self.now = tally(current.graph, current.subgraphs)
+
+    def accepting(self, nodes: Sequence[Node]) -> Gain | None:
+        return self._regrouped("without this cause", self._current.assessment, nodes)
+
+    def absorbing(self, absorbed: frozenset[int]) -> Gain | None:
+        assessment = self._current.assessment
+        detector = replace(assessment.context.detector, absorbed=absorbed)
+        assessment = replace(assessment, context=replace(assessment.context, detector=detector))
+        nodes = [self._current.graph.nodes[index] for index in absorbed]
+        return self._regrouped("with the file", assessment, nodes)
+
+    def with_fixed_inputs(self, inputs: Sequence[Tensor]) -> tuple[Gain | None, str]:
+        """The gain at a trial size, and the flags that give that size."""
+        current = self._current
+        if self._reload is None or current.graph.format != "onnx":
+            return None, ""
+        if any(tensor.shape is None for tensor in inputs):
+            return None, " ".join(f"--input-shape {shlex.quote(t.name)}=SHAPE" for t in inputs)
+        shapes = {tensor.name: _trial_shape(tensor) for tensor in inputs}
+        flags = " ".join(f"--input-shape {shlex.quote(pair)}" for pair in _pairs(shapes))
+        target = replace(current.target, input_shapes={**current.target.input_shapes, **shapes})
+        try:
+            trial = partition(self._reload(target), target)
+        except TidlcheckError:
+            return None, flags
+        if len(trial.graph.caveats) > len(current.graph.caveats):  # the model cannot take that size
+            return None, flags
+        return Gain(f"with {', '.join(_pairs(shapes))}", tally(trial.graph, trial.subgraphs)), flags
+
+    def _regrouped(
+        self, supposing: str, assessment: Assessment, nodes: Sequence[Node]
+    ) -> Gain | None:
+        if self._reload is None:
+            return None
+        groups = regroup(assessment, {node.index for node in nodes}).groups
+        return Gain(supposing, tally(self._current.graph, subgraphs_of(assessment.context, groups)))
+
+
+def _pairs(shapes: Mapping[str, Shape]) -> list[str]:
+    return [f"{name}={dims(shape)}" for name, shape in shapes.items()]
+
+
+def _trial_shape(tensor: Tensor) -> Shape:
+    def trial(axis: int, declared: int | str) -> int:
+        return 1 if axis == 0 or "batch" in str(declared).lower() else _TRIAL_SIZE
+
+    return tuple(
+        size if isinstance(size, int) and size > 0 else trial(axis, size)
+        for axis, size in enumerate(tensor.declared or ())
+    )

@@ -1,0 +1,1 @@
+"""One module for each output format. They return text, and print nothing."""

@@ -1,0 +1,68 @@
+"""A model's report as plain data. Its keys are a contract: add, but never rename or remove."""
+
+from dataclasses import asdict
+from typing import Any
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.graph import Node
+
+
+def model_data(analysis: Analysis) -> dict[str, Any]:
+    target, detector = analysis.target, analysis.partition.context.detector
+    data: dict[str, Any] = {
+        "path": analysis.path,
+        "format": analysis.graph.format,
+        "soc": target.chip.id,
+        "tidl": target.version,
+        "evidence": target.release.evidence,
+        "compiles": analysis.compiles,
+        "uncertain": analysis.uncertain,
+        "summary": asdict(analysis.tally),
+        "subgraphs": [
+            {
+                "index": subgraph.index,
+                "nodes": [node.id for node in subgraph.nodes],
+                "inputs": list(subgraph.inputs),
+                "outputs": list(subgraph.outputs),
+            }
+            for subgraph in analysis.partition.subgraphs
+        ],
+        "nodes": [_node(analysis, node) for node in analysis.graph.nodes],
+        "findings": [finding_data(finding) for finding in analysis.findings],
+    }
+    if detector.heads:
+        backbone = len(analysis.graph.nodes) - len(detector.absorbed)
+        data["detector"] = {"heads": list(detector.heads), "backbone": backbone}
+    return data
+
+
+def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "id": node.id,
+        "name": node.label if analysis.graph.format == "tflite" else node.name,
+        "op": node.op,
+        "subgraph": analysis.subgraph_of(node),
+        "rules": [reason.rule for reason in analysis.partition.verdicts[node.index].reasons],
+        "uncertain": node.index in analysis.uncertain_nodes,
+    }
+    if node.index in analysis.stages:
+        data["stages"] = list(analysis.stages[node.index])
+    return data
+
+
+def finding_data(finding: Finding) -> dict[str, Any]:
+    data: dict[str, Any] = {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "message": finding.message,
+        "nodes": [node.id for node in finding.nodes],
+        "remedy": finding.remedy,
+        "uncertain": finding.uncertain,
+    }
+    if finding.gain:
+        data["what_if"] = {
+            "supposing": finding.gain.supposing,
+            "summary": asdict(finding.gain.tally),
+        }
+    return data
