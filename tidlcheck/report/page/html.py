@@ -1,0 +1,104 @@
+"""Fills page.html with the pictures and the data that page.js shows."""
+
+import html
+import json
+from importlib import resources
+from string import Template
+from typing import Any
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.cost import macs_by_node
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.graph import Graph, Node
+from tidlcheck.report import phrases
+from tidlcheck.report.outcome import Outcome
+from tidlcheck.report.picture.dot import Drawing
+from tidlcheck.report.picture.svg import drawn
+from tidlcheck.rulebook.conditions import wording
+from tidlcheck.target.catalogue import catalogue
+from tidlcheck.words import dims, printable, scaled, shortened
+
+
+def render(outcome: Outcome) -> str:
+    analysis = outcome.analysis
+    drawing = Drawing(analysis)
+    runs = [box for box in drawing.boxes if len(box.nodes) > 1]
+    pictures = drawn([drawing.whole(with_legend=False), *map(drawing.opened, runs)], analysis)
+    run_of = {node.index: box.id for box in runs for node in box.nodes}
+    data = {
+        "path": analysis.path,
+        "target": phrases.target_line(analysis.target),
+        "verdict": phrases.verdict(analysis),
+        "passed": outcome.passed,
+        "cautions": [f"Uncertain: {line}" for line in phrases.caution_lines(analysis)]
+        + [f"Failed: {gate}" for gate in outcome.failed_gates],
+        "commands": phrases.commands(outcome),
+        "findings": [_finding(outcome, drawing, finding) for finding in analysis.findings],
+        "nodes": [{**_node(analysis, n), "run": run_of.get(n.index)} for n in analysis.graph.nodes],
+    }
+    names = ["whole", *(box.id for box in runs)]
+    files = resources.files("tidlcheck.report.page")
+    return Template((files / "page.html").read_text("utf-8")).substitute(
+        title=html.escape(printable(analysis.path)),
+        style=(files / "page.css").read_text("utf-8"),
+        script=(files / "page.js").read_text("utf-8"),
+        data=json.dumps(_all_printable(data)).replace("<", "\\u003c"),
+        pictures="\n".join(
+            f'<template id="picture-{name}">{svg[svg.index("<svg") :]}</template>'
+            for name, svg in zip(names, pictures, strict=True)
+        ),
+    )
+
+
+def _all_printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _all_printable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_all_printable(item) for item in value]
+    return printable(value) if isinstance(value, str) else value
+
+
+def _finding(outcome: Outcome, drawing: Drawing, finding: Finding) -> dict[str, Any]:
+    suppressed = (
+        f" (suppressed: {outcome.suppressed[finding]})" if finding in outcome.suppressed else ""
+    )
+    return {
+        "number": drawing.number(finding),
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "title": phrases.title(finding) + suppressed,
+        "details": list(finding.details[:6]),
+        "remedy": phrases.remedy(finding),
+        "gain": phrases.gain_line(outcome.analysis, finding.gain) if finding.gain else None,
+        "nodes": [node.index for node in finding.nodes],
+    }
+
+
+def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
+    graph, subgraph = analysis.graph, analysis.subgraph_of(node)
+    place = "On the CPU" if subgraph is None else f"On the C7x, in subgraph {subgraph}"
+    place += ", in the detection layer" * (
+        node.index in analysis.partition.context.detector.absorbed
+    )
+    place += ", in a fused pattern" * (node.index in analysis.partition.assessment.fused)
+    macs = macs_by_node(graph)[node.index]
+    return {
+        "title": f"{node.index}:{node.op}",
+        "name": node.label,
+        "place": place + " (uncertain)" * (node.index in analysis.uncertain_nodes),
+        "macs": scaled(macs, "MACs") if macs else None,
+        "reasons": [
+            [reason.rule, reason.text, reason.remedy or catalogue()[reason.rule].remedy]
+            for reason in analysis.partition.verdicts[node.index].reasons
+        ],
+        "inputs": [_tensor(graph, name) for name in node.inputs if name],
+        "outputs": [_tensor(graph, name) for name in node.outputs if name],
+        "attributes": [
+            [name, shortened(wording(value), 200)] for name, value in node.attributes.items()
+        ],
+    }
+
+
+def _tensor(graph: Graph, name: str) -> list[str]:
+    tensor = graph.tensors[name]
+    return [name, f"{dims(tensor.shape)} {tensor.dtype or ''}{', stored' * tensor.stored}"]

@@ -1,0 +1,1 @@
+"""The picture of a partition, in the manner of TI's runtimes_visualization.svg."""

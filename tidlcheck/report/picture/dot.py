@@ -1,0 +1,224 @@
+"""Writes the picture in Graphviz's language."""
+
+import html
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+
+import graphviz
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.graph import Node
+from tidlcheck.report import phrases
+from tidlcheck.report.picture.boxes import Box, Folding
+from tidlcheck.words import counted, dims, printable, shortened, some
+
+# TI's colours for subgraphs 0 to 15, and for the CPU.
+_COLOURS = (
+    *("#375588", "#338533", "#4B1616", "#209070", "#30C0D0", "#B07320", "#DC143C", "#802C4C"),
+    *("#804000", "#9932CC", "#6495ED", "#B0C4DE", "#778899", "#87CEEB", "#007F9F", "#5499C7"),
+)
+_CPU = "#707070"
+_MARKS = {"error": "#D00000", "warning": "#F09000", "note": "#000000"}
+_FONT = "Helvetica,Arial,sans-serif"
+_MOST_IN_LEGEND = 12
+_MOST_ENDS = 12
+_QUICK_LAYOUT_ABOVE = 300
+
+
+def _plain(*lines: str) -> str:
+    """Lines for a quoted label, in which Graphviz would act on backslashes and entities."""
+    text = "\\n".join(graphviz.escape(printable(line)).replace("&", "&amp;") for line in lines)
+    return str(graphviz.nohtml(text))
+
+
+def _markup(text: str) -> str:
+    return html.escape(printable(text)).replace("\\", "\\\\")
+
+
+def _colour(subgraph: int | None) -> str:
+    return _CPU if subgraph is None else _COLOURS[subgraph % len(_COLOURS)]
+
+
+def _ink(fill: str) -> str:
+    red, green, blue = bytes.fromhex(fill[1:])
+    return "black" if 0.299 * red + 0.587 * green + 0.114 * blue > 135 else "white"
+
+
+class Drawing:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._graph = analysis, analysis.graph
+        self._folding = Folding(analysis)
+        self.boxes = self._folding.boxes()
+
+    def whole(self, *, with_legend: bool) -> str:
+        dot = self._draw(self.boxes)
+        if with_legend:
+            dot.attr(label=self._legend(), labelloc="t")
+        return str(dot.source)
+
+    def opened(self, run: Box) -> str:
+        """The nodes of one folded run."""
+        return str(self._draw([Box((node,)) for node in run.nodes]).source)
+
+    def _draw(self, boxes: Sequence[Box]) -> graphviz.Digraph:
+        dot = graphviz.Digraph(
+            "partition",
+            graph_attr={
+                "ranksep": "0.25",
+                "nodesep": "0.25",
+                "pad": "0.3",
+                "fontname": _FONT,
+                "tooltip": " ",
+            },
+            node_attr={
+                "shape": "box",
+                "style": "rounded,filled",
+                "fontsize": "10",
+                "height": "0.12",
+                "fontname": _FONT,
+            },
+            edge_attr={
+                "penwidth": "0.7",
+                "arrowhead": "vee",
+                "arrowsize": "0.5",
+                "fontsize": "9",
+                "fontname": _FONT,
+            },
+        )
+        dot.attr(newrank="true")  # the older ranking fails on clusters that feed each other
+        if len(boxes) > _QUICK_LAYOUT_ABOVE:
+            dot.attr(nslimit="0.2", mclimit="0.2", splines="line")
+        sides: dict[int | None, list[Box]] = {}
+        for box in boxes:
+            sides.setdefault(self._analysis.subgraph_of(box.nodes[0]), []).append(box)
+        for box in sides.pop(None, []):
+            self._add_box(dot, box)
+        for index, members in sides.items():
+            with dot.subgraph(name=f"cluster_{index}") as cluster:
+                cluster.attr(
+                    label=f"C7x #{index}", labeljust="l", labelloc="t", fontsize="10"
+                )
+                cluster.attr(style="rounded", penwidth="2", color=_colour(index))
+                for box in members:
+                    self._add_box(cluster, box)
+        self._add_edges(dot, boxes)
+        return dot
+
+    def _add_box(self, dot: graphviz.Digraph, box: Box) -> None:
+        first = box.nodes[0]
+        subgraph = self._analysis.subgraph_of(first)
+        findings = list(
+            dict.fromkeys(f for n in box.nodes for f in self._folding.marks.get(n.index, ()))
+        )
+        look = {"fillcolor": _colour(subgraph), "fontcolor": _ink(_colour(subgraph))}
+        if subgraph is None:  # square corners tell the CPU apart without colour
+            look["style"] = "filled"
+        if findings and findings[0].severity != "note":
+            look |= {"color": _MARKS[findings[0].severity], "penwidth": "3"}
+        if len(box.nodes) > 1:
+            look |= {"shape": "box3d", "style": "filled"}
+        lines = self._run_lines(box) if len(box.nodes) > 1 else self._node_lines(first, findings)
+        lines[0] = "CPU  " * (subgraph is None) + lines[0]
+        lines[0] += " (uncertain)" * any(
+            n.index in self._analysis.uncertain_nodes for n in box.nodes
+        )
+        lines[1:1] = [f"[{self.number(finding)}] {finding.rule}" for finding in findings[:3]]
+        dot.node(box.id, _plain(*lines), id=box.id, tooltip=_plain(*self._tooltip(box)), **look)
+
+    def number(self, finding: Finding) -> int | None:
+        marked = self._folding.marked
+        return marked.index(finding) + 1 if finding in marked else None
+
+    def _node_lines(self, node: Node, findings: Sequence[Finding]) -> list[str]:
+        lines = [f"{node.index}:{shortened(node.op, 40)}"]
+        reasons = self._analysis.partition.verdicts[node.index].reasons
+        own_cause = reasons and any(finding.rule == reasons[0].rule for finding in findings)
+        if own_cause and not reasons[0].rule.startswith(("partition.", "shape.unknown", "op.")):
+            lines += textwrap.wrap(reasons[0].text.partition(";")[0].rstrip("."), 44, max_lines=2)
+        if stages := self._analysis.stages.get(node.index):
+            lines.append("in stages: " + ", ".join(f"{stage:g}x" for stage in stages))
+        if node.index in self._analysis.partition.context.detector.absorbed and not reasons:
+            lines.append("in the detection layer")
+        return lines
+
+    def _run_lines(self, box: Box) -> list[str]:
+        common = Counter(shortened(node.op, 24) for node in box.nodes).most_common()
+        absorbed = self._analysis.partition.context.detector.absorbed
+        note = ["in the detection layer"] * all(node.index in absorbed for node in box.nodes)
+        kinds = ", ".join(f"{count} {op}" for op, count in common[:3]) + ", ..." * (len(common) > 3)
+        return [counted(len(box.nodes), "node"), kinds, *note]
+
+    def _tooltip(self, box: Box) -> list[str]:
+        names = some([shortened(self._graph.title(node), 200) for node in box.nodes])
+        reasons = self._analysis.partition.verdicts[box.nodes[0].index].reasons
+        return [
+            f"Name : {names}",
+            *(f"Info : {shortened(reason.text, 600)}" for reason in reasons[:1]),
+        ]
+
+    def _add_edges(self, dot: graphviz.Digraph, boxes: Sequence[Box]) -> None:
+        graph, side = self._graph, self._analysis.subgraph_of
+        box_of = {node.index: box for box in boxes for node in box.nodes}
+        edges: dict[tuple[str, str], dict[str, str]] = {}  # with the shapes that cross on each
+        ends: dict[str, str] = {}
+        for node in (node for box in boxes for node in box.nodes):
+            sink = box_of[node.index].id
+            for name in (*node.inputs, *node.captured):
+                feeder = graph.producers.get(name)
+                if feeder is None and name in graph.fed_inputs:
+                    edges.setdefault((self._end(dot, "Input", name, ends), sink), {})
+                elif feeder and feeder.index in box_of and box_of[feeder.index].id != sink:
+                    shapes = edges.setdefault((box_of[feeder.index].id, sink), {})
+                    if side(feeder) != side(node):
+                        shapes[name] = dims(graph.tensors[name].shape)
+            for name in (name for name in node.outputs if name in graph.output_set):
+                edges.setdefault((sink, self._end(dot, "Output", name, ends)), {})
+        for (source, sink), shapes in edges.items():
+            if shapes and len(boxes) <= _QUICK_LAYOUT_ABOVE:
+                label = _plain(" " + some(list(shapes.values()), 2))
+                dot.edge(
+                    source,
+                    sink,
+                    label=label,
+                    style="dashed",
+                    penwidth="1.5",
+                    tooltip=_plain(some(list(shapes))),
+                )
+            else:
+                dot.edge(source, sink, style="dashed" if shapes else None)
+
+    def _end(self, dot: graphviz.Digraph, kind: str, name: str, ends: dict[str, str]) -> str:
+        """The black box of an input or an output; past the first dozen, they share one."""
+        if name not in ends:
+            tensor = self._graph.tensors[name]
+            own = sum(end.startswith(kind) for end in ends.values()) < _MOST_ENDS
+            ends[name] = f"{kind}{len(ends)}" if own else f"more_{kind}s"
+            label = (
+                _plain(f"{kind} {shortened(name, 32)}", dims(tensor.shape))
+                if own
+                else f"More {kind.lower()}s"
+            )
+            dot.node(ends[name], label, fillcolor="black", fontcolor="white", id=ends[name])
+        return ends[name]
+
+    def _legend(self) -> str:
+        analysis = self._analysis
+        rows = [
+            f'<B><FONT POINT-SIZE="14">{_markup(shortened(analysis.path, 80))}</FONT></B>',
+            *map(_markup, textwrap.wrap(phrases.target_line(analysis.target), 100)),
+            f"<B>{_markup(phrases.verdict(analysis))}</B>",
+        ]
+        marked = self._folding.marked
+        for number, finding in enumerate(marked[:_MOST_IN_LEGEND], start=1):
+            title = shortened(phrases.title(finding), 110)
+            rows.append(_markup(f"[{number}] {finding.severity} {finding.rule}: {title}"))
+        if len(marked) > _MOST_IN_LEGEND:
+            rows.append(f"and {counted(len(marked) - _MOST_IN_LEGEND, 'more finding')}")
+        rows += [
+            "<I>Rounded, in a frame: a C7x subgraph. Grey and square: on the CPU. Stacked: a folded run.</I>",
+            "<I>Dashed: data crosses between the C7x and the CPU. Thick outline: a finding.</I>",
+        ]
+        cells = "".join(f'<TR><TD ALIGN="LEFT">{row}</TD></TR>' for row in rows)
+        return f'<<FONT POINT-SIZE="10"><TABLE BORDER="0" CELLPADDING="1" CELLSPACING="1">{cells}<TR><TD> </TD></TR></TABLE></FONT>>'
