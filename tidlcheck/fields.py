@@ -1,6 +1,7 @@
 """Reads a table of a TOML or JSON file key by key, so that a slip names its file and place."""
 
-from collections.abc import Collection, Mapping
+import contextlib
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NoReturn, TypeVar, overload
 
 from tidlcheck.errors import UsageError
@@ -35,6 +36,16 @@ class Fields:
 
     def fail(self, problem: str) -> NoReturn:
         raise UsageError(f"{self.where}: {problem}")
+
+    @contextlib.contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Name this table in any error about its values."""
+        try:
+            yield
+        except UsageError as error:
+            if str(error).startswith(self.where):
+                raise
+            self.fail(str(error))
 
     @overload
     def get(self, key: str, kind: type[T]) -> T: ...

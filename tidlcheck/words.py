@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def inert(line: str) -> str:
+    """A printable line that a CI runner, reading the log, does not take for a command."""
+    return re.sub(r"^(\s*)::", r"\1\\::", printable(line)).replace("##[", "##\\[")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 

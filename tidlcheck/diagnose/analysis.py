@@ -25,6 +25,7 @@ NOTHING_OFFLOADED = "partition.nothing-offloaded"
 # Findings that put the partition itself in doubt.
 _DOUBTING = (
     "config.optimised",
+    "model.folding-unknown",
     "model.rewrites-unknown",
     "model.shape-inference",
     "model.values-missing",
@@ -52,6 +53,11 @@ class Analysis:
     @property
     def compiles(self) -> bool:
         return not any(finding.stops for finding in self.findings)
+
+    @property
+    def passes(self) -> bool:
+        """Without any gates."""
+        return all(finding.severity != "error" for finding in self.findings)
 
     @cached_property
     def uncertain_nodes(self) -> frozenset[int]:

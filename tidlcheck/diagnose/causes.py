@@ -99,7 +99,7 @@ class _Describer:
         entry = catalogue()[rule]
         remedy = first.remedy or entry.remedy
         if later := later_release(self._partition, nodes):
-            remedy += f" TIDL {later} offloads {'it' if len(nodes) == 1 else 'them'}."
+            remedy += f" {later} {'it' if len(nodes) == 1 else 'them'}."
         return Finding(
             rule=rule,
             severity="note" if entry.harmless else "warning",
@@ -120,10 +120,11 @@ class _Describer:
             return self._dynamic_input(nodes), []
         rule, details, remedy = self._explain(kind, nodes)
         freed: list[Node] = []
+        gain = None
         if nodes and kind != origins.DATA_DEPENDENT:
             truths = {n: self._traced.with_true_shapes.verdicts[n.index] for n in nodes}
             if kind == origins.ARITHMETIC.kind:
-                freed = nodes
+                freed, gain = nodes, self._what_if.optimising()
             else:
                 freed = [node for node, verdict in truths.items() if verdict.accepted]
                 details += _next_hurdles(list(truths.values()), 0)
@@ -137,6 +138,7 @@ class _Describer:
             uncertain=bool(nodes)
             and all(self._partition.verdicts[n.index].uncertain for n in nodes),
             on_cpu=True,
+            gain=gain,
             command="fix" * (kind != origins.DATA_DEPENDENT),
         )
         return finding, freed
@@ -158,12 +160,15 @@ class _Describer:
             remedy = "Compile with ORT_DISABLE_ALL, or save the optimised model with its shapes."
             return "shape.unknown", [text], remedy
         if kind == origins.ARITHMETIC.kind:
-            text = "The model computes sizes at run time; TIDL needs them stored, and runs no such arithmetic."
-            optimising = self._partition.target.ort_opt == "basic"
-            remedy = "Fold constants" + (
-                "." if optimising else ", or leave ONNX Runtime's optimisations on."
-            )
-            return "shape.unknown", [text], remedy
+            remedy = "Fold constants."
+            if self._partition.target.ort_opt != "basic":
+                remedy = "Fold constants, or leave ONNX Runtime's optimisations on."
+            rules = {self._partition.verdicts[node.index].reasons[0].rule for node in nodes}
+            if "shape.unknown" in rules:
+                text = "The model computes sizes at run time; TIDL needs them stored."
+                return "shape.unknown", [text], remedy
+            text = f"They compute only on shapes and constants, and TIDL refuses them ({some(sorted(rules))})."
+            return "const.unfolded", [text], remedy
         starts = dict.fromkeys(o.node for n in nodes if (o := self._traced.of(n)) and o.node)
         where = some([f"{graph.title(node)} ({node.op})" for node in starts], 2)
         text = f"Shape inference finds no sizes from {where} on, and TIDL needs them stored."
@@ -190,7 +195,7 @@ class _Describer:
             else:
                 details.append("TIDL offloads only nodes whose sizes are all numbers.")
         subject = (
-            f"The input {inputs[0].name} has" if len(inputs) == 1 else f"{len(inputs)} inputs have"
+            f"The input '{inputs[0].name}' has" if len(inputs) == 1 else f"{len(inputs)} inputs have"
         )
         effect = f", so {self._placed(nodes, cuts=False)}" if nodes else ""
         gain, flags = self._what_if.with_fixed_inputs(inputs)

@@ -18,7 +18,7 @@ class Gain:
     tally: Tally
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding:
     rule: str
     severity: str
@@ -31,7 +31,7 @@ class Finding:
     on_cpu: bool = False  # it is why its nodes are on the CPU
     harm: float = 0.0  # orders findings of one severity
     gain: Gain | None = None
-    fixable: int = 0  # how many of its nodes `tidlcheck fix` has a rewrite for; 1 if it has none
+    fixable: int = 0  # how many of its nodes `tidlcheck fix` has a rewrite for, if that was counted
     command: str = ""  # a tidlcheck command that helps, without the model and the target
 
     @property

@@ -8,13 +8,13 @@ from tidlcheck.rulebook.judge import Reason, observe
 from tidlcheck.rulebook.rows import VERDICT_STAGES
 from tidlcheck.rulebook.views import BoundaryView, ModelView, NodeView, SubgraphView
 
-_CAVEAT_SEVERITY = {"model.weights-missing": "note"}
+_MILD_CAVEATS = ("model.weights-missing", "model.folding-unknown")
 
 
 def late_problems(partition: Partition) -> Iterator[Problem]:
     context, graph = partition.context, partition.graph
     for caveat in graph.caveats:
-        severity = _CAVEAT_SEVERITY.get(caveat.rule, "warning")
+        severity = "note" if caveat.rule in _MILD_CAVEATS else "warning"
         yield Problem(Reason(caveat.rule, caveat.text, severity, uncertain=severity != "note"))
     yield from map(Problem, observe(ModelView(context), ["model"]))
     for subgraph in partition.subgraphs:

@@ -11,7 +11,7 @@ from tidlcheck.target.releases import releases
 
 
 def later_release(partition: Partition, nodes: Sequence[Node]) -> str | None:
-    """The first one for this chip whose rows surely accept all of the nodes."""
+    """Names the first one for this chip whose rows accept them all: "TIDL 11.2 offloads" them."""
     target = partition.target
     if any(judge(NodeView(partition.context, node)).accepted for node in nodes[:1]):
         return None  # no row refuses them
@@ -21,5 +21,6 @@ def later_release(partition: Partition, nodes: Sequence[Node]) -> str | None:
             context = replace(partition.context, target=target.on(release))
             verdicts = (judge(NodeView(context, node)) for node in nodes)
             if all(verdict.accepted and not verdict.uncertain for verdict in verdicts):
-                return release.version if release.first_patch else release.line
+                name = release.version if release.first_patch else release.line
+                return f"TIDL {name} {'offloads' if release.evidence == 'recorded' else 'should offload'}"
     return None

@@ -7,6 +7,7 @@ from tidlcheck.graph import Graph, Node, Tensor
 from tidlcheck.partition.engine import assess
 from tidlcheck.partition.results import Assessment, Partition
 from tidlcheck.rulebook.facts.node import unshaped
+from tidlcheck.rulebook.operands import DEQUANTIZE, QUANTIZE
 from tidlcheck.rulebook.views import NodeView
 
 _READS_SHAPE = ("Shape", "Size", "SHAPE", "RANK")
@@ -79,15 +80,11 @@ class Origins:
 
     @cached_property
     def arithmetic(self) -> set[int]:
-        """The nodes that compute only on shapes and constants, and feed a size to another node."""
+        """The nodes that compute only on shapes and constants, and so could be folded."""
         graph = self._graph
-        from_shapes = graph.downstream(node for node in graph.nodes if node.op in _READS_SHAPE)
-        integers = {
-            node.index
-            for node in graph.nodes
-            if any(name and graph.tensors[name].dtype == "int64" for name in node.outputs)
-        }
-        return (from_shapes | integers) - data_nodes(graph)
+        random = graph.downstream(node for node in graph.nodes if node.op.startswith("Random"))
+        kept = {node.index for node in graph.nodes if node.op in (QUANTIZE, DEQUANTIZE)}
+        return set(range(len(graph.nodes))) - data_nodes(graph) - random - kept
 
     @cached_property
     def _after_dynamic_input(self) -> set[int]:
@@ -111,7 +108,7 @@ class Origins:
             lacking = unshaped(NodeView(self._partition.context, node))
             unknown = [t for t in lacking if t.name and t.shape != ()]
             upstream = [origin for f in graph.feeders(node) if (origin := origins[f.index])]
-            if not unknown and node.index not in self.arithmetic:
+            if not unknown and not (node.index in self.arithmetic or (lacking and upstream)):
                 continue
             if node.index in self._after_dynamic_input:
                 origins[node.index] = DYNAMIC_INPUT

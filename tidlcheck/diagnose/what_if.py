@@ -35,6 +35,14 @@ class WhatIf:
         nodes = [self._current.graph.nodes[index] for index in absorbed]
         return self._regrouped("with the file", assessment, nodes)
 
+    def optimising(self) -> Gain | None:
+        target = self._current.target
+        if self._reload is None or target.ort_opt == "basic":
+            return None
+        target = replace(target, ort_opt="basic")
+        trial = partition(self._reload(target), target)
+        return Gain("with --ort-opt basic", tally(trial.graph, trial.subgraphs))
+
     def with_fixed_inputs(self, inputs: Sequence[Tensor]) -> tuple[Gain | None, str]:
         """The gain at a trial size, and the flags that give that size."""
         current = self._current

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tidlcheck.graph import COPY_SUFFIX, Node
+from tidlcheck.graph import COPY_SUFFIX
 from tidlcheck.partition import matching
 from tidlcheck.partition.results import Group, Problem
 from tidlcheck.rulebook.conditions import UNKNOWABLE

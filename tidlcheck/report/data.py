@@ -59,6 +59,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "nodes": [node.id for node in finding.nodes],
         "remedy": finding.remedy,
         "uncertain": finding.uncertain,
+        "fixable": finding.command.startswith("fix"),
     }
     if finding.gain:
         data["what_if"] = {

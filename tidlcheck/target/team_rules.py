@@ -42,27 +42,24 @@ def read_team_rules(path: Path, chip: Chip, release: Release) -> TeamRules:
     file.get("version", int)
     file.check_version(VERSION)
     limits, severities, verdicts = {}, {}, {}
-    entry = file
-    try:
-        for entry in _entries(file, "limit", ("name", "value")):
+    for entry in _entries(file, "limit", ("name", "value")):
+        with entry.blamed():
             name, value = limit_name(entry.get("name", str)), entry.get("value", int)
             if value < 1:
                 entry.fail("value must be 1 or more")
             if _holds(entry, chip, release):
                 limits[name] = value
-        for entry in _entries(file, "rule", ("id", "severity")):
+    for entry in _entries(file, "rule", ("id", "severity")):
+        with entry.blamed():
             rule = find_rule(entry.get("id", str))
             severity = entry.choice("severity", ("error", "warning", "note", "off"))
             if _holds(entry, chip, release):
                 severities[rule.id] = severity
-        for entry in _entries(file, "operator", ("name", "verdict")):
+    for entry in _entries(file, "operator", ("name", "verdict")):
+        with entry.blamed():
             op, verdict = entry.get("name", str), entry.choice("verdict", ("accept", "refuse"))
             if _holds(entry, chip, release):
                 verdicts[op.strip().lower()] = verdict, entry.get("reason", str, "")
-    except UsageError as error:
-        if str(error).startswith(file.where):
-            raise
-        entry.fail(str(error))
     return TeamRules(
         limits=limits,
         severities=severities,

@@ -61,7 +61,7 @@ def _rewrite(
         else:
             if protos.opset_of(model) == _OPSET_WITHOUT_KERNELS and request.lacks_opset_19_kernels:
                 text = "At opset 19 TI's ONNX Runtime folds fewer constants than is predicted here."
-                caveats.append(Caveat("model.rewrites-unknown", text))
+                caveats.append(Caveat("model.folding-unknown", text))
             return rewritten
     text = f"{obstacle}, so the graph is judged without ONNX Runtime's rewrites."
     caveats.append(Caveat("model.rewrites-unknown", text))

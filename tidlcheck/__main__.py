@@ -1,0 +1,3 @@
+from tidlcheck.cli.main import main
+
+main()

@@ -1,0 +1,61 @@
+"""The commands."""
+
+from typing import Annotated
+
+import typer
+
+from tidlcheck.cli import check, compare, fix, meta_arch, output, reference, verify
+from tidlcheck.errors import UsageError
+from tidlcheck.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_COMMANDS = {
+    "check": check.check,
+    "fix": fix.fix,
+    "meta-arch": meta_arch.meta_arch,
+    "compare": compare.compare,
+    "verify": verify.verify,
+    "rules": reference.rules,
+    "explain": reference.explain,
+    "targets": reference.targets,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Predict which nodes of an ONNX or TFLite model TI's TIDL compiler runs on the C7x, and why.
+
+    \b
+      tidlcheck model.onnx --soc am62a --tidl 11.2 --svg model.svg
+
+    `check` may be left out; `tidlcheck check --help` lists its options. The exit status is 0 if
+    the model passes, 1 for an error finding or a failed gate, and 2 for a file or an argument
+    that cannot be used.
+    """
+    if version:
+        output.show(f"tidlcheck {__version__}")
+        raise typer.Exit
+
+
+def dispatch(arguments: list[str]) -> int:
+    if not arguments:
+        arguments = ["--help"]
+    elif arguments[0] not in (*_COMMANDS, "-h", "--help", "--version"):
+        arguments = ["check", *arguments]
+    command = typer.main.get_command(app)
+    try:
+        # Not command.main(): it would print errors on several lines, and take a closed pipe for 1.
+        with command.make_context("tidlcheck", arguments) as context:
+            return int(command.invoke(context) or output.PASSED)
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as error:
+        raise UsageError(f"{error.format_message().rstrip('.')} (see --help)") from error

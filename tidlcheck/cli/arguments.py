@@ -1,0 +1,147 @@
+"""The options that choose a target, which several commands share."""
+
+import functools
+import inspect
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from tidlcheck.errors import UsageError
+
+if TYPE_CHECKING:
+    from tidlcheck.workflow.choices import Choices
+    from tidlcheck.workflow.jobs import Job
+
+Words = list[str] | None
+
+
+@dataclass(frozen=True)
+class TargetArguments:
+    soc: Annotated[
+        Words,
+        Option(
+            "--soc",
+            metavar="CHIP",
+            help="am62a, am67a, am68pa, am68a, am69a, or another name such as TDA4VM.",
+        ),
+    ] = None
+    tidl: Annotated[
+        Words,
+        Option(
+            "--tidl",
+            metavar="VERSION",
+            help="The version of TI's tools: 9.2, 10_00_08_00, ... [default: 11.2]",
+        ),
+    ] = None
+    option: Annotated[
+        Words,
+        Option(
+            "-O",
+            "--option",
+            metavar="NAME=VALUE",
+            help="One of TI's compile options, such as tensor_bits=16.",
+        ),
+    ] = None
+    meta_arch: Annotated[
+        Path | None, Option("--meta-arch", metavar="FILE", help="A detector's prototxt.")
+    ] = None
+    meta_arch_type: Annotated[
+        int | None, Option("--meta-arch-type", metavar="N", help="TI's meta_arch_type for it.")
+    ] = None
+    ort_opt: Annotated[
+        str | None,
+        Option(
+            "--ort-opt",
+            metavar="LEVEL",
+            help="disable if you compile with ORT_DISABLE_ALL. [default: basic]",
+        ),
+    ] = None
+    input_shape: Annotated[
+        Words,
+        Option("--input-shape", metavar="NAME=1x3x224x224", help="Fix the size of an ONNX input."),
+    ] = None
+    limit: Annotated[
+        Words,
+        Option(
+            "--limit",
+            metavar="NAME=N",
+            help="A limit that you rebuilt TIDL with; see `tidlcheck targets`.",
+        ),
+    ] = None
+    rules: Annotated[
+        Path | None, Option("--rules", metavar="FILE", help="Your team's corrections to the rules.")
+    ] = None
+    config: Annotated[
+        Path | None,
+        Option("--config", metavar="FILE", help="A settings file, or one of TI's *_config.yaml."),
+    ] = None
+
+    def choices(self) -> "Choices":
+        from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
+        from tidlcheck.workflow.choices import Choices, parse_shape
+
+        if len(self.soc or ()) > 1 or len(self.tidl or ()) > 1:
+            raise UsageError("only `tidlcheck compare MODEL` takes --soc or --tidl more than once")
+        options: dict[str, object] = dict(_pair("-O", text) for text in self.option or ())
+        if self.meta_arch is not None:
+            options[META_ARCH_FILE] = str(self.meta_arch)
+        if self.meta_arch_type is not None:
+            options[META_ARCH_TYPE] = self.meta_arch_type
+        limits = dict(_pair("--limit", text) for text in self.limit or ())
+        for name, value in limits.items():
+            if not (value.isascii() and value.isdigit() and len(value) < 12):
+                raise UsageError(f"--limit {name} takes a whole number, not {value!r}")
+        shapes = (text.rpartition("=") for text in self.input_shape or ())
+        return Choices(
+            soc=next(iter(self.soc or ()), None),
+            tidl=next(iter(self.tidl or ()), None),
+            ort_opt=self.ort_opt,
+            options=options,
+            input_shapes={name: parse_shape(sizes) for name, _, sizes in shapes},
+            limits={name: int(value) for name, value in limits.items()},
+            rules=self.rules,
+        )
+
+    def job(self, path: Path) -> "Job":
+        from tidlcheck.workflow.jobs import job_for
+
+        return job_for(path, self.choices(), self.config)
+
+    def as_typed(self, job: "Job", path: Path) -> str:
+        """The flags that choose the same target again, for the job's model."""
+        words = ["--config", str(path)] * (path != job.model)
+        for name, value in vars(self).items():
+            flag = "-O" if name == "option" else "--" + name.replace("_", "-")
+            for item in value if isinstance(value, list) else [value] * (value is not None):
+                words += (flag, str(item))
+        return shlex.join(words)
+
+
+def _pair(flag: str, text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise UsageError(f"{flag} takes NAME=VALUE, not {text!r}")
+    return name.strip(), value
+
+
+def with_target(command: Callable[..., int]) -> Callable[..., int]:
+    """Give a command the shared options, in place of its parameter `target`."""
+    shared = inspect.signature(TargetArguments).parameters
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for own in inspect.signature(command).parameters.values()
+        for parameter in (shared.values() if own.name == "target" else [own])
+    ]
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> int:
+        target = TargetArguments(**{name: given.pop(name) for name in shared})
+        return command(target=target, **given)
+
+    vars(gathered)["__signature__"] = inspect.Signature(parameters)
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

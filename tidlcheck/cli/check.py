@@ -1,0 +1,114 @@
+"""tidlcheck check."""
+
+import importlib
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from tidlcheck.cli import output
+from tidlcheck.cli.arguments import TargetArguments, Words, with_target
+from tidlcheck.errors import UsageError
+
+if TYPE_CHECKING:
+    from tidlcheck.report.outcome import Outcome, Result
+
+Format = Literal["text", "json", "markdown", "sarif", "junit", "github"]
+
+
+@with_target
+def check(
+    models: Annotated[
+        list[Path],
+        Argument(metavar="MODEL...", help="ONNX or TFLite files, or TI's *_config.yaml."),
+    ],
+    target: TargetArguments,
+    svg: Annotated[
+        Path | None,
+        Option("--svg", metavar="PATH", help="Draw the partition; a folder for several models."),
+    ] = None,
+    html: Annotated[
+        Path | None, Option("--html", metavar="PATH", help="Write a page to explore it; likewise.")
+    ] = None,
+    output_format: Annotated[
+        Format, Option("--format", case_sensitive=False, help="What to print.")
+    ] = "text",
+    verbose: Annotated[
+        bool, Option("-v", "--verbose", help="Show notes in full, and every node.")
+    ] = False,
+    fail_on: Annotated[
+        Literal["error", "warning"] | None,
+        Option("--fail-on", case_sensitive=False, help="The severity that fails. [default: error]"),
+    ] = None,
+    max_subgraphs: Annotated[
+        int | None, Option("--max-subgraphs", metavar="N", min=0, help="Fail with more subgraphs.")
+    ] = None,
+    max_cpu_nodes: Annotated[
+        int | None,
+        Option("--max-cpu-nodes", metavar="N", min=0, help="Fail with more nodes on the CPU."),
+    ] = None,
+    min_offload: Annotated[
+        float | None,
+        Option(
+            "--min-offload",
+            metavar="PERCENT",
+            min=0,
+            max=100,
+            help="Fail with a smaller share of the MACs on the C7x.",
+        ),
+    ] = None,
+    ignore: Annotated[
+        Words, Option("--ignore", metavar="RULE", help="Leave out this rule's findings.")
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        Option("--baseline", metavar="FILE", help="Fail only on what is worse than in this file."),
+    ] = None,
+    write_baseline: Annotated[
+        Path | None,
+        Option("--write-baseline", metavar="FILE", help="Accept today's findings into this file."),
+    ] = None,
+) -> int:
+    """Predict the partition of models, and what would break."""
+    from tidlcheck.cli.checking import Run
+    from tidlcheck.report.outcome import Unusable, all_passed
+    from tidlcheck.target.catalogue import find_rule
+
+    typed = replace(
+        target.choices(),
+        fail_on=fail_on,
+        max_subgraphs=max_subgraphs,
+        max_cpu_nodes=max_cpu_nodes,
+        min_offload=min_offload,
+        ignore=tuple(find_rule(name).id for text in ignore or () for name in text.split(",")),
+        baseline=baseline,
+    )
+    if math.isnan(min_offload or 0):
+        raise UsageError("--min-offload takes a number from 0 to 100")
+    results: list[Result] = []
+    for result in Run(models, target, typed, {"svg": svg, "html": html}, write_baseline).results():
+        if isinstance(result, Unusable):
+            output.complain(result.error)
+        elif output_format == "text":
+            _show_text(result, first=not results, verbose=verbose)
+        results.append(result)
+    if output_format != "text":
+        module = "json_report" if output_format == "json" else output_format
+        output.show(importlib.import_module(f"tidlcheck.report.{module}").render(results))
+    elif len(results) > 1:
+        from tidlcheck.report.text import closing_line
+
+        output.show("\n" + closing_line(results))
+    if any(isinstance(result, Unusable) for result in results):
+        return output.UNUSABLE
+    return output.PASSED if all_passed(results) else output.FAILED
+
+
+def _show_text(outcome: "Outcome", *, first: bool, verbose: bool) -> None:
+    from tidlcheck.report.text import render
+
+    if not first:
+        output.show("")
+    output.show(render(outcome, verbose=verbose, width=output.width()))

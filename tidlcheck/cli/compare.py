@@ -1,0 +1,56 @@
+"""tidlcheck compare."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from tidlcheck.cli import output
+from tidlcheck.cli.arguments import TargetArguments, with_target
+from tidlcheck.errors import UsageError
+
+
+@with_target
+def compare(
+    models: Annotated[
+        list[Path],
+        Argument(metavar="A [B]", help="Two exports; or one, with --soc or --tidl repeated."),
+    ],
+    target: TargetArguments,
+    output_format: Annotated[
+        Literal["text", "json", "markdown"],
+        Option("--format", case_sensitive=False, help="What to print."),
+    ] = "text",
+) -> int:
+    """Compare two exports, or one model across chips and releases."""
+    from tidlcheck.diagnose import difference
+    from tidlcheck.pipeline import analyse
+    from tidlcheck.report import comparison
+
+    variants = [
+        replace(target, soc=soc, tidl=tidl)
+        for soc in _each(target.soc)
+        for tidl in _each(target.tidl)
+    ]
+    if (len(models), len(variants) > 1) not in ((2, False), (1, True)):
+        raise UsageError(
+            "compare takes two models and one target, or one model with --soc or --tidl repeated"
+        )
+    jobs = [variant.job(model) for model in models for variant in variants]
+    if len(models) == 2:  # one target for both: the old export may lie where no settings reach
+        jobs[0] = replace(jobs[0], choices=jobs[1].choices)
+    targets = [job.choices.target() for job in jobs]
+    analyses = [analyse(job.model, chosen) for job, chosen in zip(jobs, targets, strict=True)]
+    if len(models) == 2:
+        output.show(
+            comparison.two_exports(difference.compare(*analyses), output_format, output.width())
+        )
+        del analyses[0]
+    else:
+        output.show(comparison.across_targets(analyses, output_format, output.width()))
+    return output.PASSED if all(analysis.passes for analysis in analyses) else output.FAILED
+
+
+def _each(values: list[str] | None) -> list[list[str] | None]:
+    return [[item] for value in values for item in value.split(",")] if values else [None]

@@ -1,0 +1,66 @@
+"""The entry point: runs a command, and turns whatever goes wrong into one line and a status."""
+
+import contextlib
+import io
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from tidlcheck import isolated
+from tidlcheck.cli import output
+from tidlcheck.errors import TidlcheckError
+from tidlcheck.load.sniff import format_of
+from tidlcheck.words import first_line
+
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that scratch files go
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        _start_reader(arguments)
+        from tidlcheck.cli.app import dispatch
+
+        status = dispatch(arguments)
+        sys.stdout.flush()
+    except TidlcheckError as error:
+        output.complain(str(error))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        _abandon_stdout()
+        return _PIPE_CLOSED
+    except OSError as error:
+        _abandon_stdout()
+        output.complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+    except Exception as error:
+        if os.environ.get("TIDLCHECK_DEBUG"):
+            raise
+        output.complain(f"internal error: {first_line(error)} (TIDLCHECK_DEBUG=1 shows where)")
+    else:
+        return status
+    return output.UNUSABLE
+
+
+def _start_reader(arguments: list[str]) -> None:
+    """Importing onnx and ONNX Runtime is most of a check, so the helper begins before we parse."""
+    for model in (Path(word) for word in arguments if word.lower().endswith(".onnx")):
+        with contextlib.suppress(TidlcheckError):
+            if format_of(model) == "onnx":
+                isolated.start("tidlcheck.load.onnx.reader")
+                return
+
+
+def _abandon_stdout() -> None:
+    """Python would try to flush it again at exit, and print the failure."""
+    with contextlib.suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

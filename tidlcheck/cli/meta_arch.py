@@ -1,0 +1,2 @@
+def meta_arch():
+    pass

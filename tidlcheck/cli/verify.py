@@ -1,0 +1,36 @@
+"""tidlcheck verify."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from tidlcheck.cli import output
+from tidlcheck.cli.arguments import TargetArguments, with_target
+
+
+@with_target
+def verify(
+    model: Annotated[Path, Argument(metavar="MODEL", help="The model that was compiled.")],
+    artifacts: Annotated[
+        Path, Argument(metavar="ARTIFACTS", help="The compile's artifacts_folder.")
+    ],
+    target: TargetArguments,
+) -> int:
+    """Hold the prediction against the files of a real compile."""
+    from tidlcheck.diagnose import verification
+    from tidlcheck.load.artifacts import read_artifacts
+    from tidlcheck.pipeline import analyse
+    from tidlcheck.report.verification import render
+
+    job = target.job(model)
+    chosen, compiled = job.choices.target(), read_artifacts(artifacts)
+    result = verification.verify(analyse(job.model, chosen), compiled)
+    hint = None
+    if not result.agrees and result.analysis.graph.format == "onnx":
+        other = "disable" if chosen.ort_opt == "basic" else "basic"
+        if verification.verify(analyse(job.model, replace(chosen, ort_opt=other)), compiled).agrees:
+            hint = f"With --ort-opt {other} the prediction agrees: the compile probably used that level."
+    output.show(render(result, hint, output.width()))
+    return output.PASSED if result.agrees else output.FAILED

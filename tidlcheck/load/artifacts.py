@@ -1,0 +1,58 @@
+"""Reads what a real compile left behind: allowedNode.txt, and ONNX's list of nodes."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from tidlcheck.errors import UsageError
+from tidlcheck.files import read_bytes
+
+_NODE_LINE = re.compile(r"(\d{1,9}) (.*) (\S+)")
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    subgraphs: tuple[tuple[int, ...], ...]
+    node_count: int | None
+    nodes: Mapping[int, tuple[str, str]]  # label and operator, by index; ONNX only
+
+
+def read_artifacts(path: Path) -> Artifacts:
+    folder = path.parent if path.is_file() else path
+    if not (folder / "allowedNode.txt").is_file():
+        raise UsageError(
+            f"{path}: there is no allowedNode.txt; give the artifacts_folder of a compile that "
+            "made a subgraph and, for TFLite, ran all its calibration frames"
+        )
+    count, nodes = _nodes(_text(folder / "tempDir" / "graphvizInfo.txt"))
+    if stated := re.match(r"\s*numGraphNodes=(\d{1,9})", _text(folder / "onnxrtMetaData.txt")):
+        count = int(stated[1])
+    return Artifacts(_subgraphs(folder / "allowedNode.txt"), count, nodes)
+
+
+def _text(path: Path) -> str:
+    return read_bytes(path).decode("utf-8-sig", errors="replace") if path.is_file() else ""
+
+
+def _subgraphs(path: Path) -> tuple[tuple[int, ...], ...]:
+    words = _text(path).split()
+    if not words or not all(re.fullmatch("[0-9]{1,9}", word) for word in words):
+        raise UsageError(f"{path}: it should hold only whole numbers, one on each line")
+    numbers = map(int, words)
+    count = next(numbers)
+    subgraphs = tuple(tuple(islice(numbers, size)) for size in islice(numbers, count))
+    sizes_fit = 1 + sum(1 + len(members) for members in subgraphs) == len(words)
+    last_size = int(words[-1 - len(subgraphs[-1])]) if subgraphs else 0
+    if len(subgraphs) != count or not sizes_fit or (subgraphs and last_size != len(subgraphs[-1])):
+        raise UsageError(f"{path}: its counts do not fit its length; it may be cut short")
+    return subgraphs
+
+
+def _nodes(text: str) -> tuple[int | None, dict[int, tuple[str, str]]]:
+    """Labels are not quoted and may hold spaces, so the fields are found by their keyword."""
+    count = re.match(r"\s*(\d{1,9})\s*$", text, re.MULTILINE)
+    heads = (line.partition(" outputAdjNodes ") for line in text.splitlines())
+    lines = (_NODE_LINE.fullmatch(head.strip()) for head, keyword, _ in heads if keyword)
+    return int(count[1]) if count else None, {int(m[1]): (m[2], m[3]) for m in lines if m}

@@ -1,0 +1,160 @@
+"""What `tidlcheck compare` prints: two exports side by side, or one model across targets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.text import Text
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.difference import Comparison
+from tidlcheck.report import json_report, markdown, phrases
+from tidlcheck.report.data import finding_data, model_data
+from tidlcheck.report.lines import Lines
+from tidlcheck.words import counted, percent, scaled, some
+
+Table = list[list[str]]
+Sections = list[tuple[str, list[str]]]
+_COLUMNS = ["C7x nodes", "CPU nodes", "MACs on C7x", "subgraphs", "crossing", "compiles"]
+_MOST_LINES = 12
+
+
+def two_exports(comparison: Comparison, output_format: str, width: int | None) -> Text | str:
+    before, after = comparison.before, comparison.after
+    if output_format == "json":
+        return json_report.document(passed=_passes([after]), **_changes_data(comparison))
+    table = [
+        ["model", *_COLUMNS],
+        *([analysis.path, *_figures(analysis)] for analysis in (before, after)),
+    ]
+    heading = f"Two exports on {phrases.target_line(after.target)}"
+    return _laid_out(heading, table, _changes(comparison), output_format, width)
+
+
+def across_targets(
+    analyses: Sequence[Analysis], output_format: str, width: int | None
+) -> Text | str:
+    if output_format == "json":
+        return json_report.document(
+            passed=_passes(analyses), models=list(map(model_data, analyses))
+        )
+    table = [["chip", "TIDL", "rules", *_COLUMNS, "errors and warnings"]]
+    for analysis in analyses:
+        target = analysis.target
+        rules = list(dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note"))
+        table.append(
+            [
+                target.chip.id.upper(),
+                target.version,
+                target.release.evidence,
+                *_figures(analysis),
+                some(rules),
+            ]
+        )
+    return _laid_out(analyses[0].path, table, [], output_format, width)
+
+
+def _passes(analyses: Sequence[Analysis]) -> bool:
+    return all(analysis.passes for analysis in analyses)
+
+
+def _figures(analysis: Analysis) -> list[str]:
+    tally = analysis.tally
+    exact = phrases.shows_macs(analysis)
+    return [
+        f"{tally.offloaded:,}",
+        f"{tally.cpu_nodes:,}",
+        percent(tally.offloaded_macs, tally.macs) if exact else "-",
+        str(tally.subgraphs),
+        scaled(tally.crossing_bytes, "B") if exact else "-",
+        ("yes" if analysis.compiles else "no") + " (uncertain)" * analysis.uncertain,
+    ]
+
+
+def _changes(comparison: Comparison) -> Sections:
+    before, after = comparison.before, comparison.after
+    to_cpu, to_c7x = [], []
+    for old, new in comparison.moved:
+        name = f"{after.graph.title(new)} ({new.op})"
+        if reasons := after.partition.verdicts[new.index].reasons:
+            to_cpu.append(f"{name}: {reasons[0].rule}")
+        else:
+            to_c7x.append(f"{name}: was {before.partition.verdicts[old.index].reasons[0].rule}")
+    sections = [
+        ("Moved to the CPU", to_cpu),
+        ("Moved to the C7x", to_c7x),
+        (
+            "New findings",
+            [
+                f"{phrases.label(f)} {phrases.title(f)}. {f.details[0]}"
+                for f in comparison.new_findings
+            ],
+        ),
+        (
+            "Findings gone or smaller",
+            [f"{phrases.label(f)} {phrases.title(f)}" for f in comparison.gone_findings],
+        ),
+    ]
+    for heading, analysis, nodes in (
+        ("Added", after, comparison.added),
+        ("Removed", before, comparison.removed),
+    ):
+        on_cpu = [
+            f"{analysis.graph.title(n)} ({n.op})" for n in nodes if analysis.subgraph_of(n) is None
+        ]
+        offloaded = len(nodes) - len(on_cpu)
+        lines = [f"{counted(offloaded, 'node')} on the C7x"] * bool(offloaded)
+        lines += [f"{counted(len(on_cpu), 'node')} on the CPU: {some(on_cpu)}"] * bool(on_cpu)
+        sections.append((heading, lines))
+    return [section for section in sections if section[1]] or [
+        ("No node changed side, and no finding changed.", [])
+    ]
+
+
+def _changes_data(comparison: Comparison) -> dict[str, Any]:
+    before, after = comparison.before, comparison.after
+    moved = [
+        {
+            "before": old.id,
+            "after": new.id,
+            "op": new.op,
+            "to": "cpu" if after.subgraph_of(new) is None else "c7x",
+        }
+        for old, new in comparison.moved
+    ]
+    changes = {
+        "moved": moved,
+        "added": [node.id for node in comparison.added],
+        "removed": [node.id for node in comparison.removed],
+        "new_findings": list(map(finding_data, comparison.new_findings)),
+        "gone_findings": list(map(finding_data, comparison.gone_findings)),
+    }
+    return {"models": [model_data(before), model_data(after)], "changes": changes}
+
+
+def _laid_out(
+    heading: str, table: Table, sections: Sections, output_format: str, width: int | None
+) -> Text | str:
+    sections = [
+        (
+            title,
+            lines
+            if len(lines) <= _MOST_LINES
+            else [*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES:,} more"],
+        )
+        for title, lines in sections
+    ]
+    if output_format == "markdown":
+        parts = [f"### {markdown.escaped(heading)}", "", *markdown.table(table)]
+        for title, lines in sections:
+            parts += ["", f"**{title}**", "", *(f"- {markdown.escaped(line)}" for line in lines)]
+        return "\n".join(parts).rstrip()
+    out = Lines(width)
+    out.add(heading, style="bold")
+    out.add()
+    out.table(table)
+    for title, lines in sections:
+        out.add()
+        out.add(title, style="bold")
+        for line in lines:
+            out.add(line, indent=2)
+    return out.text()

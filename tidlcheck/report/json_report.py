@@ -1,0 +1,38 @@
+"""--format json. schema.json, beside this file, describes it."""
+
+import json
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Any
+
+from tidlcheck.report.data import model_data
+from tidlcheck.report.outcome import Result, Unusable, all_passed
+from tidlcheck.version import __version__
+
+SCHEMA_VERSION = 1
+
+
+def versions() -> dict[str, str]:
+    """Of the packages that a prediction depends on."""
+    packages = ("onnx", "onnxruntime", "tflite")
+    return {"tidlcheck": __version__, **{name: metadata.version(name) for name in packages}}
+
+
+def document(**content: Any) -> str:
+    return json.dumps(
+        {"schema_version": SCHEMA_VERSION, "versions": versions(), **content}, indent=2
+    )
+
+
+def render(results: Sequence[Result]) -> str:
+    return document(passed=all_passed(results), models=[result_data(r) for r in results])
+
+
+def result_data(result: Result) -> dict[str, Any]:
+    if isinstance(result, Unusable):
+        return {"path": result.path, "error": result.error}
+    data = model_data(result.analysis)
+    for finding, entry in zip(result.analysis.findings, data["findings"], strict=True):
+        if finding in result.suppressed:
+            entry["suppressed"] = result.suppressed[finding]
+    return {**data, "passed": result.passed, "failed_gates": list(result.failed_gates)}

@@ -1,0 +1,36 @@
+"""--format junit: a suite for each model, and a case for each finding."""
+
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+from tidlcheck.report import phrases
+from tidlcheck.report.items import UNUSABLE, items_of, path_of
+from tidlcheck.report.outcome import Outcome, Result
+from tidlcheck.words import printable
+
+
+def render(results: Sequence[Result]) -> str:
+    root = ElementTree.Element("testsuites", name="tidlcheck")
+    for result in results:
+        name = printable(path_of(result))
+        suite = ElementTree.SubElement(root, "testsuite", name=name)
+        items = list(items_of(result))
+        for item in (item for item in items if item.severity != "note"):
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=name, name=f"{item.rule}: {item.title}"
+            )
+            kind = "error" if item.rule == UNUSABLE else "failure"
+            ElementTree.SubElement(
+                case, kind, type=item.severity, message=item.title
+            ).text = item.text
+        if isinstance(result, Outcome):
+            if not len(suite):
+                ElementTree.SubElement(suite, "testcase", classname=name, name="partition")
+            lines = [phrases.target_line(result.analysis.target), phrases.verdict(result.analysis)]
+            lines += [f"{item.rule}: {item.text}" for item in items if item.severity == "note"]
+            ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)
+    for element in (root, *root):
+        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
+            element.set(attribute, str(len(list(element.iter(tag)))))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True).decode()

@@ -1,0 +1,45 @@
+"""A model's analysis together with what the gates made of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.finding import Finding
+
+
+@dataclass(frozen=True)
+class Outcome:
+    analysis: Analysis
+    failing: Sequence[Finding] = ()  # the findings that fail the check
+    failed_gates: Sequence[str] = ()
+    suppressed: Mapping[Finding, str] = field(default_factory=dict)  # by "ignore" or "baseline"
+    arguments: str = ""  # the target as the user gave it, for commands that a report suggests
+
+    @classmethod
+    def ungated(cls, analysis: Analysis) -> "Outcome":
+        errors = [finding for finding in analysis.findings if finding.severity == "error"]
+        target = analysis.target
+        return cls(analysis, errors, arguments=f"--soc {target.chip.id} --tidl {target.version}")
+
+    @property
+    def passed(self) -> bool:
+        return not self.failing and not self.failed_gates
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for finding in self.analysis.findings if finding not in self.suppressed]
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """A file that could not be checked."""
+
+    path: str
+    error: str
+
+
+Result = Outcome | Unusable
+
+
+def all_passed(results: Sequence[Result]) -> bool:
+    return all(isinstance(result, Outcome) and result.passed for result in results)

@@ -1,0 +1,157 @@
+"""Sentences that every format for people shares."""
+
+import shlex
+from pathlib import Path
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.cost import Tally, macs_are_exact
+from tidlcheck.diagnose.finding import Finding, Gain
+from tidlcheck.report.outcome import Outcome
+from tidlcheck.target.target import Target
+from tidlcheck.words import counted, percent, scaled, shortened, some
+
+_NAME_WIDTH = 60
+
+
+def target_line(target: Target) -> str:
+    basis = f"rules {target.release.evidence} from {target.release.basis}"
+    if not target.release_given:
+        basis += "; release assumed: give --tidl the tools version at the top of a compile log"
+    return f"{target.chip.id.upper()}, TIDL {target.version} ({basis})"
+
+
+def header(analysis: Analysis) -> str:
+    return f"{analysis.path} on {target_line(analysis.target)}"
+
+
+def side_lines(analysis: Analysis) -> tuple[str, str]:
+    """What runs on the C7x and what on the CPU, in aligned columns."""
+    tally, detector = analysis.tally, analysis.partition.context.detector
+    counts = [f"{count:,}" for count in (tally.offloaded, tally.cpu_nodes)]
+    lines = [
+        f"{side}  {count.rjust(max(map(len, counts)))} node{' ' if count == '1' else 's'}"
+        for side, count in zip(("C7x", "CPU"), counts, strict=True)
+    ]
+    if shows_macs(analysis):
+        shares = [percent(macs, tally.macs) for macs in (tally.offloaded_macs, tally.cpu_macs)]
+        width = max(map(len, shares))
+        lines[0] += f"  {shares[0].rjust(width)} of {scaled(tally.macs, 'MACs')}"
+        lines[1] += f"  {shares[1].rjust(width)}" * bool(tally.cpu_nodes)
+    lines[0] += f"  {counted(tally.subgraphs, 'subgraph')}"
+    if detector.heads:
+        backbone = tally.nodes - len(detector.absorbed)
+        lines[0] += f"  (backbone {backbone}, detection layer {len(detector.absorbed)})"
+    return lines[0], lines[1].rstrip()
+
+
+def shows_macs(analysis: Analysis) -> bool:
+    """A figure from unknown sizes would mislead."""
+    return bool(analysis.tally.macs) and macs_are_exact(analysis.graph)
+
+
+def verdict(analysis: Analysis) -> str:
+    tally = analysis.tally
+    share = f", {percent(tally.offloaded_macs, tally.macs)} of MACs" * shows_macs(analysis)
+    placed = f"{tally.offloaded:,} of {counted(tally.nodes, 'node')} on the C7x{share}"
+    words = f"{placed}, {counted(tally.subgraphs, 'subgraph')}"
+    return (
+        words + "; will not compile" * (not analysis.compiles) + " (uncertain)" * analysis.uncertain
+    )
+
+
+def caution_lines(analysis: Analysis) -> list[str]:
+    lines = list(analysis.doubts)
+    if analysis.uncertain_nodes:
+        count = counted(len(analysis.uncertain_nodes), "node")
+        nodes = [analysis.graph.nodes[index] for index in sorted(analysis.uncertain_nodes)]
+        lines.append(
+            f"The verdict on {count} is not sure: {some(list(dict.fromkeys(n.op for n in nodes)))}."
+        )
+    elif analysis.uncertain and not lines:
+        lines.append("See the findings that are marked so.")
+    return lines
+
+
+def label(finding: Finding) -> str:
+    return f"{finding.severity}[{finding.rule}]"
+
+
+def title(finding: Finding) -> str:
+    return finding.title + " (uncertain)" * finding.uncertain
+
+
+def node_list(analysis: Analysis, finding: Finding, most: int = 3) -> str:
+    return some(
+        [shortened(analysis.graph.title(node), _NAME_WIDTH) for node in finding.nodes], most
+    )
+
+
+def details(finding: Finding, most: int = 3) -> list[str]:
+    left = len(finding.details) - most
+    if left <= 1:
+        return list(finding.details)
+    return [*finding.details[:most], f"({left:,} more like these; --verbose shows them.)"]
+
+
+def gain_line(analysis: Analysis, gain: Gain) -> str:
+    before, after = analysis.tally, gain.tally
+    if after.nodes != before.nodes or not shows_macs(analysis):
+        changes = [_absolute(after)]
+    else:
+        shares = (percent(tally.offloaded_macs, tally.macs) for tally in (before, after))
+        crossing = (scaled(tally.crossing_bytes, "B") for tally in (before, after))
+        pairs = {
+            "subgraphs": (before.subgraphs, after.subgraphs),
+            "nodes on the C7x": (before.offloaded, after.offloaded),
+            "MACs on the C7x": tuple(shares),
+            "crossing to and from the CPU": tuple(crossing),
+        }
+        changes = [f"{what} {old} -> {new}" for what, (old, new) in pairs.items() if old != new]
+    return f"{gain.supposing}: {', '.join(changes) or 'no change by itself'}"
+
+
+def _absolute(tally: Tally) -> str:
+    share = f" ({percent(tally.offloaded_macs, tally.macs)} of MACs)" * bool(tally.macs)
+    return f"{tally.offloaded:,} of {counted(tally.nodes, 'node')}{share} in {counted(tally.subgraphs, 'subgraph')}"
+
+
+def remedy(finding: Finding) -> str:
+    if not finding.command.startswith("fix"):
+        return finding.remedy
+    partly = 0 < finding.fixable < len(finding.nodes)
+    return (
+        f"{finding.remedy} `tidlcheck fix` can do it{f' for {finding.fixable} of them' * partly}."
+    )
+
+
+def commands(outcome: Outcome) -> list[str]:
+    """The commands that the findings suggest, ready to paste."""
+    path = Path(outcome.analysis.path)
+    outputs = {"fix": path.with_suffix(".fixed.onnx"), "meta-arch": path.with_suffix(".prototxt")}
+    wanted: dict[str, str] = {}
+    for finding in outcome.findings:
+        name, _, flags = finding.command.partition(" ")
+        if name and (finding.severity != "note" or (name == "meta-arch" and finding.gain)):
+            wanted[name] = wanted.get(name) or flags
+    lines = []
+    for name, flags in wanted.items():
+        target = outcome.arguments * (name == "fix")
+        words = (
+            "tidlcheck",
+            name,
+            shlex.quote(str(path)),
+            target,
+            flags,
+            "-o",
+            shlex.quote(str(outputs[name])),
+        )
+        lines.append(" ".join(filter(None, words)))
+    return lines
+
+
+def summary(analysis: Analysis, finding: Finding) -> str:
+    """A finding in one paragraph, for formats that have no layout."""
+    where = f"Nodes: {node_list(analysis, finding)}." * bool(finding.nodes)
+    gain = f"Gain {gain_line(analysis, finding.gain)}." if finding.gain else ""
+    parts = (f"{title(finding)}.", *details(finding), where, f"Fix: {remedy(finding)}", gain)
+    return " ".join(filter(None, parts))

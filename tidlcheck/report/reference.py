@@ -1,0 +1,185 @@
+"""The rules for people to read: in the terminal, and as the reference page in docs/."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from tidlcheck.report import markdown
+from tidlcheck.report.lines import Lines
+from tidlcheck.rulebook import describe
+from tidlcheck.rulebook.describe import Operator
+from tidlcheck.rulebook.row_files import all_rows
+from tidlcheck.rulebook.rows import Row
+from tidlcheck.target import releases
+from tidlcheck.target.catalogue import Rule, catalogue
+from tidlcheck.target.chips import chips
+from tidlcheck.target.releases import Release
+from tidlcheck.words import did_you_mean
+
+_FORMAT_NAMES = {"onnx": "ONNX", "tflite": "TFLite"}
+_OWN_LIMITS = ("OPSET", "IR_VERSION", "TIDL_MAX_ALG_OUT_BUFS")
+
+
+def operator_list(release: Release | None, width: int | None) -> Text:
+    out = Lines(width or 100)
+    for model_format, title in _FORMAT_NAMES.items():
+        spans: dict[str, list[str]] = {}
+        for operator in describe.operators():
+            there = release.id in operator.releases if release else operator.releases
+            if operator.format == model_format and there:
+                span = f"in {release.id}" if release else _availability(operator)
+                spans.setdefault(span, []).append(operator.name)
+        out.add(f"{title} operators that TIDL can offload", style="bold")
+        for span in sorted(spans, key=lambda span: -len(spans[span])):
+            out.add(", ".join(spans[span]), indent=2, lead=f"{span}:", style="cyan")
+        out.add()
+    out.add("`tidlcheck rules OP` gives an operator's limits.")
+    return out.text()
+
+
+def operator_rules(name: str, release: Release | None, width: int | None) -> Text:
+    known = describe.operators()
+    named = [op for op in known if op.name == name] or [
+        op for op in known if op.name.lower() == name.lower()
+    ]
+    out = Lines(width)
+    if not named:
+        out.add(
+            f"No release of TIDL has a layer for {name}{did_you_mean(name, (op.name for op in known))}."
+        )
+    for place, operator in enumerate(named):
+        if place:
+            out.add()
+        out.add(
+            f"{operator.name} ({_FORMAT_NAMES[operator.format]}): {_availability(operator)}",
+            style="bold",
+        )
+        rows = _on_release(operator.rows, release)
+        if not rows:
+            out.add("Only the checks on every node apply: known shapes, and the rank.", indent=2)
+        for row in rows:
+            _add_row(out, row, row.rule or "accepted")
+    return out.text()
+
+
+def explanation(rule: Rule, has_rewrite: bool, width: int | None) -> Text:
+    out = Lines(width)
+    out.add(f"{rule.summary}.", lead=f"{rule.id}:", style="bold")
+    out.add()
+    out.add(
+        rule.remedy + " `tidlcheck fix` has a rewrite for it." * has_rewrite,
+        lead="fix:",
+        style="green",
+    )
+    rows = [row for row in all_rows() if row.rule == rule.id]
+    if rows:
+        out.add()
+    for row in rows:
+        _add_row(out, row, describe.operators_in_words(row))
+    return out.text()
+
+
+def targets() -> Text:
+    out = Lines()
+    default = releases.default_release()
+    tables = (
+        _chip_table(),
+        _release_table(),
+        [
+            [f"limit (for --limit), in {default.id}", "value"],
+            *([k, str(v)] for k, v in default.limits.items()),
+        ],
+    )
+    for place, table in enumerate(tables):
+        if place:
+            out.add()
+        out.table(table, indent=0)
+    return out.text()
+
+
+def page() -> str:
+    return "\n".join(_page_lines()) + "\n"
+
+
+def _availability(operator: Operator) -> str:
+    words = releases.describe(operator.releases)
+    return {"all": "every release", "none": "known, but never offloaded"}.get(words, words)
+
+
+def _on_release(rows: Sequence[Row], release: Release | None) -> list[Row]:
+    return [
+        row for row in rows if not release or any(release.id in case.releases for case in row.cases)
+    ]
+
+
+def _add_row(out: Lines, row: Row, lead: str) -> None:
+    out.add(describe.condition_in_words(row), indent=2, lead=f"{lead}:", style="cyan")
+    out.add(f"{describe.effects_in_words(row)}. Evidence: {row.evidence}.", indent=4, style="dim")
+
+
+def _chip_table() -> list[list[str]]:
+    rows = [
+        [
+            chip.id,
+            chip.size,
+            str(chip.cores),
+            releases.describe(chip.releases),
+            ", ".join(chip.aliases),
+        ]
+        for chip in chips().values()
+    ]
+    return [["chip", "C7x", "cores", "releases", "also called"], *rows]
+
+
+def _release_table() -> list[list[str]]:
+    rows = [
+        [
+            r.id,
+            r.version,
+            r.onnx_runtime,
+            *(str(r.limits[name]) for name in _OWN_LIMITS),
+            f"{r.evidence} from {r.basis}",
+        ]
+        for r in releases.releases().values()
+    ]
+    return [["release", "version", "ONNX Runtime", "opset", "IR", "outputs", "rules"], *rows]
+
+
+def _row_table(rows: Sequence[Row]) -> list[str]:
+    cells = [
+        [row.rule, describe.condition_in_words(row), describe.effects_in_words(row), row.evidence]
+        for row in rows
+    ]
+    return markdown.table([["Rule", "If", "Then", "Evidence"], *cells])
+
+
+def _page_lines() -> Iterator[str]:
+    yield "# Rule reference\n"
+    yield "Generated from `rules/` by `tidlcheck rules --markdown`. For a node, the first row that applies"
+    yield "decides. [How far to trust it](trust.md) explains the evidence.\n"
+    yield from (
+        "## Chips\n",
+        *markdown.table(_chip_table()),
+        "\n## Releases\n",
+        *markdown.table(_release_table()),
+    )
+    for model_format in describe.FORMATS:
+        title = _FORMAT_NAMES[model_format]
+        yield from (
+            f"\n## {title}: every node, subgraph and model\n",
+            *_row_table(describe.general_rows(model_format)),
+        )
+        alike: dict[tuple[frozenset[str], tuple[Row, ...]], list[Operator]] = {}
+        for operator in (op for op in describe.operators() if op.format == model_format):
+            alike.setdefault((operator.releases, operator.rows), []).append(operator)
+        yield f"\n## {title} operators\n\nAny other operator is `op.unsupported`."
+        for (_, rows), group in alike.items():
+            yield f"\n### {markdown.escaped(', '.join(op.name for op in group))}\n\nReleases: {_availability(group[0])}."
+            yield from ("", *_row_table(rows)) if rows else ()
+    entries = [
+        [rule.id, rule.summary, rule.remedy.replace("`", "")] for rule in catalogue().values()
+    ]
+    yield from (
+        "\n## Rule ids\n",
+        *markdown.table([["Rule", "Summary", "Remedy"], *sorted(entries)]),
+    )

@@ -1,0 +1,89 @@
+"""The terminal report: the verdict, then the causes, the most harmful first."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.report import phrases
+from tidlcheck.report.lines import Lines
+from tidlcheck.report.outcome import Outcome, Result, Unusable
+from tidlcheck.words import counted, inert, some
+
+_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
+_MOST_FINDINGS = 6
+_EVERYTHING = 1 << 30
+
+
+def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None) -> Text:
+    analysis, out = outcome.analysis, Lines(width)
+    out.add(phrases.header(analysis), style="bold")
+    out.add()
+    for line in phrases.side_lines(analysis):
+        out.add(line, indent=2, wrap=False)
+    if not analysis.compiles:
+        out.add("This model will not compile or run as it is.", indent=2, style=_STYLES["error"])
+    for line in phrases.caution_lines(analysis):
+        out.add(line, indent=2, lead="uncertain:", style="yellow")
+
+    listed = [f for f in outcome.findings if verbose or f.severity != "note"]
+    shown = [
+        f for i, f in enumerate(listed) if verbose or i < _MOST_FINDINGS or f.severity == "error"
+    ]
+    for finding in shown:
+        add_finding(out, outcome, finding, verbose=verbose)
+    closing = _closing(outcome, [finding for finding in outcome.findings if finding not in shown])
+    if closing and shown:
+        out.add()
+    for lead, line, style in closing:
+        out.add(line, lead=lead, style=style, wrap=lead != "next:")
+    return out.text()
+
+
+def closing_line(results: Sequence[Result]) -> str:
+    outcomes = [result for result in results if isinstance(result, Outcome)]
+    failed = [outcome.analysis.path for outcome in outcomes if not outcome.passed]
+    unusable = [result.path for result in results if isinstance(result, Unusable)]
+    parts = [f"{len(outcomes) - len(failed)} passed"]
+    for paths, what in ((failed, "failed"), (unusable, "could not be checked")):
+        parts += [f"{len(paths)} {what} ({some(paths)})"] * bool(paths)
+    return inert(f"{counted(len(results), 'file')}: {', '.join(parts)}")
+
+
+def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool = False) -> None:
+    analysis, most = outcome.analysis, _EVERYTHING if verbose else 3
+    out.add()
+    out.add(phrases.title(finding), lead=phrases.label(finding), style=_STYLES[finding.severity])
+    if finding.nodes and (verbose or finding.rule != "input.dynamic-shape"):
+        out.add(phrases.node_list(analysis, finding, most), indent=2, style="dim")
+    for line in phrases.details(finding, most):
+        out.add(line, indent=2)
+    out.add(phrases.remedy(finding), indent=2, lead="fix:", style="green")
+    if finding.gain:
+        out.add(phrases.gain_line(analysis, finding.gain), indent=2, lead="gain", style="green")
+
+
+def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, str]]:
+    lines = []
+    for severity in ("warning", "note"):
+        rules = [_brief(finding) for finding in unshown if finding.severity == severity]
+        if rules:
+            lead = counted(len(rules), "more warning" if severity == "warning" else "note")
+            lines.append(
+                (f"{lead}:", f"{', '.join(rules)} (--verbose explains)", _STYLES[severity])
+            )
+    for why, count in Counter(outcome.suppressed.values()).items():
+        words = "ignored" if why == "ignore" else "accepted by the baseline"
+        lines.append(("", f"{counted(count, 'finding')} {words}", "dim"))
+    lines += [("next:", command, "green") for command in phrases.commands(outcome)]
+    return lines + [("failed:", gate, _STYLES["error"]) for gate in outcome.failed_gates]
+
+
+def _brief(finding: Finding) -> str:
+    """A note that explains nodes on the CPU, or a split Resize, says so even here."""
+    if finding.on_cpu and finding.nodes:
+        return f"{finding.rule} ({counted(len(finding.nodes), 'CPU node')})"
+    if finding.rule == "resize.split":
+        return f"{finding.rule} ({finding.details[0].partition('. ')[0].rstrip('.').lower()})"
+    return finding.rule + " (uncertain)" * finding.uncertain

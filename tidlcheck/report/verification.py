@@ -1,0 +1,89 @@
+"""What `tidlcheck verify` prints. A disagreement carries what a bug report needs, and no weights."""
+
+from rich.text import Text
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.verification import Difference, Verification
+from tidlcheck.report import json_report, phrases
+from tidlcheck.report.lines import Lines
+from tidlcheck.rulebook.conditions import wording
+from tidlcheck.words import counted, dims, shortened
+
+_MOST_DIFFERENCES = 10
+
+
+def render(verification: Verification, hint: str | None, width: int | None) -> Text:
+    analysis, out = verification.analysis, Lines(width)
+    compiled = verification.artifacts.subgraphs
+    out.add(phrases.header(analysis), style="bold")
+    out.add()
+    tally = analysis.tally
+    counts = {
+        "predicted": (tally.offloaded, tally.subgraphs),
+        "compiled": (sum(map(len, compiled)), len(compiled)),
+    }
+    out.table(
+        [
+            ["", "C7x nodes", "subgraphs"],
+            *([name, *map(str, pair)] for name, pair in counts.items()),
+        ]
+    )
+    out.add()
+    if verification.agrees:
+        out.add(
+            f"all {counted(tally.nodes, 'node')} are where the compile put them.",
+            lead="agrees:",
+            style="bold green",
+        )
+        return out.text()
+    if verification.other_graph:
+        out.add(
+            f"the graphs differ: {verification.other_graph}.", lead="disagrees:", style="bold red"
+        )
+    if verification.differences:
+        out.add(
+            f"the compile put {counted(len(verification.differences), 'node')} elsewhere.",
+            lead="disagrees:",
+            style="bold red",
+        )
+    for difference in verification.differences[:_MOST_DIFFERENCES]:
+        _add_difference(out, analysis, difference)
+    out.add()
+    out.add(
+        hint
+        or "Check that the model, the chip, --tidl and the options are the compile's. If so, please report this output; it holds no weights."
+    )
+    out.add(_setting(analysis), style="dim")
+    return out.text()
+
+
+def _place(subgraph: int | None) -> str:
+    return "the CPU" if subgraph is None else f"subgraph {subgraph}"
+
+
+def _add_difference(out: Lines, analysis: Analysis, difference: Difference) -> None:
+    graph, node = analysis.graph, difference.node
+    places = f"predicted {_place(difference.predicted)}, compiled {_place(difference.compiled)}"
+    out.add()
+    out.add(f"{graph.title(node)} ({node.op}): {places}", indent=2)
+    if (difference.predicted is None) == (difference.compiled is None):
+        return
+    for reason in analysis.partition.verdicts[node.index].reasons:
+        out.add(f"{reason.rule}: {reason.text}", indent=4)
+    for heading, names in (("inputs", node.inputs), ("outputs", node.outputs)):
+        tensors = (graph.tensors[name] for name in names if name)
+        shapes = (f"{dims(t.shape)} {t.dtype}{' stored' * t.stored}" for t in tensors)
+        out.add(f"{heading}: {shortened('; '.join(shapes), 400)}", indent=4)
+    if node.attributes:
+        pairs = (
+            f"{name}={shortened(wording(value), 60)}" for name, value in node.attributes.items()
+        )
+        out.add(f"attributes: {'; '.join(pairs)}", indent=4)
+
+
+def _setting(analysis: Analysis) -> str:
+    graph, target = analysis.graph, analysis.target
+    parts = [f"{name} {version}" for name, version in json_report.versions().items()]
+    if graph.format == "onnx":
+        parts += (f"opset {graph.opset}", f"IR {graph.ir_version}", f"ort-opt {target.ort_opt}")
+    return ", ".join((*parts, f"options {dict(target.given_options)}"))

@@ -1,0 +1,104 @@
+"""Rows in words, for `tidlcheck rules`, `tidlcheck explain` and the reference page."""
+
+from dataclasses import dataclass
+
+from tidlcheck.graph import Format
+from tidlcheck.rulebook.conditions import Condition
+from tidlcheck.rulebook.row_files import all_rows
+from tidlcheck.rulebook.rows import EVERY_OPERATOR, FIRST_CONSTANT, Case, Row
+from tidlcheck.target import releases
+from tidlcheck.target.rule_files import table
+from tidlcheck.words import listed
+
+FORMATS: tuple[Format, ...] = ("onnx", "tflite")
+_EFFECTS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
+_SUBJECTS = {
+    "late": "offloaded",
+    "cpu": "on the CPU",
+    "subgraph": "a subgraph",
+    "input": "a subgraph's input",
+    "output": "a subgraph's output",
+}
+_LONGEST_LIST = 400
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    format: Format
+    releases: frozenset[str]  # in which it can be offloaded
+    rows: tuple[Row, ...]
+
+
+def operators() -> list[Operator]:
+    return [_operator(name, form) for form in FORMATS for name in table(f"{form}-operators")]
+
+
+def _operator(name: str, model_format: Format) -> Operator:
+    rows = [row for row in all_rows() if name in row.operators.get(model_format, ())]
+    absent = [row for row in rows if row.rule in ("op.unsupported", "op.disabled") and not row.when]
+    lacking = frozenset().union(*(row.cases[0].releases for row in absent))
+    own = tuple(row for row in rows if row not in absent)
+    return Operator(name, model_format, frozenset(releases.releases()) - lacking, own)
+
+
+def general_rows(model_format: Format) -> list[Row]:
+    return [row for row in all_rows() if EVERY_OPERATOR in row.operators.get(model_format, ())]
+
+
+def operators_in_words(row: Row) -> str:
+    names = [name for form in FORMATS for name in row.operators.get(form, ())]
+    if EVERY_OPERATOR not in names:
+        return ", ".join(names)
+    return listed({"onnx": "ONNX", "tflite": "TFLite"}[form] for form in row.operators)
+
+
+def condition_in_words(row: Row) -> str:
+    parts = [_SUBJECTS[row.stage]] if row.stage in _SUBJECTS else []
+    if row.position is not None:
+        parts.append(
+            "the first constant input"
+            if row.position == FIRST_CONSTANT
+            else f"input {row.position}"
+        )
+    subject = ", ".join(parts)
+    words = _all_of(row.when) or "always"
+    words += "".join(f"; unless {_all_of(exception)}" for exception in row.unless)
+    return f"{subject}: {words}" if subject else words
+
+
+def _all_of(condition: Condition) -> str:
+    words = (test.words() for test in condition)
+    return ", and ".join(
+        w if len(w) < _LONGEST_LIST else "the operator is not one of those listed" for w in words
+    )
+
+
+def effects_in_words(row: Row) -> str:
+    words = []
+    decided: set[str] = set()
+    for case in row.cases:
+        words.append(_case_in_words(case, case.releases - decided))
+        if not case.chips and not case.formats:
+            decided |= case.releases
+    doubt = [f"uncertain {_on(row.doubt)}"] * bool(row.doubt)
+    return "; ".join(words + doubt)
+
+
+def _case_in_words(case: Case, ids: frozenset[str]) -> str:
+    chips = listed(
+        f"{chip} chips" if chip in ("small", "large") else chip.upper() for chip in case.chips
+    )
+    parts = (
+        _EFFECTS.get(case.effect, case.effect),
+        f"for {listed(case.formats)}" * bool(case.formats),
+        f"on {chips}" * bool(case.chips),
+        _on(ids) * (len(ids) < len(releases.releases())),
+        "(uncertain)" * case.uncertain,
+    )
+    return " ".join(filter(None, parts))
+
+
+def _on(ids: frozenset[str]) -> str:
+    words = releases.describe(ids)
+    return words if words.startswith(("up to", "from")) else f"in {words}"

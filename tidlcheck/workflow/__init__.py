@@ -1,0 +1,1 @@
+"""What a team puts around the check: settings, gates, baselines, comparisons and verification."""

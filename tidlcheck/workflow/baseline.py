@@ -1,0 +1,85 @@
+"""A baseline: the findings that a team accepts. It counts operators, so renamed nodes still match."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.standing import Standing
+from tidlcheck.errors import UsageError
+from tidlcheck.fields import Fields
+from tidlcheck.files import read_bytes, write_text
+from tidlcheck.rulebook.rows import SEVERITIES
+from tidlcheck.target.chips import find_chip
+from tidlcheck.target.releases import find_release
+from tidlcheck.words import first_line
+
+VERSION = 1
+Key = tuple[str, str, str]  # model, chip, release
+
+
+def accepted_for(analysis: Analysis, path: Path) -> Standing | None:
+    return _read(path).get(_key(analysis, path))
+
+
+def write_baseline(path: Path, analyses: Iterable[Analysis]) -> None:
+    """Entries for other models and targets stay, since a hook checks only the files that changed."""
+    entries = dict(_read(path)) if path.exists() else {}
+    entries.update((_key(analysis, path), Standing.of(analysis)) for analysis in analyses)
+    models = [
+        {
+            "path": model,
+            "soc": chip,
+            "tidl": release,
+            "subgraphs": entry.subgraphs,
+            "findings": [
+                {
+                    "rule": rule,
+                    "severity": severity,
+                    "operators": dict(sorted(entry.operators[rule].items())),
+                }
+                for rule, severity in sorted(entry.severities.items())
+            ],
+        }
+        for (model, chip, release), entry in sorted(entries.items())
+    ]
+    write_text(path, json.dumps({"version": VERSION, "models": models}, indent=2) + "\n")
+    _read.cache_clear()
+
+
+def _key(analysis: Analysis, path: Path) -> Key:
+    model = Path(os.path.relpath(analysis.path, path.parent)).as_posix()
+    return model, analysis.target.chip.id, analysis.target.release.id
+
+
+@cache
+def _read(path: Path) -> Mapping[Key, Standing]:
+    try:
+        document = json.loads(read_bytes(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: it is not a baseline: {first_line(error)}") from error
+    file = Fields(document, str(path), ("version", "models"))
+    file.get("version", int)
+    file.check_version(VERSION)
+    return dict(
+        _entry(model, f"{path}, model {number}")
+        for number, model in enumerate(file.many("models", dict), start=1)
+    )
+
+
+def _entry(table: Any, where: str) -> tuple[Key, Standing]:
+    model = Fields(table, where, ("path", "soc", "tidl", "subgraphs", "findings"))
+    severities, operators = {}, {}
+    for entry in model.many("findings", dict):
+        finding = Fields(entry, where, ("rule", "severity", "operators"))
+        rule, counts = finding.get("rule", str), finding.get("operators", dict, {})
+        severities[rule] = finding.choice("severity", SEVERITIES)
+        operators[rule] = {op: Fields(counts, where, counts).get(op, int) for op in counts}
+    with model.blamed():
+        chip, release = find_chip(model.get("soc", str)), find_release(model.get("tidl", str))[0]
+    return (model.get("path", str), chip.id, release.id), Standing(
+        model.get("subgraphs", int), severities, operators
+    )
