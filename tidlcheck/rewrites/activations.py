@@ -1,0 +1,170 @@
+"""Activations and element-wise operators, in terms of those that TIDL has."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tidlcheck.rewrites import moves
+from tidlcheck.rewrites.moves import scalar
+from tidlcheck.rewrites.site import Site, Value, need, rewrite
+
+_MISSING = "op.unsupported op.disabled firmware.too-old activation.chip activation.bits"
+
+
+def _negated(site: Site, x: Value) -> Value:
+    return scalar(site, "Mul", x, -1)
+
+
+def _softplus(site: Site, x: Value) -> Value:
+    """In the form that cannot overflow."""
+    tail = site.emit(
+        "Log", scalar(site, "Add", site.emit("Exp", _negated(site, site.emit("Abs", x))), 1)
+    )
+    return site.emit("Add", site.emit("Relu", x), tail)
+
+
+def _elu(site: Site, x: Value, alpha: float) -> Value:
+    return site.emit("Elu", x, alpha=alpha)
+
+
+def _hard_sigmoid(site: Site, x: Value) -> Value:
+    line = scalar(
+        site,
+        "Add",
+        scalar(site, "Mul", x, site.attribute("alpha", 0.2)),
+        site.attribute("beta", 0.5),
+    )
+    if site.opset < 11:
+        return site.emit("Clip", line, min=0.0, max=1.0)
+    return site.emit("Clip", line, site.constant(0), site.constant(1))
+
+
+_FORMULAS: dict[str, Callable[[Site, Value], Value]] = {
+    "Abs": lambda s, x: s.emit("Add", s.emit("Relu", x), s.emit("Relu", _negated(s, x))),
+    "Ceil": lambda s, x: _negated(s, s.emit("Floor", _negated(s, x))),
+    "Celu": lambda s, x: scalar(
+        s,
+        "Mul",
+        _elu(s, scalar(s, "Div", x, s.attribute("alpha", 1.0)), 1.0),
+        s.attribute("alpha", 1.0),
+    ),
+    "HardSigmoid": _hard_sigmoid,
+    "HardSwish": lambda s, x: s.emit("Mul", x, s.emit("HardSigmoid", x, alpha=1 / 6, beta=0.5)),
+    "Mish": lambda s, x: s.emit("Mul", x, s.emit("Tanh", _softplus(s, x))),
+    "Neg": _negated,
+    "Reciprocal": lambda s, x: s.emit("Div", s.constant(1), x),
+    "Selu": lambda s, x: scalar(
+        s, "Mul", _elu(s, x, s.attribute("alpha", 1.67326319)), s.attribute("gamma", 1.05070102)
+    ),
+    "Softplus": _softplus,
+    "Softsign": lambda s, x: s.emit("Div", x, scalar(s, "Add", s.emit("Abs", x), 1)),
+    "Swish": lambda s, x: s.emit(
+        "Mul", x, s.emit("Sigmoid", scalar(s, "Mul", x, s.attribute("alpha", 1)))
+    ),
+    "Tanh": lambda s, x: scalar(
+        s, "Add", scalar(s, "Mul", s.emit("Sigmoid", scalar(s, "Mul", x, 2)), 2), -1
+    ),
+}
+
+
+@rewrite(" ".join(_FORMULAS), _MISSING)
+def spell_out_activation(site: Site) -> Value:
+    """Spelled out an activation with simpler operators."""
+    return _FORMULAS[site.op](site, site.x)
+
+
+@rewrite("Gelu", _MISSING)
+def spell_out_gelu(site: Site) -> Value:
+    """Spelled out Gelu, in the form that the node names."""
+    x = site.x
+    if site.attribute("approximate") == "tanh":
+        cubic = site.emit(
+            "Mul", x, scalar(site, "Add", scalar(site, "Mul", site.emit("Mul", x, x), 0.044715), 1)
+        )
+        step = site.emit("Tanh", scalar(site, "Mul", cubic, math.sqrt(2 / math.pi)))
+    else:
+        step = site.emit("Erf", scalar(site, "Div", x, math.sqrt(2)))
+    return scalar(site, "Mul", site.emit("Mul", x, scalar(site, "Add", step, 1)), 0.5)
+
+
+@rewrite("Clip", "clip.range")
+def clip_by_max_and_min(site: Site) -> Value:
+    """Clipped with Max and Min."""
+    x = site.x
+    for position, (name, op) in enumerate((("min", "Max"), ("max", "Min")), start=1):
+        bound = site.array(position).item() if site.has(position) else site.attribute(name)
+        if bound is not None and abs(bound) < np.finfo(np.float32).max:
+            x = scalar(site, op, x, bound)
+    return x
+
+
+@rewrite("Sum Mean Max Min", "eltwise.input-count op.unsupported")
+def chain_pairs(site: Site) -> Value:
+    """Chained nodes of two inputs."""
+    need(site.op == "Mean" or len(site.inputs) != 2)
+    result = moves.combine(site, "Add" if site.op in ("Sum", "Mean") else site.op, site.inputs)
+    return scalar(site, "Mul", result, 1 / len(site.inputs) if site.op == "Mean" else 1)
+
+
+@rewrite(
+    "Sub Min Max", "firmware.too-old eltwise.variable-operands op.unsupported fault.layernorm-part"
+)
+def by_negating(site: Site) -> Value:
+    """Wrote Sub, Min or Max with a negation."""
+    left, right = site.inputs
+
+    def negated(position: int) -> Value:
+        value = site.input(position)
+        return (
+            site.constant(-site.array(position))
+            if value.operand.tensor.stored
+            else _negated(site, value)
+        )
+
+    if site.op == "Sub":
+        return site.emit("Add", left, negated(1))
+    if site.op == "Min":
+        return _negated(site, site.emit("Max", negated(0), negated(1)))
+    return site.emit("Add", right, site.emit("Relu", site.emit("Add", left, negated(1))))
+
+
+@rewrite("Add Sub Mul Div Sum Max Min", "eltwise.channel-broadcast")
+def widen_constant(site: Site) -> Value:
+    """Expanded one side of a broadcast that would widen the channels."""
+    place = next(i for i, value in enumerate(site.inputs) if value.operand.kind == "constant")
+    inputs = site.inputs
+    wide = next((axis for axis in (-1, -2) if site.shape[axis] > 1), None)
+    if wide is None:
+        inputs[1 - place] = site.emit(
+            "Expand", inputs[1 - place], moves.indices(site, *site.shape), shape=site.shape
+        )
+    else:
+        inputs[place] = site.constant(site.array(place).repeat(site.shape[wide], wide))
+    return site.again(*inputs)
+
+
+@rewrite("PRelu", "prelu.slope-shape input.not-constant")
+def spell_out_prelu(site: Site) -> Value:
+    """Spelled out PRelu with Relu."""
+    below = site.emit(
+        "Mul", _negated(site, site.emit("Relu", _negated(site, site.x))), site.input(1)
+    )
+    return site.emit("Add", site.emit("Relu", site.x), below)
+
+
+@rewrite("Where", "op.unsupported op.disabled where.constant-condition const.dtype", any_type=True)
+def where_by_masks(site: Site) -> Value:
+    """Turned a Where on a constant condition into masks.
+
+    That holds for finite data, which is all that the C7x computes on.
+    """
+    condition, terms = site.array(0), []
+    for position, chosen in ((1, condition), (2, ~condition)):
+        value = site.input(position)
+        need(value.dtype == "float32")
+        if value.operand.tensor.stored:
+            terms.append(site.constant(np.where(chosen, site.array(position), 0)))
+        else:
+            terms.append(site.emit("Mul", value, site.constant(chosen)))
+    return site.emit("Add", *terms)

@@ -1,0 +1,217 @@
+"""Convolutions whose kernel, stride or padding TIDL does not take."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from math import gcd, prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tidlcheck.rewrites import moves
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need, rewrite
+from tidlcheck.rewrites.window import Window, windows
+from tidlcheck.target.rule_files import table
+
+_UNLISTED = "conv.kernel-stride conv.depthwise-kernel"
+
+
+def _longest_side() -> int:
+    return max(
+        int(side) for kernel in table("dilatable-kernels")["1x1"] for side in kernel.split("x")
+    )
+
+
+def _planar(site: Site) -> list[Window]:
+    need(site.x.rank == 4)
+    return windows(site, site.input(1).shape[2:])
+
+
+def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[Window]) -> Value:
+    """A Conv for any windows; where padding would be negative, the input is cropped."""
+    begins, ends = [], []
+    for axis, window in enumerate(along, start=2):
+        length = x.shape[axis]
+        begin, end = max(window.begin, 0), window.end(length)
+        spare = -end if -end >= window.stride else 0
+        x = moves.cut(site, x, axis, begin - window.begin, length - spare)
+        begins.append(begin)
+        # TIDL mishandles an end below the begin, so use the room that rounding down leaves.
+        ends.append(max(0, end + spare, min(begin, end + spare + window.stride - 1)))
+    return site.emit(
+        "Conv",
+        *(x, weight, bias),
+        shape=(x.shape[0], weight.shape[0], *(window.outputs for window in along)),
+        kernel_shape=weight.shape[2:],
+        strides=[window.stride for window in along],
+        dilations=[window.dilation for window in along],
+        pads=begins + ends,
+        group=x.shape[1] // weight.shape[1],
+    )
+
+
+def _part(site: Site, taps: Sequence[range], bias: Value) -> Value:
+    """The convolution with only some of its taps; those outside the kernel are zeros."""
+    weight: NDArray[Any] = site.array(1)
+    along = []
+    for axis, (window, span) in enumerate(zip(_planar(site), taps, strict=True), start=2):
+        room = [(0, 0)] * 4
+        room[axis] = (max(0, -span.start), max(0, span.stop - window.kernel))
+        weight = np.pad(weight, room).take(np.array(span) + room[axis][0], axis)
+        begin = window.begin - span.start * window.dilation
+        along.append(
+            replace(
+                window,
+                kernel=len(span),
+                begin=begin,
+                dilation=window.dilation if len(span) > 1 else 1,
+            )
+        )
+    return convolve(site, site.x, site.constant(weight), bias, along)
+
+
+def _live_taps(site: Site) -> list[range]:
+    """Those that reach the input, and not only its padding."""
+    taps = []
+    for window, length in zip(_planar(site), site.x.shape[2:], strict=True):
+        firsts = (tap * window.dilation - window.begin for tap in range(window.kernel))
+        reach = (window.outputs - 1) * window.stride
+        live = [tap for tap, first in enumerate(firsts) if -reach <= first < length]
+        taps.append(range(live[0], live[-1] + 1))
+    return taps
+
+
+@rewrite("Conv ConvTranspose MaxPool AveragePool", "kernel.not-2d")
+def add_height(site: Site) -> Value:
+    """Gave a 1-D operator a height of 1."""
+    need(site.x.rank == 3)
+
+    def lifted(value: Value) -> Value:
+        return moves.reshape(site, value, (*value.shape[:2], 1, value.shape[2]))
+
+    fillers = {"strides": 1, "dilations": 1, "output_padding": 0, "output_shape": 1}
+    changes: dict[str, Any] = {
+        name: (one, *site.attribute(name)) for name, one in fillers.items() if site.attribute(name)
+    }
+    begin, end = site.attribute("pads", (0, 0))
+    changes["pads"] = (0, begin, 0, end) if site.attribute("pads") else None
+    changes["kernel_shape"] = (1, *(site.attribute("kernel_shape") or site.input(1).shape[2:]))
+    inputs = [*map(lifted, site.inputs[:2]), *site.inputs[2:]]
+    planar = site.again(*inputs, shape=(*site.shape[:2], 1, site.shape[2]), **changes)
+    return moves.reshape(site, planar, site.shape)
+
+
+@rewrite("Conv", "conv.pad-exceeds-width conv.depthwise-pad")
+def drop_dead_taps(site: Site) -> Value:
+    """Dropped the taps of a kernel that see only padding."""
+    taps = _live_taps(site)
+    need(tuple(map(len, taps)) != site.input(1).shape[2:])
+    return _part(site, taps, site.input(2))
+
+
+@rewrite("Conv", "conv.pad-exceeds-width conv.depthwise-pad")
+def pad_beforehand(site: Site) -> Value:
+    """Moved a convolution's wide padding in front of it."""
+    height, width = _planar(site)
+    padded = moves.fill(site, site.x, 3, width.begin, width.end(site.x.shape[3]))
+    return convolve(site, padded, site.input(1), site.input(2), (height, replace(width, begin=0)))
+
+
+@rewrite("Conv", _UNLISTED)
+def grow_kernel(site: Site) -> Value:
+    """Padded a kernel with zeros up to a listed size."""
+    along = _planar(site)
+
+    def grown(sizes: Sequence[int]) -> Value:
+        # As near to the usual padding, half the kernel, as the zeros allow.
+        fronts = (
+            min(max(s // 2 - w.begin // w.dilation, 0), s - w.kernel)
+            for w, s in zip(along, sizes, strict=True)
+        )
+        with site.as_drafted():
+            return _part(
+                site,
+                [range(-front, size - front) for front, size in zip(fronts, sizes, strict=True)],
+                site.input(2),
+            )
+
+    listed = (
+        k
+        for name in ("dilatable-kernels", "undilated-kernels")
+        for ks in table(name).values()
+        for k in ks
+    )
+    kernels = sorted(
+        {tuple(map(int, kernel.split("x"))) for kernel in listed}, key=lambda k: (prod(k), k)
+    )
+    large_enough = (
+        k for k in kernels if all(size >= w.kernel for size, w in zip(k, along, strict=True))
+    )
+    return site.first_of(*(partial(grown, sizes) for sizes in large_enough))
+
+
+@rewrite("Conv", "conv.kernel-stride conv.stride3-chip")
+def stride_to_depth(site: Site) -> Value:
+    """Turned a large stride into SpaceToDepth and a small kernel."""
+    along, x, weight = _planar(site), site.x, site.array(1)
+    block = along[0].stride
+    need(block > 1 and site.attribute("group", 1) == 1)
+    need(all(window.stride == block and window.dilation == 1 for window in along))
+    fronts = [-window.begin % block for window in along]
+    room = [
+        (front, -(front + window.kernel) % block)
+        for front, window in zip(fronts, along, strict=True)
+    ]
+    weight = np.pad(weight, [(0, 0), (0, 0), *room])
+    filters, channels, rows, columns = weight.shape
+    weight = weight.reshape(filters, channels, rows // block, block, columns // block, block)
+    weight = weight.transpose(0, 3, 5, 1, 2, 4).reshape(
+        filters, -1, rows // block, columns // block
+    )
+    for axis in (2, 3):
+        x = moves.fill(site, x, axis, 0, -x.shape[axis] % block)
+    shape = (x.shape[0], channels * block**2, x.shape[2] // block, x.shape[3] // block)
+    small = [
+        Window(size, 1, 1, (window.begin + front) // block, window.outputs)
+        for size, window, front in zip(weight.shape[2:], along, fronts, strict=True)
+    ]
+    deep = site.emit("SpaceToDepth", x, shape=shape, blocksize=block)
+    return convolve(site, deep, site.constant(weight), site.input(2), small)
+
+
+@rewrite("Conv", f"conv.stride-mismatch conv.strided-dilation conv.stride3-chip {_UNLISTED}")
+def subsample_afterwards(site: Site) -> Value:
+    """Convolved at a smaller stride, and then took every nth result."""
+    along = _planar(site)
+
+    def at(stride: int) -> Value:
+        need(any(window.stride != stride for window in along))
+        dense = [
+            replace(w, stride=stride, outputs=(w.outputs - 1) * (w.stride // stride) + 1)
+            for w in along
+        ]
+        result = convolve(site, site.x, site.input(1), site.input(2), dense)
+        for axis, window in enumerate(along, start=2):
+            result = moves.cut(site, result, axis, 0, result.shape[axis], window.stride // stride)
+        return result
+
+    return site.first_of(
+        *(partial(at, stride) for stride in {gcd(2, *(w.stride for w in along)): 0, 1: 0})
+    )
+
+
+@rewrite("Conv", _UNLISTED)
+def tile_kernel(site: Site) -> Value:
+    """Cut a large kernel into listed ones, and added their results."""
+    side = _longest_side()
+    spans = [
+        [taps[start : start + side] for start in range(0, len(taps), side)]
+        for taps in _live_taps(site)
+    ]
+    need(max(site.input(1).shape[2:]) > side)
+    tiles = enumerate(product(*spans))
+    return moves.combine(
+        site, "Add", [_part(site, taps, NOTHING if i else site.input(2)) for i, taps in tiles]
+    )

@@ -1,0 +1,54 @@
+"""Slices, Splits and Gathers with constant positions."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from tidlcheck.rewrites import moves
+from tidlcheck.rewrites.site import Site, Value, need, rewrite
+
+
+@rewrite(
+    "Slice",
+    "slice.multi-axis slice.axes-omitted slice.step slice.batch-axis input.empty-name",
+    any_type=True,
+)
+def slice_by_axis(site: Site) -> Value:
+    """Sliced one axis at a time, and took steps with a pool or a Reshape."""
+    x, starts, ends = site.x, site.integers(1, "starts"), site.integers(2, "ends")
+    axes = site.integers(3, "axes", range(len(starts)))
+    steps = site.integers(4, default=[1] * len(starts))
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        axis %= x.rank
+        picks = range(x.shape[axis])[start:end:step]
+        shape = moves.resized(x.shape, axis, len(picks))
+        if "slice.batch-axis" in site.rules and axis == 0:
+            x, axis = moves.reshape(site, x, moves.around(x.shape, axis)), 1
+        if step > 1:
+            x = moves.strided(site, x, axis, picks[0], len(picks), step)
+        elif step == 1:
+            x = moves.cut(site, x, axis, picks.start, picks.stop)
+        else:
+            need(len(picks) <= moves.LARGEST_MATRIX)
+            x = moves.take(site, x, axis, picks)
+        x = moves.reshape(site, x, shape)
+    return x
+
+
+@rewrite("Split", "split.too-many-outputs compile.split-outputs slice.batch-axis", any_type=True)
+def split_to_slices(site: Site) -> Sequence[Value]:
+    """Turned a Split into Slices."""
+    axis = site.axis(0)
+    edges = accumulate(((shape or ())[axis] for shape in site.output_shapes), initial=0)
+    return [moves.cut(site, site.x, axis, start, end) for start, end in pairwise(edges)]
+
+
+@rewrite(
+    "Gather",
+    "gather.outer-dims gather.indices-rank gather.data-rank gather.axis-omitted op.unsupported",
+    any_type=True,
+)
+def gather_to_slices(site: Site) -> Value:
+    """Turned a Gather of constant indices into Slices, or a MatMul."""
+    axis = site.axis(0)
+    picks = [index % site.x.shape[axis] for index in site.integers(1)]
+    return moves.reshape(site, moves.take(site, site.x, axis, picks), site.shape)

@@ -1,0 +1,137 @@
+"""Operators that only move data: they can all be put in terms of Reshape, Transpose and Concat."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from math import prod
+
+import numpy as np
+
+from tidlcheck.graph import Shape
+from tidlcheck.rewrites import moves
+from tidlcheck.rewrites.site import Site, Value, need, rewrite
+
+
+@rewrite(
+    "Identity Dropout Cast", "identity.not-removed op.unsupported cast.mid-graph", any_type=True
+)
+def remove_no_op(site: Site) -> Value:
+    """Removed a node that changes nothing."""
+    need(site.view.outputs[0].dtype == site.x.dtype and not (site.has(2) and site.array(2).any()))
+    return site.x
+
+
+@rewrite(
+    "Squeeze Unsqueeze Flatten Reshape",
+    "squeeze.axes-omitted op.unsupported reshape.allowzero input.not-constant",
+    any_type=True,
+)
+def to_reshape(site: Site) -> Value:
+    """Wrote a change of shape as a Reshape with its sizes written out."""
+    return moves.reshape(site, site.x, site.shape)
+
+
+@rewrite("Concat", "concat.axis concat.constant-inputs concat.too-many-inputs")
+def regroup_concat(site: Site) -> Value:
+    """Concatenated on an inner axis, in groups that a layer takes."""
+    axis, parts = site.axis(0), []
+    for stored, run in groupby(site.inputs, lambda value: value.operand.tensor.stored):
+        if stored:
+            arrays = [site.array(site.view.node.inputs.index(value.name)) for value in run]
+            parts.append(site.constant(np.concatenate(arrays, axis)))
+        else:
+            parts += run
+    if len(parts) > 1 and "concat.axis" in site.rules:
+        outer = prod(site.shape[:axis])
+        parts, axis = (
+            [moves.reshape(site, part, (1, outer, prod(part.shape[axis:]))) for part in parts],
+            2,
+        )
+    group: list[Value] = []
+    for part in parts:
+        constants = sum(value.operand.kind == "constant" for value in (*group, part))
+        if constants > 1 or len(group) == site.view.target.limits["TIDL_NUM_IN_BUFS"]:
+            group = [moves.concat(site, group, axis)]
+        group.append(part)
+    return moves.reshape(site, moves.concat(site, group, axis), site.shape)
+
+
+@rewrite("Tile Expand", "op.unsupported tile.too-many-axes input.not-constant")
+def repeat_by_concat(site: Site) -> Value:
+    """Repeated a tensor with Concat."""
+    x = moves.reshape(site, site.x, (1,) * (len(site.shape) - site.x.rank) + site.x.shape)
+    for axis, size in reversed(list(enumerate(site.shape))):
+        left = size // x.shape[axis]
+        while left > 1:  # by factors, so that many copies take few inputs
+            copies = next((n for n in range(min(left, 8), 1, -1) if not left % n), left)
+            need(copies <= 512)
+            x, left = moves.concat(site, [x] * copies, axis), left // copies
+    return x
+
+
+def _permute(site: Site, x: Value, shape: Shape, order: Sequence[int]) -> Value:
+    """x, seen as `shape`, permuted by Transposes of rank 4. The result's shape is arbitrary."""
+    current = [axis for axis, size in enumerate(shape) if size > 1]
+    wanted = [axis for axis in order if shape[axis] > 1]
+    while current != wanted:
+        start = next(i for i, axis in enumerate(wanted) if current[i] != axis)
+        source = end = current.index(wanted[start])
+        while end < len(current) and current[end] == wanted[start + end - source]:
+            end += 1
+        front, passed, moved, back = (
+            current[:start],
+            current[start:source],
+            current[source:end],
+            current[end:],
+        )
+        sizes = [prod(shape[axis] for axis in axes) for axes in (front, passed, moved, back)]
+        x = moves.transpose(site, moves.reshape(site, x, sizes), (0, 2, 1, 3))
+        current = front + moved + passed + back
+    return x
+
+
+@rewrite("Transpose", "transpose.width-to-outer firmware.too-old", any_type=True)
+def lower_transpose(site: Site) -> Value:
+    """Made a Transpose of high rank from Transposes of rank 4."""
+    order = site.attribute("perm") or range(site.x.rank)[::-1]
+    return moves.reshape(site, _permute(site, site.x, site.x.shape, order), site.shape)
+
+
+@rewrite("Reshape", "shape.rank", any_type=True)
+def lower_rearrangement(site: Site) -> Value:
+    """Made a Reshape, Transpose and Reshape of high rank from Transposes of rank 4."""
+    producers = site.view.graph.producers
+    middle = producers[site.x.name]
+    first = producers[middle.inputs[0]]
+    need((first.op, middle.op) == ("Reshape", "Transpose"))
+    moved = _permute(
+        site, site.value(first.inputs[0]), site.value(first.id).shape, middle.attributes["perm"]
+    )
+    return moves.reshape(site, moved, site.shape)
+
+
+@rewrite("DepthToSpace", "depth-space.unlisted-block")
+def depth_to_space_by_transposes(site: Site) -> Value:
+    """Made DepthToSpace from Reshapes and Transposes."""
+    (batch, _, height, width), block, channels = (
+        site.x.shape,
+        site.attribute("blocksize"),
+        site.shape[1],
+    )
+    if site.attribute("mode") == "CRD":
+        moved = _permute(
+            site, site.x, (batch, channels, block, block, height, width), (0, 1, 4, 2, 5, 3)
+        )
+    else:
+        moved = _permute(
+            site, site.x, (batch, block, block, channels, height, width), (0, 3, 4, 1, 5, 2)
+        )
+    return moves.reshape(site, moved, site.shape)
+
+
+@rewrite("GridSample", "gridsample.mode gridsample.padding-mode")
+def write_out_grid_sample(site: Site) -> Value:
+    """Wrote out GridSample's modes."""
+    default = "linear" if site.opset >= 20 else "bilinear"
+    return site.again(
+        mode=site.attribute("mode", default), padding_mode=site.attribute("padding_mode", "zeros")
+    )

@@ -1,0 +1,119 @@
+"""Normalisations: into LayerNormalization over the last axis where that is offloaded, or spelled out."""
+
+from math import prod
+
+import numpy as np
+
+from tidlcheck.graph import Node
+from tidlcheck.rewrites import moves
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need, rewrite
+from tidlcheck.rulebook.facts.indexing import axes
+
+_FIRST_OPSET_WITH_LAYER_NORM = 17
+_EPSILON = 1e-5
+
+
+def _standardise(site: Site, x: Value, epsilon: float) -> Value:
+    """Over the last axis."""
+
+    def in_one_node() -> Value:
+        need(site.opset >= _FIRST_OPSET_WITH_LAYER_NORM)
+        ones, zeros = (site.constant(np.full(x.shape[-1], value)) for value in (1, 0))
+        with site.as_drafted():
+            return site.emit("LayerNormalization", x, ones, zeros, axis=-1, epsilon=epsilon)
+
+    return site.first_of(in_one_node, lambda: spelled_out(site, x, epsilon))
+
+
+def spelled_out(site: Site, x: Value, epsilon: float) -> Value:
+    centred = site.emit("Sub", x, moves.reduce(site, "ReduceMean", x, -1))
+    # With Pow, TIDL would try to fuse the pattern, and from opset 18 crash on it.
+    square = (
+        site.emit("Mul", centred, centred)
+        if site.opset >= 18
+        else moves.scalar(site, "Pow", centred, 2)
+    )
+    spread = site.emit(
+        "Sqrt", moves.scalar(site, "Add", moves.reduce(site, "ReduceMean", square, -1), epsilon)
+    )
+    return site.emit("Div", centred, spread)
+
+
+def _scale_and_shift(site: Site, x: Value, scale: Value, shift: Value) -> Value:
+    x = site.emit("Mul", x, scale)
+    return x if shift is NOTHING else site.emit("Add", x, shift)
+
+
+@rewrite("Div", "fusion.layernorm-crash")
+def join_layer_norm(site: Site) -> Value:
+    """Replaced a spelled-out LayerNorm by one LayerNormalization."""
+    producers = site.view.graph.producers
+
+    def behind(node: Node, position: int, op: str) -> Node:
+        producer = producers[node.inputs[position]]
+        need(producer.op == op)
+        return producer
+
+    def number(node: Node) -> float:
+        (value,) = site.view.of(node).input(1).numbers()
+        return float(value)
+
+    subtract, add = (
+        behind(site.view.node, 0, "Sub"),
+        behind(behind(site.view.node, 1, "Sqrt"), 0, "Add"),
+    )
+    mean, variance = behind(subtract, 1, "ReduceMean"), behind(add, 0, "ReduceMean")
+    power, x = behind(variance, 0, "Pow"), site.value(subtract.inputs[0])
+    need(number(power) == 2 and power.inputs[0] == subtract.id and mean.inputs[0] == x.name)
+    reduced = [
+        sorted(axis % x.rank for axis in axes(site.view.of(node))) for node in (mean, variance)
+    ]
+    first, last = reduced[0][0], reduced[0][-1]
+    need(reduced == [list(range(first, last + 1))] * 2)
+    need(all(node.attributes.get("keepdims", 1) for node in (mean, variance)))
+    if reduced[0] == [x.rank - 1]:
+        return _standardise(site, x, number(add))
+    rows = moves.transpose(
+        site, moves.reshape(site, x, moves.around(x.shape, first, last)), (0, 2, 1)
+    )
+    return moves.reshape(
+        site, moves.transpose(site, _standardise(site, rows, number(add)), (0, 2, 1)), x.shape
+    )
+
+
+@rewrite("LayerNormalization", "layernorm.axis norm.param-shape input.not-constant op.unsupported")
+def layer_norm_on_last_axis(site: Site) -> Value:
+    """Normalised over one last axis, with the scale and the bias as nodes if need be."""
+    x, axis = site.x, site.axis(-1)
+
+    def with_axis_written() -> Value:
+        with site.as_drafted():
+            return site.again(axis=axis - x.rank)
+
+    def flattened() -> Value:
+        rows = moves.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
+        normal = moves.reshape(
+            site, _standardise(site, rows, site.attribute("epsilon", _EPSILON)), x.shape
+        )
+        return _scale_and_shift(site, normal, site.input(1), site.input(2))
+
+    return site.first_of(with_axis_written, flattened)
+
+
+@rewrite("GroupNormalization InstanceNormalization", "op.unsupported firmware.too-old")
+def group_norm_as_layer_norm(site: Site) -> Value:
+    """Normalised each group of channels as one row."""
+    x = site.x
+    batch, channels = x.shape[:2]
+    groups = site.attribute("num_groups", channels)
+    rows = moves.reshape(site, x, (batch, groups, prod(x.shape[1:]) // groups))
+    normal = moves.reshape(
+        site, _standardise(site, rows, site.attribute("epsilon", _EPSILON)), x.shape
+    )
+    # Before opset 21 GroupNormalization has one scale for each group.
+    arrays = (
+        site.array(position).repeat(channels // site.input(position).shape[0])
+        for position in (1, 2)
+    )
+    scale, shift = (site.constant(array.reshape(channels, *[1] * (x.rank - 2))) for array in arrays)
+    return _scale_and_shift(site, normal, scale, shift)

@@ -1,0 +1,25 @@
+"""Pads other than zeros around height and width."""
+
+import numpy as np
+
+from tidlcheck.rewrites import moves
+from tidlcheck.rewrites.site import Site, Value, need, rewrite
+
+
+@rewrite("Pad", "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns")
+def pad_by_concat(site: Site) -> Value:
+    """Built a Pad from Slices and Concats."""
+    x, mode = site.x, site.attribute("mode", "constant")
+    pads = site.integers(1, "pads")
+    axes = [axis % x.rank for axis in site.integers(3, default=range(x.rank))]
+    value = site.array(2).item() if site.has(2) else site.attribute("value", 0)
+    need(mode in ("constant", "reflect", "edge", "wrap"))
+    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        x = moves.cut(site, x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
+        if mode == "constant":
+            x = moves.fill(site, x, axis, before, after, value)
+        else:
+            need(max(x.shape[axis], site.shape[axis]) <= moves.LARGEST_MATRIX)
+            picks = np.pad(np.arange(x.shape[axis]), (max(before, 0), max(after, 0)), mode)
+            x = moves.take(site, x, axis, picks.tolist())
+    return x

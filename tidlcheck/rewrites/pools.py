@@ -1,0 +1,145 @@
+"""Pools that are too large, or whose kernel and stride TIDL does not list."""
+
+from math import prod
+
+from tidlcheck.rewrites import moves
+from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.window import Window, windows
+
+
+def _planar(site: Site) -> list[Window]:
+    need(site.x.rank == 4)
+    return windows(site, site.attribute("kernel_shape"))
+
+
+def _pool(
+    site: Site, op: str, x: Value, kernel: int, stride: int, pads: tuple[int, ...] = (0, 0, 0, 0)
+) -> Value:
+    sizes = ((x.shape[2 + a] + pads[a] + pads[a + 2] - kernel) // stride + 1 for a in (0, 1))
+    with site.as_drafted():
+        return site.emit(
+            op,
+            x,
+            shape=(*x.shape[:2], *sizes),
+            kernel_shape=[kernel] * 2,
+            strides=[stride] * 2,
+            pads=pads,
+        )
+
+
+def _is_global(site: Site) -> bool:
+    whole = site.attribute("kernel_shape", site.x.shape[2:]) == site.x.shape[2:]
+    return bool(whole and not any(site.attribute("pads", ())) and prod(site.shape[2:]) == 1)
+
+
+@rewrite("GlobalAveragePool AveragePool", "pool.global-plane pool.kernel-stride pool.global-3d")
+def shrink_global_pool(site: Site) -> Value:
+    """Halved the map with 2x2 pools before its global average, or averaged it with MatMuls."""
+    need(_is_global(site))
+
+    def by_pools() -> Value:
+        x = site.x
+        need(x.rank == 4)
+        while prod(x.shape[2:]) > site.view.target.limits["GLOBAL_POOL_PLANE"]:
+            need(not x.shape[2] % 2 and not x.shape[3] % 2)
+            x = _pool(site, "AveragePool", x, 2, 2)
+        return site.emit("GlobalAveragePool", x, shape=site.shape)
+
+    def by_products() -> Value:
+        x = site.x
+        for axis in reversed(range(2, x.rank)):
+            if x.shape[axis] > 1:
+                x = moves.mix(
+                    site, x, axis, moves.blank_matrix(1, x.shape[axis]) + 1 / x.shape[axis]
+                )
+        return x
+
+    return site.first_of(by_pools, by_products)
+
+
+@rewrite("GlobalMaxPool MaxPool", "op.unsupported pool.kernel-stride")
+def global_max_to_reduce(site: Site) -> Value:
+    """Turned a maximum over the whole map into ReduceMax."""
+    need(_is_global(site))
+    column = moves.reshape(site, site.x, (*site.x.shape[:2], prod(site.x.shape[2:]), 1))
+    return moves.reshape(site, moves.reduce(site, "ReduceMax", column, 2), site.shape)
+
+
+@rewrite("MaxPool AveragePool", "pool.kernel-stride")
+def halve_repeatedly(site: Site) -> Value:
+    """Turned a pool of 4, 8, ... at its own stride into 2x2 pools."""
+    along, x = _planar(site), site.x
+    size = along[0].kernel
+    need(size > 2 and not size & (size - 1))
+    for window, length in zip(along, x.shape[2:], strict=True):
+        need(window == Window(size, size, 1, 0, length // size))
+    for _ in range(size.bit_length() - 1):
+        x = _pool(site, site.op, x, 2, 2)
+    return x
+
+
+@rewrite("MaxPool", "pool.kernel-stride")
+def chain_max_pools(site: Site) -> Value:
+    """Chained 3x3 pools in place of a larger MaxPool."""
+    height, width = _planar(site)
+    x, size, stride = site.x, height.kernel, height.stride
+    need(
+        size > 3
+        and (width.kernel, width.stride, width.dilation, height.dilation) == (size, stride, 1, 1)
+    )
+    ends = (max(0, w.end(length)) for w, length in zip((height, width), x.shape[2:], strict=True))
+    left = [height.begin, width.begin, *ends]
+    kernels = [3] * (size // 2 - 1) + [3 if size % 2 else 2]
+    for stage, kernel in enumerate(kernels, start=1):
+        pads = tuple(min(side, 1) for side in left)
+        left = [side - pad for side, pad in zip(left, pads, strict=True)]
+        x = _pool(site, "MaxPool", x, kernel, stride if stage == len(kernels) else 1, pads)
+    need(not any(left))
+    return x
+
+
+@rewrite(
+    "MaxPool", "pool.kernel-stride pool.pads kernel.dilation pool.indices-output pool.auto-pad"
+)
+def max_of_shifts(site: Site) -> Value:
+    """Turned a MaxPool into the maximum of shifted slices, one axis at a time."""
+    x = site.x
+    for axis, window in enumerate(_planar(site), start=2):
+        length, end = x.shape[axis], window.end(x.shape[axis])
+        need(window.dilation == 1 or max(window.begin, end) <= 0)
+        # A window that reaches the padding holds the edge too, so repeating the edge changes nothing.
+        x = moves.take(
+            site, x, axis, [min(max(i, 0), length - 1) for i in range(-window.begin, length + end)]
+        )
+        covered = 1
+        while covered < window.kernel:
+            taps = min(covered, window.kernel - covered)
+            shift, size = taps * window.dilation, x.shape[axis]
+            x = site.emit(
+                "Max",
+                moves.cut(site, x, axis, 0, size - shift),
+                moves.cut(site, x, axis, shift, size),
+            )
+            covered += taps
+        x = moves.cut(site, x, axis, 0, x.shape[axis], window.stride)
+    return x
+
+
+@rewrite("AveragePool", "pool.kernel-stride pool.pads pool.global-plane kernel.dilation")
+def average_by_products(site: Site) -> Value:
+    """Turned an AveragePool into a MatMul for each axis."""
+    x = site.x
+    for axis, window in enumerate(_planar(site), start=2):
+        length = x.shape[axis]
+        padded_end = length + (
+            site.attribute("pads", (0,) * 4)[axis] if site.attribute("ceil_mode") else window.extent
+        )
+        matrix = moves.blank_matrix(window.outputs, length)
+        for row in range(window.outputs):
+            first = row * window.stride - window.begin
+            taps = range(first, min(first + window.extent, padded_end), window.dilation)
+            inside = [tap for tap in taps if 0 <= tap < length]
+            matrix[row, inside] = 1 / len(taps if site.attribute("count_include_pad") else inside)
+        if (window.kernel, window.outputs) != (1, length):
+            x = moves.mix(site, x, axis, matrix)
+    return x

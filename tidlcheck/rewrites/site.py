@@ -1,0 +1,332 @@
+"""The place where a rewrite works: one node, and the nodes drafted to replace it.
+
+Each drafted node is judged at once. If TIDL would refuse it, it is rewritten in turn, so a rewrite
+can state its idea and leave axes, strides and releases to the others.
+"""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tidlcheck import bounds
+from tidlcheck.graph import Graph, Node, Shape, Tensor
+from tidlcheck.rulebook.conditions import UNKNOWABLE
+from tidlcheck.rulebook.context import Context
+from tidlcheck.rulebook.judge import judge, observe
+from tidlcheck.rulebook.operands import OMITTED, Operand
+from tidlcheck.rulebook.rows import VERDICT_STAGES
+from tidlcheck.rulebook.views import NodeView
+
+_MOST_STEPS = 200
+Made = TypeVar("Made")
+
+
+class NotApplicable(Exception):
+    """The rewrite does not fit this node, or TIDL would refuse what it makes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor with a known shape."""
+
+    operand: Operand
+
+    @property
+    def name(self) -> str:
+        return self.operand.tensor.name
+
+    @property
+    def shape(self) -> Shape:
+        return self.operand.tensor.shape or ()
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> str:
+        return self.operand.tensor.dtype or "float32"
+
+
+NOTHING = Value(OMITTED)
+Results = Value | Sequence[Value]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    name: str
+    summary: str
+    operators: tuple[str, ...]
+    rules: tuple[str, ...]
+    any_type: bool
+    apply: Callable[["Site"], Results]
+
+
+@dataclass
+class Draft:
+    """What replaces a node: `results` stand for its outputs, in order."""
+
+    node: Node
+    rewrite: Rewrite
+    reads_weights: bool
+    exists: Callable[[str], bool] | None = (
+        None  # while lowering the opset: whether it has an operator
+    )
+    steps: list[Node] = field(default_factory=list)
+    constants: dict[str, NDArray[Any]] = field(default_factory=dict)
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    results: tuple[str, ...] = ()
+    names: Iterator[int] = field(default_factory=count)
+
+    def shape_of(self, output: str) -> NDArray[np.int64]:
+        return np.array(self.tensors[output].shape, np.int64)
+
+
+REWRITES: list[Rewrite] = []
+
+
+def rewrite(
+    operators: str, rules: str, *, any_type: bool = False
+) -> Callable[[Callable[["Site"], Results]], None]:
+    """Register a rewrite; its docstring tells the user what it did. The first that fits is used."""
+
+    def register(function: Callable[["Site"], Results]) -> None:
+        summary = (function.__doc__ or "").splitlines()[0].rstrip(".")
+        name = function.__name__.replace("_", "-")
+        REWRITES.append(
+            Rewrite(
+                name, summary, tuple(operators.split()), tuple(rules.split()), any_type, function
+            )
+        )
+
+    return register
+
+
+def rewrites_for(*rules: str, op: str | None = None) -> list[Rewrite]:
+    return [
+        r for r in REWRITES if not set(rules).isdisjoint(r.rules) and op in (None, *r.operators)
+    ]
+
+
+def draft_for(node: NodeView, rules: Collection[str], *, read_weights: bool = True) -> Draft | None:
+    """The first rewrite that TIDL would accept. Without `read_weights` the draft is only a trial."""
+    candidates = rewrites_for(*rules, op=node.node.op)
+    return completed(node, (Draft(node.node, candidate, read_weights) for candidate in candidates))
+
+
+def draft_at_opset(node: NodeView, exists: Callable[[str], bool]) -> Draft | None:
+    """A rewrite into operators that an older opset has, whether or not TIDL offloads them."""
+    candidates = rewrites_for("op.unsupported", op=node.node.op)
+    return completed(node, (Draft(node.node, candidate, True, exists) for candidate in candidates))
+
+
+def completed(node: NodeView, blanks: Iterable[Draft]) -> Draft | None:
+    for draft in blanks:
+        with contextlib.suppress(NotApplicable):
+            results = Site(node, draft, node.graph, (draft.rewrite,)).run()
+            draft.tensors.update((tensor.name, tensor) for tensor in node.outputs)
+            draft.results = tuple(value.name for value in results)
+            return draft
+    return None
+
+
+def need(condition: object) -> None:
+    if not condition:
+        raise NotApplicable
+
+
+class Site:
+    def __init__(
+        self, view: NodeView, draft: Draft, model: Graph, chain: tuple[Rewrite, ...]
+    ) -> None:
+        self.view, self.op, self.opset = view, view.node.op, model.opset
+        self.attribute = view.attribute
+        self._draft, self._model, self._chain = draft, model, chain
+        self._may_rewrite = True
+
+    def run(self) -> Sequence[Value]:
+        rewriting = self._chain[-1]
+        try:
+            need(rewriting.any_type or self.x.dtype == "float32")
+            made = rewriting.apply(self)
+        except UNKNOWABLE as error:  # a malformed node
+            raise NotApplicable from error
+        results = [made] if isinstance(made, Value) else made
+        need([value.shape for value in results] == self.output_shapes[: len(results)])
+        unreplaced = filter(None, self.view.node.outputs[len(results) :])
+        graph = self.view.graph
+        need(
+            not any(
+                graph.consumers(n) or n in graph.output_set | graph.captured for n in unreplaced
+            )
+        )
+        return results
+
+    # What the node has
+
+    @property
+    def rules(self) -> list[str]:
+        return [reason.rule for reason in judge(self.view).reasons]
+
+    def value(self, name: str) -> Value:
+        operand = self.view.context.operand(name)
+        need(operand.tensor.is_static)
+        return Value(operand)
+
+    def has(self, position: int) -> bool:
+        return self.view.input(position).named
+
+    def input(self, position: int) -> Value:
+        return self.value(self.view.node.inputs[position]) if self.has(position) else NOTHING
+
+    @property
+    def x(self) -> Value:
+        need(self.has(0))
+        return self.input(0)
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [self.input(position) for position in range(len(self.view.inputs))]
+
+    @property
+    def output_shapes(self) -> list[Shape | None]:
+        return [tensor.shape if tensor.is_static else None for tensor in self.view.outputs]
+
+    @property
+    def shape(self) -> Shape:
+        """Of the first output."""
+        shape = self.output_shapes[0]
+        if shape is None:
+            raise NotApplicable
+        return shape
+
+    def array(self, position: int) -> NDArray[Any]:
+        tensor = self.view.input(position).tensor
+        if callable(tensor.data) and not self._draft.reads_weights:
+            return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape or ())
+        values = tensor.values()
+        if values is None:
+            raise NotApplicable
+        return values
+
+    def integers(
+        self, position: int, attribute: str = "", default: Sequence[int] = ()
+    ) -> list[int]:
+        """A parameter that is an input in later opsets and an attribute in earlier ones."""
+        if self.has(position):
+            return [int(number) for number in self.array(position).ravel()]
+        return list(self.attribute(attribute, default))
+
+    def axis(self, default: int) -> int:
+        return int(self.attribute("axis", default)) % self.x.rank
+
+    # Drafting
+
+    def constant(self, values: ArrayLike, dtype: str = "float32") -> Value:
+        need(np.size(values) * np.dtype(dtype).itemsize <= bounds.MAX_CONSTANT_BYTES)
+        array = np.asarray(values, dtype)
+        tensor = replace(self._tensor(array.shape, dtype), stored=True, data=array)
+        self._draft.constants[tensor.name] = array
+        return Value(Operand("constant", tensor, tensor, readable=dtype in ("float32", "int64")))
+
+    def emit(
+        self, op: str, *inputs: Value, shape: Sequence[int] | None = None, **attributes: Any
+    ) -> Value:
+        """Draft a node of one output. Without `shape`, the inputs broadcast."""
+        shape = np.broadcast_shapes(*(value.shape for value in inputs)) if shape is None else shape
+        return self.emit_many(op, inputs, [(tuple(shape), inputs[0].dtype)], **attributes)[0]
+
+    def emit_many(
+        self,
+        op: str,
+        inputs: Sequence[Value],
+        outputs: Sequence[tuple[Shape, str]],
+        **attributes: Any,
+    ) -> Sequence[Value]:
+        need(len(self._draft.steps) < _MOST_STEPS)
+        tensors = [self._tensor(tuple(map(int, shape)), dtype) for shape, dtype in outputs]
+        view = self._alone(op, list(inputs), tensors, attributes)
+        rules = self._objections(view)
+        if not rules:
+            self._draft.steps.append(view.node)
+            self._draft.tensors.update(view.graph.tensors)
+            return [Value(Operand("variable", tensor)) for tensor in tensors]
+        others = [
+            r for r in rewrites_for(*rules, op=op) if self._may_rewrite and r not in self._chain
+        ]
+        sites = (Site(view, self._draft, self._model, (*self._chain, other)) for other in others)
+        return self.first_of(*(site.run for site in sites))
+
+    def again(self, *inputs: Value, shape: Sequence[int] | None = None, **changes: Any) -> Value:
+        """The node's own operator, with other inputs or attributes; None removes one."""
+        attributes = {**self.view.node.attributes, **changes}
+        return self.emit(
+            self.op,
+            *(inputs or self.inputs),
+            shape=self.shape if shape is None else shape,
+            **attributes,
+        )
+
+    def first_of(self, *forms: Callable[[], Made]) -> Made:
+        for form in forms:
+            drafted = len(self._draft.steps)
+            try:
+                return form()
+            except NotApplicable:
+                del self._draft.steps[drafted:]
+        raise NotApplicable
+
+    @contextlib.contextmanager
+    def as_drafted(self) -> Iterator[None]:
+        """Nodes drafted here must be accepted as they are."""
+        before, self._may_rewrite = self._may_rewrite, False
+        try:
+            yield
+        finally:
+            self._may_rewrite = before
+
+    def _objections(self, view: NodeView) -> list[str]:
+        """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
+        if self._draft.exists:
+            return [] if self._draft.exists(view.node.op) else ["op.unsupported"]
+        late = (
+            r for r in observe(view, (*VERDICT_STAGES, "late"), view.node.op) if r.effect != "note"
+        )
+        return [reason.rule for reason in judge(view).reasons or late]
+
+    def _tensor(self, shape: Shape, dtype: str) -> Tensor:
+        names = (f"{self._draft.node.id}/fix{number}" for number in self._draft.names)
+        name = next(name for name in names if name not in self._model.tensors)
+        return Tensor(
+            name, dtype, shape, read_shape=shape, written_shape=shape, listed_as_scalar=not shape
+        )
+
+    def _alone(
+        self, op: str, inputs: list[Value], outputs: list[Tensor], attributes: dict[str, Any]
+    ) -> NodeView:
+        """A drafted node in a graph of its own, for the rows to judge."""
+        while inputs[-1] is NOTHING:
+            inputs.pop()
+        plain = {
+            k: tuple(v) if isinstance(v, list) else v
+            for k, v in attributes.items()
+            if v is not None
+        }
+        names = tuple(tensor.name for tensor in outputs)
+        node = Node(0, names[0], "", op, tuple(value.name for value in inputs), names, "", plain)
+        # Whatever the file stores now, `fix` will store each shape.
+        operands = {
+            v.name: replace(v.operand, tensor=replace(v.operand.tensor, read_shape=v.shape))
+            for v in inputs
+            if v.name
+        }
+        tensors = {
+            tensor.name: tensor for tensor in (*(o.tensor for o in operands.values()), *outputs)
+        }
+        graph = Graph("onnx", (node,), tensors, (), names, opset=self.opset)
+        return NodeView(Context(graph, self.view.target, operands=operands), node)
