@@ -1,2 +1,147 @@
-def meta_arch():
-    pass
+"""tidlcheck meta-arch."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tidlcheck.cli import output
+from tidlcheck.cli.arguments import Words
+from tidlcheck.errors import UsageError
+
+_LARGEST_COUNT = (1 << 31) - 1
+
+
+def meta_arch(
+    model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX detector.")],
+    out: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="Where to write the prototxt.")
+    ],
+    input_shape: Annotated[
+        Words,
+        Option(
+            "--input-shape", metavar="NAME=1x3x640x640", help="For an input without a fixed size."
+        ),
+    ] = None,
+    confidence_threshold: Annotated[
+        float | None,
+        Option("--confidence-threshold", metavar="X", min=0, max=1, help="The lowest score kept."),
+    ] = None,
+    nms_threshold: Annotated[
+        float | None,
+        Option(
+            "--nms-threshold", metavar="X", min=0, max=1, help="The overlap that suppresses a box."
+        ),
+    ] = None,
+    top_k: Annotated[
+        int | None,
+        Option(
+            "--top-k",
+            metavar="N",
+            min=1,
+            max=_LARGEST_COUNT,
+            help="Boxes of a class that enter suppression.",
+        ),
+    ] = None,
+    keep_top_k: Annotated[
+        int | None,
+        Option("--keep-top-k", metavar="N", min=1, max=_LARGEST_COUNT, help="Boxes in the output."),
+    ] = None,
+    anchors: Annotated[
+        Words,
+        Option(
+            "--anchors",
+            metavar="W,H,...",
+            help="YOLOv3, YOLOv5: in pixels; once for each scale, the finest first.",
+        ),
+    ] = None,
+    prior_sizes: Annotated[
+        Words,
+        Option("--prior-sizes", metavar="MIN[,MAX]", help="SSD: in pixels; once for each scale."),
+    ] = None,
+    aspect_ratios: Annotated[
+        Words,
+        Option(
+            "--aspect-ratios", metavar="R,...", help="SSD: once for each scale. RetinaNet: once."
+        ),
+    ] = None,
+    steps: Annotated[
+        str,
+        Option("--steps", metavar="S,...", help="SSD: the pixels between cells, for each scale."),
+    ] = "",
+    variances: Annotated[
+        str,
+        Option("--variances", metavar="X,Y,W,H", help="SSD, RetinaNet: such as 0.1,0.1,0.2,0.2."),
+    ] = "",
+    background: Annotated[
+        int | None,
+        Option(
+            "--background",
+            metavar="N",
+            min=-1,
+            max=_LARGEST_COUNT,
+            help="SSD: the background's class, or -1.",
+        ),
+    ] = None,
+    octave_base_scale: Annotated[
+        float | None,
+        Option(
+            "--octave-base-scale",
+            metavar="X",
+            min=0,
+            help="RetinaNet: the smallest anchor, in strides.",
+        ),
+    ] = None,
+) -> None:
+    """Write the meta-architecture prototxt of a detector.
+
+    It reads what the graph holds, and asks for the rest.
+    """
+    from tidlcheck.cli.arguments import TargetArguments
+    from tidlcheck.detect.prototxt import Given, write_prototxt
+    from tidlcheck.files import refuse_overwriting, write_text
+    from tidlcheck.load.model import load
+    from tidlcheck.pipeline import blaming
+    from tidlcheck.report.meta_arch import render
+    from tidlcheck.target.chips import chips
+
+    thresholds = {
+        "confidence_threshold": confidence_threshold,
+        "nms_threshold": nms_threshold,
+        "top_k": top_k,
+        "keep_top_k": keep_top_k,
+    }
+    given = Given(
+        thresholds={name: value for name, value in thresholds.items() if value is not None},
+        anchors=_lists(anchors),
+        prior_sizes=_lists(prior_sizes),
+        aspect_ratios=_lists(aspect_ratios),
+        steps=_numbers(steps) if steps else (),
+        variances=_numbers(variances) if variances else (),
+        background=background,
+        octave_base_scale=octave_base_scale,
+    )
+    refuse_overwriting(out, model)
+    # Heads are the same on every chip.
+    target = TargetArguments(soc=[next(iter(chips()))], input_shape=input_shape).choices().target()
+    with blaming(model):
+        graph = load(model, target)
+        written = write_prototxt(graph, given)
+    write_text(out, written.text)
+    output.show(render(graph, written, out, output.width()))
+
+
+def _lists(texts: Words) -> list[list[float]]:
+    return [_numbers(text) for text in texts or ()]
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        numbers = [float(word) for word in re.split(r"[\s,]+", text.strip("[]() "))]
+    except ValueError:
+        numbers = []
+    if not numbers or not all(0 < number < math.inf for number in numbers):
+        raise UsageError(f"{text!r} should be positive numbers with commas between them")
+    return numbers

@@ -1,2 +1,65 @@
-def detector_findings(partition, findings, what_if):
-    return findings
+"""Suggests a meta-architecture file for a detector that has none."""
+
+from dataclasses import replace
+
+from tidlcheck.detect.families import Found, recognise
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.diagnose.what_if import WhatIf
+from tidlcheck.partition.heads import absorbed_beyond
+from tidlcheck.partition.results import Partition
+from tidlcheck.target.catalogue import catalogue
+from tidlcheck.words import counted
+
+RULE = "detection.no-meta-arch"
+_SUPPRESSIONS = ("NonMaxSuppression", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
+CHANGES_OUTPUT = "TIDL's layer always suppresses overlapping boxes, so the output changes to rows of box, score and class."
+
+
+def detector_findings(
+    partition: Partition, findings: list[Finding], what_if: WhatIf
+) -> list[Finding]:
+    graph, detector = partition.graph, partition.context.detector
+    suppressions = [node for node in graph.nodes if node.op in _SUPPRESSIONS]
+    found = None if detector.has_file or detector.heads else recognise(graph)
+    if detector.has_file or detector.heads or not (found or suppressions):
+        return findings
+    tail = found.beyond_heads(graph) if found else graph.downstream(suppressions)
+    on_cpu = tuple(node for node in partition.on_cpu if node.index in tail)
+    effect = f"; {counted(len(on_cpu), 'node')} of its post-processing run{'s' * (len(on_cpu) == 1)} on the CPU"
+    finding = Finding(
+        rule=RULE,
+        severity="warning" if on_cpu else "note",
+        title=f"This {found.family if found else 'object'} detector has no meta-architecture file{effect * bool(on_cpu)}",
+        details=("With one, TIDL replaces everything after the heads by its own detection layer.",),
+        remedy=catalogue()[RULE].remedy,
+        nodes=on_cpu,
+    )
+    if found:
+        finding = _with_suggestion(
+            finding, found, partition, what_if, suppresses=bool(suppressions)
+        )
+    # Where the file would do away with a cause altogether, it is the first thing to try.
+    covered = [f.harm for f in findings if f.on_cpu and f.nodes and set(f.nodes) <= set(on_cpu)]
+    return [*findings, replace(finding, harm=sum(covered) * 1.01 if finding.command else 0)]
+
+
+def _with_suggestion(
+    finding: Finding, found: Found, partition: Partition, what_if: WhatIf, *, suppresses: bool
+) -> Finding:
+    obstacle = found.obstacle
+    if found.meta_arch_type not in partition.target.release.meta_arch_types:
+        obstacle = f"this release has no meta_arch_type {found.meta_arch_type}"
+    if obstacle:
+        details = (*finding.details, f"That does not suit this model: {obstacle}.")
+        return replace(
+            finding,
+            details=details,
+            remedy="Leave the post-processing as it is, or change the export.",
+        )
+    return replace(
+        finding,
+        details=finding.details + (CHANGES_OUTPUT,) * (not suppresses),
+        remedy=f"Write one with `tidlcheck meta-arch`, and compile with meta_arch_type {found.meta_arch_type}.",
+        gain=what_if.absorbing(absorbed_beyond(found.heads, partition.graph, partition.target)),
+        command="meta-arch",
+    )

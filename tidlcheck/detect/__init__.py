@@ -1,0 +1,1 @@
+"""Recognises an object detector from its ONNX graph, and writes its meta-architecture file."""

@@ -1,0 +1,43 @@
+"""What `tidlcheck meta-arch` prints."""
+
+import json
+import shlex
+from pathlib import Path
+
+from rich.text import Text
+
+from tidlcheck.detect.prototxt import Written
+from tidlcheck.diagnose.detectors import CHANGES_OUTPUT
+from tidlcheck.graph import Graph
+from tidlcheck.report.lines import Lines
+from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.words import counted
+
+
+def render(graph: Graph, written: Written, path: Path, width: int | None) -> Text:
+    out, found = Lines(width), written.found
+    out.add(
+        f"Wrote {path}: {found.family}, {counted(len(found.scales), 'scale')}, number of classes {found.class_count}.",
+        style="bold",
+    )
+    if found.obstacle:
+        out.add(
+            f"TIDL's layer will not give this model's results: {found.obstacle}.",
+            lead="warning:",
+            style="bold yellow",
+        )
+    if all(node.op != "NonMaxSuppression" for node in graph.nodes):
+        out.add(CHANGES_OUTPUT)
+    for remark in written.remarks:
+        out.add(remark)
+    out.add()
+    out.add("Compile with:")
+    out.add(f'"{META_ARCH_TYPE}": {found.meta_arch_type},', indent=2, wrap=False)
+    out.add(f'"{META_ARCH_FILE}": {json.dumps(str(path))},', indent=2, wrap=False)
+    out.add("Check with:")
+    out.add(
+        f"--meta-arch {shlex.quote(str(path))} --meta-arch-type {found.meta_arch_type}",
+        indent=2,
+        wrap=False,
+    )
+    return out.text()
