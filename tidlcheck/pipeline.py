@@ -1,5 +1,7 @@
 """The whole flow, from a file to what is known of it."""
 
+import contextlib
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +13,20 @@ from tidlcheck.target.target import Target
 
 
 def analyse(path: Path, target: Target) -> Analysis:
-    try:
+    with blaming(path):
         graph = load(path, target)
         placed = partition(graph, target)
         return diagnose(str(path), placed, reload=partial(load, path))
+
+
+@contextlib.contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Name the model in any error about it."""
+    try:
+        yield
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from error
-    except OSError as error:  # a full or missing temporary folder, mostly
-        raise ModelError(f"{path}: it could not be checked: {error}") from error
+    except BrokenPipeError:
+        raise
+    except OSError as error:  # mostly a temporary folder that is full or missing
+        raise ModelError(f"{path}: it could not be worked on: {error}") from error

@@ -195,7 +195,9 @@ class _Describer:
             else:
                 details.append("TIDL offloads only nodes whose sizes are all numbers.")
         subject = (
-            f"The input '{inputs[0].name}' has" if len(inputs) == 1 else f"{len(inputs)} inputs have"
+            f"The input '{inputs[0].name}' has"
+            if len(inputs) == 1
+            else f"{len(inputs)} inputs have"
         )
         effect = f", so {self._placed(nodes, cuts=False)}" if nodes else ""
         gain, flags = self._what_if.with_fixed_inputs(inputs)

@@ -30,13 +30,16 @@ def load(path: Path, target: Target) -> Graph:
 
 
 def load_onnx(source: "Path | Skeleton", target: Target) -> Graph:
-    request = Request(
+    return _validated(_read_onnx(source, request_for(target)))
+
+
+def request_for(target: Target) -> Request:
+    return Request(
         optimise=target.ort_opt == "basic",
         copy_shared_dq=target.release.copies_shared_dq,
         lacks_opset_19_kernels=target.release.lacks_opset_19_kernels,
         input_shapes=dict(target.input_shapes),
     )
-    return _validated(_read_onnx(source, request))
 
 
 def _read_onnx(source: "Path | Skeleton", request: Request) -> Graph:

@@ -154,6 +154,9 @@ def _split(
         start = end + 1
     if start < size:
         yield whole[start:]
+    if start:
+        text = f"A subgraph of {size:,} nodes is cut into pieces of about {cap:,} at most."
+        problems.append(Problem(Reason("partition.split", text, "note")))
 
 
 def _hang(node: Node, size: int, cap: int) -> Problem:

@@ -48,9 +48,9 @@ class Context:
     target: Target
     detector: Detector = field(default_factory=Detector)
     placement: Placement = field(default_factory=Placement)
-    _operands: dict[str, Operand] = field(default_factory=dict, repr=False)
+    operands: dict[str, Operand] = field(default_factory=dict, repr=False)  # classified so far
 
     def operand(self, name: str) -> Operand:
-        if name not in self._operands:
-            self._operands[name] = classify(self.graph, name)
-        return self._operands[name]
+        if name not in self.operands:
+            self.operands[name] = classify(self.graph, name)
+        return self.operands[name]

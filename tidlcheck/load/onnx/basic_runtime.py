@@ -13,6 +13,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from tidlcheck.load.onnx import fences, protos
+from tidlcheck.load.onnx.plain_runtime import FIRST_IR_WITH_FREE_INITIALIZERS
 from tidlcheck.load.onnx.session import optimise
 
 _NEWER_REWRITES = (
@@ -43,20 +44,29 @@ _POOLED_TYPES = ("float16", "float32", "float64", "int32", "int64")
 
 def rewrite(source: ModelProto, scratch: Path, *, copy_shared_dq: bool) -> ModelProto | None:
     """The rewritten model, or None if 1.15 would leave it as it is."""
+    saved = run_held_back(source, scratch, copy_shared_dq=copy_shared_dq)
+    changed = _wiring(saved.graph) != _wiring(source.graph) or _reads_pooled_constant(source)
+    return saved if changed else None
+
+
+def run_held_back(
+    source: ModelProto, scratch: Path, *, copy_shared_dq: bool, only_folding: bool = False
+) -> ModelProto:
     model = protos.copy_of(source)
-    disabled = list(_NEWER_REWRITES)
+    disabled = [*_NEWER_REWRITES, *_RENAMING_REWRITES * only_folding]
     inputs = protos.fed_inputs(model.graph)
     if all(protos.is_static(protos.shape_of(info)) for info in inputs):
         disabled.append("ReshapeFusion")
     if not copy_shared_dq:
         disabled.append("EnsureUniqueDQForNodeUnit")
     disguised = _disguise(model.graph)
-    _drop_clips_before_quantizers(model.graph)
+    if not only_folding:
+        _drop_clips_before_quantizers(model.graph)
     if inputs:  # removing it makes the runtime save the graph in its changed form
         model.graph.node.append(
             helper.make_node("Identity", [inputs[0].name], ["tidlcheck.unread"])
         )
-    if fences.may_be_needed(model.graph):
+    if not only_folding and fences.may_be_needed(model.graph):
         folded = optimise(model, [*disabled, *_RENAMING_REWRITES], scratch)
         fences.put_up(model.graph, folded.graph)
     saved = optimise(model, disabled, scratch)
@@ -65,8 +75,16 @@ def rewrite(source: ModelProto, scratch: Path, *, copy_shared_dq: bool) -> Model
     protos.replace_all(
         saved.graph.node, [n for n in saved.graph.node if "tidlcheck.unread" not in n.output]
     )
-    changed = _wiring(saved.graph) != _wiring(source.graph) or _reads_pooled_constant(source)
-    return saved if changed else None
+    return saved
+
+
+def obstacle(model: ModelProto) -> str | None:
+    """Why the runtime's saved graph would hold changes that come only after partitioning."""
+    called = {(node.domain, node.op_type) for node in model.graph.node}
+    if any((function.domain, function.name) in called for function in model.functions):
+        return "The model calls functions of its own"
+    types = [info.type.tensor_type.elem_type for info in protos.infos_of(model.graph).values()]
+    return "The model computes in float16" if TensorProto.FLOAT16 in types else None
 
 
 def _disguise(graph: GraphProto) -> list[NodeProto]:
@@ -76,15 +94,18 @@ def _disguise(graph: GraphProto) -> list[NodeProto]:
             originals.append(NodeProto(op_type=node.op_type, attribute=node.attribute))
             node.op_type, node.doc_string = "Softsign", f"{_DISGUISE}{len(originals) - 1}"
             del node.attribute[:]
-        elif node.doc_string:  # a model's own text must not pass for one of our marks
+        elif str(node.doc_string).startswith(
+            "tidlcheck."
+        ):  # a model's own text must not pass for one of our marks
             node.doc_string = ""
     return originals
 
 
 def _unmask(graph: GraphProto, originals: list[NodeProto]) -> None:
     for node in graph.node:
-        if node.doc_string.startswith(_DISGUISE):
+        if str(node.doc_string).startswith(_DISGUISE):
             node.MergeFrom(originals[int(node.doc_string.removeprefix(_DISGUISE))])
+            node.ClearField("doc_string")
 
 
 def _drop_clips_before_quantizers(graph: GraphProto) -> None:
@@ -146,7 +167,8 @@ def _wiring(graph: GraphProto) -> Counter[tuple[str, ...]]:
 def _reads_pooled_constant(model: ModelProto) -> bool:
     graph = model.graph
     exempt = {output.name for output in graph.output}
-    if model.ir_version >= 4:  # an initializer listed as an input can be overridden from then on
+    if model.ir_version >= FIRST_IR_WITH_FREE_INITIALIZERS:
+        # An initializer listed as an input can be overridden from then on
         exempt.update(info.name for info in graph.input)
     read = {name for node in graph.node for name in node.input} - exempt
     return any(

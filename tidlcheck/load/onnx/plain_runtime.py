@@ -9,7 +9,7 @@ from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoPro
 from tidlcheck.graph import COPY_SUFFIX
 from tidlcheck.load.onnx import protos
 
-_FIRST_IR_WITH_FREE_INITIALIZERS = 4
+FIRST_IR_WITH_FREE_INITIALIZERS = 4
 
 
 def load_plainly(source: ModelProto, *, copy_shared_dq: bool) -> ModelProto:
@@ -31,7 +31,7 @@ def store_constants(model: ModelProto) -> None:
             kept.append(node)
             continue
         graph.initializer.append(tensor)
-        if model.ir_version < _FIRST_IR_WITH_FREE_INITIALIZERS:
+        if model.ir_version < FIRST_IR_WITH_FREE_INITIALIZERS:
             info = graph.input.add(name=tensor.name).type.tensor_type
             info.elem_type = tensor.data_type
             info.shape.SetInParent()

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from onnx import GraphProto, ModelProto, TensorProto
+from onnx import GraphProto, ModelProto
 
 from tidlcheck.graph import Caveat, Graph
 from tidlcheck.load.onnx import convert, protos, shapes, skeleton
@@ -49,13 +49,13 @@ def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
 def _rewrite(
     model: ModelProto, request: Request, scratch: Path, caveats: list[Caveat]
 ) -> ModelProto | None:
-    from tidlcheck.load.onnx.basic_runtime import rewrite
+    from tidlcheck.load.onnx import basic_runtime  # onnxruntime is slow to import
     from tidlcheck.load.onnx.session import RuntimeRefused
 
-    obstacle = _obstacle(model)
+    obstacle = basic_runtime.obstacle(model)
     if obstacle is None:
         try:
-            rewritten = rewrite(model, scratch, copy_shared_dq=request.copy_shared_dq)
+            rewritten = basic_runtime.rewrite(model, scratch, copy_shared_dq=request.copy_shared_dq)
         except RuntimeRefused as error:
             obstacle = f"The installed ONNX Runtime refuses the model ({error})"
         else:
@@ -66,15 +66,6 @@ def _rewrite(
     text = f"{obstacle}, so the graph is judged without ONNX Runtime's rewrites."
     caveats.append(Caveat("model.rewrites-unknown", text))
     return None
-
-
-def _obstacle(model: ModelProto) -> str | None:
-    """Why the runtime's saved graph would hold changes that come only after partitioning."""
-    called = {(node.domain, node.op_type) for node in model.graph.node}
-    if any((function.domain, function.name) in called for function in model.functions):
-        return "The model calls functions of its own"
-    types = [info.type.tensor_type.elem_type for info in protos.infos_of(model.graph).values()]
-    return "The model computes in float16" if TensorProto.FLOAT16 in types else None
 
 
 def _weights_by_name(file: Skeleton) -> dict[str, Weight]:
@@ -90,8 +81,7 @@ def _folded_values(
     asked = {node.input[0] for node in rewritten.graph.node if node.op_type == "ScatterND"}
     for tensor in rewritten.graph.initializer:
         if tensor.name in asked - weights.keys() and tensor.external_data:
-            place = {entry.key: entry.value for entry in tensor.external_data}
-            weight = skeleton.locate(tensor, place, scratch / "saved.onnx")
+            weight = skeleton.locate(tensor, scratch / skeleton.SAVED)
             if weight and weight.header is None:
                 tensor.CopyFrom(weight.tensor())
     return weights

@@ -11,6 +11,7 @@ from onnx import ModelProto, TensorProto
 from tidlcheck import bounds
 from tidlcheck.errors import ModelError
 from tidlcheck.load.onnx import protos, skeleton
+from tidlcheck.load.onnx.skeleton import SAVED
 from tidlcheck.words import first_line
 
 # Later versions of the format add only types; a model that uses them is refused for those.
@@ -28,7 +29,7 @@ def optimise(model: ModelProto, disabled: Sequence[str], scratch: Path) -> Model
         for tensor in protos.all_tensors(model)
         if tensor.data_location == TensorProto.EXTERNAL
     ]
-    source, saved = scratch / "source.onnx", scratch / "saved.onnx"
+    source, saved = scratch / "source.onnx", scratch / SAVED
     model.ir_version = min(model.ir_version, _IR_VERSION_ALL_LOAD)
     source.write_bytes(model.SerializeToString())
     options = onnxruntime.SessionOptions()

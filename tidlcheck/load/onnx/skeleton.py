@@ -17,6 +17,8 @@ from tidlcheck.words import some
 
 # Every large tensor points at the start of this file, which holds only zeros.
 ZEROS = "zeros.bin"
+# ONNX Runtime saves its rewritten model under this name, beside the zeros.
+SAVED = "saved.onnx"
 _WEIGHT_KEY = "tidlcheck.weight"
 
 
@@ -25,6 +27,7 @@ class Skeleton:
     model: ModelProto
     weights: Mapping[str, Weight]  # by `weight_key`; a missing data file leaves no entry
     caveats: tuple[Caveat, ...] = ()
+    data_files: frozenset[Path] = frozenset()
 
 
 def weight_key(tensor: TensorProto) -> str | None:
@@ -56,15 +59,16 @@ def read(path: Path) -> Skeleton:
     model = parse(path)
     weights: dict[str, Weight] = {}
     missing: dict[str, bool] = {}  # data file: whether a small tensor is in it
+    files = set()
     for tensor in protos.all_tensors(model):
         _check_tensor(tensor)
         if tensor.data_location != TensorProto.EXTERNAL:
             continue
-        place = {entry.key: entry.value for entry in tensor.external_data}
         small = wire.is_small(tensor, protos.byte_size(tensor))
-        weight = locate(tensor, place, path)
+        weight = locate(tensor, path)
+        files.add(weight.path if weight else path)
         if weight is None:
-            location = str(place.get("location", ""))
+            location = str(_place(tensor).get("location", ""))
             missing[location] = missing.get(location, False) or small
         elif small:
             tensor.CopyFrom(weight.tensor())
@@ -73,10 +77,16 @@ def read(path: Path) -> Skeleton:
         if weight:
             weights[key] = weight
         hollow(tensor, key)
-    return Skeleton(model, weights, _missing_data(missing))
+    return Skeleton(model, weights, _missing_data(missing), frozenset(files - {path}))
 
 
-def locate(tensor: TensorProto, place: Mapping[str, str], model_path: Path) -> Weight | None:
+def _place(tensor: TensorProto) -> Mapping[str, str]:
+    return {entry.key: entry.value for entry in tensor.external_data}
+
+
+def locate(tensor: TensorProto, model_path: Path) -> Weight | None:
+    """Where an external tensor's data lies; None if it is not there."""
+    place = _place(tensor)
     location = place.get("location", "")
     try:
         offset, length = int(place.get("offset", 0)), int(place.get("length", 0))

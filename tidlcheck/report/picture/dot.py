@@ -97,9 +97,7 @@ class Drawing:
             self._add_box(dot, box)
         for index, members in sides.items():
             with dot.subgraph(name=f"cluster_{index}") as cluster:
-                cluster.attr(
-                    label=f"C7x #{index}", labeljust="l", labelloc="t", fontsize="10"
-                )
+                cluster.attr(label=f"C7x #{index}", labeljust="l", labelloc="t", fontsize="10")
                 cluster.attr(style="rounded", penwidth="2", color=_colour(index))
                 for box in members:
                     self._add_box(cluster, box)

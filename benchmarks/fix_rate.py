@@ -1,0 +1,132 @@
+"""How many of a folder's ONNX models `tidlcheck fix` gets into one subgraph, proved equal.
+
+    python benchmarks/fix_rate.py FOLDER [--soc am62a] [--only NAME ...]
+
+Models without fixed input sizes are passed over. Weights that are all zero, or all but one value,
+would prove nothing, so they are drawn at random first.
+"""
+
+import argparse
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.errors import TidlcheckError
+from tidlcheck.fix.fixing import fix
+from tidlcheck.load.onnx import protos
+from tidlcheck.target.target import resolve_target
+
+# The inputs of these operators that hold learned values.
+LEARNED = {
+    **dict.fromkeys(
+        ("Conv", "ConvTranspose", "Gemm", "LayerNormalization", "InstanceNormalization"), (1, 2)
+    ),
+    **dict.fromkeys(("MatMul", "Add", "Mul", "Concat"), (0, 1)),
+    **dict.fromkeys(("LSTM", "GRU"), (1, 2, 3)),
+    "BatchNormalization": (1, 2, 3, 4),
+    "DequantizeLinear": (0,),
+    "Gather": (0,),
+}
+
+
+def randomise(source: Path, destination: Path) -> None:
+    model, random = onnx.load(source), np.random.default_rng(0)
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    tensors |= {n.output[0]: n.attribute[0].t for n in model.graph.node if n.op_type == "Constant"}
+    tensors |= {
+        n.output[0]: tensors[n.input[0]]
+        for n in model.graph.node
+        if n.op_type == "Identity" and n.input[0] in tensors
+    }
+    for node in model.graph.node:
+        for position in LEARNED.get(node.op_type, ()):
+            tensor = tensors.get(node.input[position]) if position < len(node.input) else None
+            if tensor is None or not tensor.dims:
+                continue
+            old = numpy_helper.to_array(tensor)
+            if (
+                old.size < 2
+                or np.count_nonzero(old) > 1
+                or old.dtype.name not in ("float32", "int8", "uint8")
+            ):
+                continue
+            if old.dtype.kind != "f":
+                new = random.integers(0, 100, old.shape)
+            elif old.ndim == 1:
+                is_scale = node.op_type.endswith("Normalization") and position in (1, 4)
+                new = (
+                    random.uniform(0.5, 1.5, old.shape)
+                    if is_scale
+                    else random.normal(0, 0.1, old.shape)
+                )
+            else:
+                fan_in = old.shape[0] if node.op_type == "MatMul" else old.size / old.shape[0]
+                new = random.normal(0, fan_in**-0.5, old.shape)
+            tensor.CopyFrom(numpy_helper.from_array(new.astype(old.dtype), tensor.name))
+    onnx.save(model, destination)
+
+
+def is_whole(analysis: Analysis | None) -> bool:
+    return analysis is not None and (analysis.tally.subgraphs, analysis.tally.cpu_nodes) == (1, 0)
+
+
+def measure(path: Path, soc: str) -> tuple[bool, bool, str] | None:
+    inputs = protos.fed_inputs(onnx.load(path, load_external_data=False).graph)
+    if not all(protos.is_static(protos.shape_of(info)) for info in inputs):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        model, once, twice = (Path(folder, f"{name}.onnx") for name in ("model", "once", "twice"))
+        randomise(path, model)
+        target, started = resolve_target(soc), time.perf_counter()
+        try:
+            fixed = fix(model, target, once, lambda _: None)
+        except TidlcheckError as error:
+            return False, False, f"{path.stem}: {error}"
+        seconds = time.perf_counter() - started
+        if fixed.after is None:
+            return is_whole(fixed.before), False, f"{path.stem}: NOT EQUAL {fixed.proof}"
+        stable = not fix(once, target, twice, lambda _: None).changes
+    before, after, proof = fixed.before.tally, fixed.after.tally, fixed.proof
+    left = dict.fromkeys(
+        f.rule for f in fixed.after.findings if f.on_cpu or f.rule == "partition.split"
+    )
+    line = (
+        f"{path.stem}: subgraphs {before.subgraphs} -> {after.subgraphs}, CPU nodes {before.cpu_nodes} -> "
+        f"{after.cpu_nodes}, MACs x{after.macs / max(before.macs, 1):.2f}, {seconds:.1f} s"
+    )
+    line += (
+        f", difference {proof.largest_difference:.1g} of {proof.largest_value:.1g}" if proof else ""
+    )
+    line += ", guided" * bool(proof and proof.guided) + ", CONSTANT OUTPUTS" * bool(
+        proof and not proof.outputs_vary
+    )
+    line += ", CHANGED AGAIN" * (not stable) + f", left: {', '.join(left)}" * bool(left)
+    return is_whole(fixed.before), is_whole(fixed.after), line
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--soc", default="am62a")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="file names, without .onnx")
+    arguments = parser.parse_args()
+    paths = [
+        p for p in sorted(arguments.folder.glob("*.onnx")) if p.stem in (arguments.only or [p.stem])
+    ]
+    results = []
+    with ProcessPoolExecutor() as pool:
+        for result in filter(None, pool.map(measure, paths, [arguments.soc] * len(paths))):
+            print(result[2], flush=True)
+            results.append(result)
+    before, after = (sum(result[column] for result in results) for column in (0, 1))
+    print(f"Wholly in one subgraph: {before} of {len(results)} before, {after} after")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Where candidates are made and judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from onnx import ModelProto
+
+from tidlcheck import isolated
+from tidlcheck.diagnose.analysis import Analysis, diagnose
+from tidlcheck.errors import ModelError
+from tidlcheck.fix.editing import with_drafts
+from tidlcheck.fix.names import mentioned_names
+from tidlcheck.fix.pool import Pool
+from tidlcheck.graph import Node
+from tidlcheck.load.model import load_onnx, request_for
+from tidlcheck.partition.engine import partition
+from tidlcheck.rewrites import Draft
+from tidlcheck.target.target import Target
+
+# ONNX Runtime may move what it has just moved once more.
+_MOST_SETTLINGS = 3
+
+
+@dataclass(frozen=True)
+class Change:
+    summary: str
+    nodes: tuple[str, ...] = ()
+    added_macs: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    model: ModelProto
+    analysis: Analysis
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def score(self) -> tuple[int, int, int, int]:
+        """Lower is better."""
+        tally = self.analysis.tally
+        errors = sum(finding.severity == "error" for finding in self.analysis.findings)
+        return errors, tally.cpu_macs, tally.subgraphs, tally.cpu_nodes
+
+    def after(self, *changes: Change) -> "Candidate":
+        return replace(self, changes=tuple(dict.fromkeys((*self.changes, *changes))))
+
+    def holds(self, node: Node) -> bool:
+        """Whether the model has this node of TIDL's graph as it is."""
+        return (node.op, node.inputs, node.outputs) in self._wiring
+
+    @property
+    def is_settled(self) -> bool:
+        return all(map(self.holds, self.analysis.graph.nodes))
+
+    @cached_property
+    def _wiring(self) -> set[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+        return {(n.op_type, tuple(n.input), tuple(n.output)) for n in self.model.graph.node}
+
+
+class Bench:
+    def __init__(self, path: Path, original: ModelProto, target: Target, pool: Pool) -> None:
+        self.target, self.pool = replace(target, input_shapes={}), pool
+        self._path = path
+        self._names, self._kept_tensors = mentioned_names(original.graph, target)
+
+    def judged(self, model: ModelProto, changes: tuple[Change, ...] = ()) -> Candidate:
+        graph = load_onnx(self.pool.hollowed(model), self.target)
+        return Candidate(model, diagnose(str(self._path), partition(graph, self.target)), changes)
+
+    def settled(self, model: ModelProto, changes: tuple[Change, ...]) -> Candidate:
+        for _ in range(_MOST_SETTLINGS):
+            arguments = model, self.pool, request_for(self.target), self._kept_tensors
+            try:
+                model = isolated.call("tidlcheck.fix.settling", "settle", *arguments)
+            except isolated.HelperDied as error:
+                raise ModelError("ONNX Runtime crashed on it") from error
+            candidate = self.judged(model, changes)
+            if candidate.is_settled:
+                break
+        return candidate
+
+    def edited(self, model: ModelProto, drafts: Sequence[Draft]) -> ModelProto:
+        return with_drafts(model, drafts, self.pool, self._kept_tensors)
+
+    def keeps_names(self, candidate: Candidate) -> bool:
+        nodes = candidate.model.graph.node
+        return self._names <= {name for node in nodes for name in (node.name, *node.output)}

@@ -1,0 +1,111 @@
+"""The whole of `fix`: change, prove, and only then write."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tidlcheck.detect.families import recognise
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.origins import dynamic_inputs
+from tidlcheck.errors import ModelError, UsageError
+from tidlcheck.files import refuse_overwriting, staged
+from tidlcheck.fix.bench import Bench, Candidate, Change
+from tidlcheck.fix.lowering import lowered
+from tidlcheck.fix.pool import Pool, data_file_of
+from tidlcheck.fix.proof import Proof, prove
+from tidlcheck.fix.search import Progress, improved
+from tidlcheck.load.onnx import protos, shapes, skeleton
+from tidlcheck.pipeline import analyse, blaming
+from tidlcheck.target.target import Target
+from tidlcheck.words import dims
+
+
+@dataclass(frozen=True)
+class Fixed:
+    before: Analysis
+    after: Analysis | None  # None if the proof failed, and nothing was written
+    changes: Sequence[Change]
+    proof: Proof | None  # None if nothing changed
+    cautions: Sequence[str] = ()
+
+
+class _Disproved(Exception):
+    """Leaves the staging folder without publishing it."""
+
+
+def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
+    before = analyse(path, replace(target, input_shapes={}))
+    if before.graph.format != "onnx":
+        raise UsageError(
+            f"{path}: fix is for ONNX; for TFLite, make the change in the source model and convert it again"
+        )
+    with blaming(path), tempfile.TemporaryDirectory(prefix="tidlcheck-") as scratch:
+        file = skeleton.read(path.absolute())
+        if file.caveats:
+            raise ModelError("its external data is missing, and fix needs the weights")
+        for written in (output, data_file_of(output)):
+            refuse_overwriting(written, path, *file.data_files)
+        pool = Pool(Path(scratch))
+        original = pool.adopt(file)
+        bench = Bench(path, original, target, pool)
+        start = _with_input_shapes(bench.judged(original), target, bench)
+        best, cautions = lowered(start, bench)
+        best = improved(min(start, best, key=lambda candidate: candidate.score), bench, progress)
+        proof = None
+        try:
+            with staged(output) as place:
+                if best.changes or file.data_files:
+                    pool.save(best.model, place, external=bool(file.data_files))
+                else:
+                    shutil.copyfile(path, place)
+                if best.changes:
+                    progress("running both models")
+                    reference = pool.runnable(start.model, "resized") if start.changes else path
+                    proof = prove((reference, start.model), (place, best.model), pool)
+                    if not proof.equal:
+                        raise _Disproved
+        except _Disproved:
+            return Fixed(before, None, best.changes, proof)
+    after = analyse(output, bench.target)
+    return Fixed(
+        before, after, best.changes, proof, [*cautions, *_decoding_cautions(start.analysis, after)]
+    )
+
+
+def _with_input_shapes(original: Candidate, target: Target, bench: Bench) -> Candidate:
+    model = protos.copy_of(original.model)
+    shapes.set_input_shapes(model, target.input_shapes)
+    resized = [
+        Change(f"Fixed the input {new.name} at {dims(protos.shape_of(new))}")
+        for old, new in zip(original.model.graph.input, model.graph.input, strict=True)
+        if old != new
+    ]
+    candidate = bench.judged(model, tuple(resized)) if resized else original
+    if left := dynamic_inputs(candidate.analysis.graph):
+        flags = " ".join(
+            f"--input-shape {t.name}={dims(t.shape) if t.shape else 'SHAPE'}" for t in left
+        )
+        raise UsageError(
+            f"{original.analysis.path}: give the sizes that the model will run at: {flags}"
+        )
+    return candidate
+
+
+def _decoding_cautions(before: Analysis, after: Analysis) -> list[str]:
+    """Pixel coordinates and scores in one 8-bit tensor leave the scores no resolution."""
+
+    def decoding_on_cpu(analysis: Analysis) -> int:
+        found = recognise(analysis.graph)
+        decoding = found.beyond_heads(analysis.graph) if found else ()
+        return sum(node.index in decoding for node in analysis.partition.on_cpu)
+
+    if after.partition.context.detector.heads or after.target.options.number("tensor_bits") != 8:
+        return []
+    if decoding_on_cpu(after) >= decoding_on_cpu(before):
+        return []
+    return [
+        "More of the detector's box decoding now runs on the C7x, at 8 bits, which can ruin boxes and "
+        "scores. Use a meta-architecture file (`tidlcheck meta-arch`), or give those layers 16 bits."
+    ]

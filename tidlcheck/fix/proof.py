@@ -1,0 +1,171 @@
+"""Shows, on seeded inputs, that the fixed model computes what the original does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import inf, prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import ModelProto, TensorProto, ValueInfoProto, helper
+
+from tidlcheck import bounds, isolated
+from tidlcheck.errors import ModelError
+from tidlcheck.fix.pool import Pool
+from tidlcheck.load.onnx import protos
+
+Arrays = Mapping[str, Any]
+# Float inputs are drawn from each of these ranges, since models scale their inputs differently.
+_RANGES = ((-1, 1), (0, 1), (-3, 3), (0, 255))
+# A value may be off by this share of itself, plus this share of its tensor's typical value.
+_OWN_SHARE, _TYPICAL_SHARE = 1e-3, 1e-3
+# The least rounding difference can change what these pick, or round to.
+_DISCONTINUOUS = frozenset(
+    [
+        "ArgMax",
+        "ArgMin",
+        "Ceil",
+        "Floor",
+        "Greater",
+        "GreaterOrEqual",
+        "Less",
+        "LessOrEqual",
+        "NonMaxSuppression",
+        "QuantizeLinear",
+        "Round",
+        "Sign",
+        "TopK",
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Proof:
+    equal: bool
+    trials: int
+    largest_difference: float = 0.0
+    output: str = ""  # where that is
+    largest_value: float = 0.0  # of that output
+    outputs_vary: bool = True
+    guided: bool = False  # both models were given the original's values at each discontinuity
+    failure: str = ""  # why the result does not run
+
+
+def prove(original: tuple[Path, ModelProto], result: tuple[Path, ModelProto], pool: Pool) -> Proof:
+    """Each model comes as its file, and as a model of the pool."""
+    trials = _inputs(result[1])
+    try:
+        expected = _run(original[0], trials)
+    except ModelError as error:
+        raise ModelError(
+            f"ONNX Runtime cannot run it, so no change could be proved: {error}"
+        ) from error
+    try:
+        proof = _compare(expected, _run(result[0], trials))
+        return proof if proof.equal else _guided(original[1], result[1], trials, pool) or proof
+    except ModelError as error:
+        return Proof(equal=False, trials=len(trials), failure=str(error))
+
+
+def _inputs(model: ModelProto) -> list[Arrays]:
+    random = np.random.default_rng(0)
+
+    def draw(info: ValueInfoProto, low: int, high: int) -> NDArray[Any]:
+        dtype = helper.tensor_dtype_to_np_dtype(
+            info.type.tensor_type.elem_type or TensorProto.FLOAT
+        )
+        shape = protos.shape_of(info) or ()
+        if prod(shape) * 8 > bounds.MAX_FOLDING_BYTES:
+            raise ModelError(f"its input {info.name} is too large to run the proof on")
+        if dtype.kind == "f":
+            return np.asarray(random.uniform(low, high, shape), dtype)
+        # Wider integers are likely indices, and only the first two are sure to be valid.
+        return np.asarray(
+            random.integers(0, 256 if dtype.name in ("uint8", "int8") else 2, shape)
+        ).astype(dtype)
+
+    return [
+        {info.name: draw(info, *ends) for info in protos.fed_inputs(model.graph)}
+        for ends in _RANGES
+    ]
+
+
+def _run(path: Path, trials: Sequence[Arrays]) -> list[Arrays]:
+    try:
+        results: list[Arrays] = isolated.call(
+            "tidlcheck.fix.running", "run", path.absolute(), trials
+        )
+    except isolated.HelperDied as error:
+        raise ModelError("it crashes ONNX Runtime") from error
+    return results
+
+
+def _compare(expected: Sequence[Arrays], actual: Sequence[Arrays]) -> Proof:
+    measured = [
+        (*_difference(before[name], after.get(name)), name)
+        for before, after in zip(expected, actual, strict=True)
+        for name in before
+    ]
+    differs, difference, largest, name = max(measured)
+    varies = any(
+        _difference(expected[0][name], other[name])[1] for other in expected for name in other
+    )
+    return Proof(not differs, len(expected), difference, name, largest, varies)
+
+
+def _difference(expected: Any, actual: Any) -> tuple[bool, float, float]:
+    """Whether they differ, by how much at most, and the largest expected value."""
+    if not isinstance(expected, np.ndarray) or expected.dtype.kind not in "fiub":
+        return (False, 0.0, 0.0) if repr(expected) == repr(actual) else (True, inf, 0.0)
+    if actual is None or (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
+        return True, inf, 0.0
+    finite = np.isfinite(expected)
+    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
+        return True, inf, 0.0
+    sizes = np.abs(expected[finite].astype(np.float64))
+    gaps = np.nan_to_num(
+        np.abs(expected[finite].astype(np.float64) - actual[finite]), nan=inf, posinf=inf
+    )
+    if not sizes.size:
+        return False, 0.0, 0.0
+    allowed = (_OWN_SHARE * sizes + _TYPICAL_SHARE * sizes.mean()) * (expected.dtype.kind == "f")
+    return bool((gaps > allowed).any()), float(gaps.max()), float(sizes.max())
+
+
+def _guided(
+    original: ModelProto, result: ModelProto, trials: Sequence[Arrays], pool: Pool
+) -> Proof | None:
+    """Compare what enters each discontinuous node, and go on from the original's values."""
+    infos = protos.infos_of(result.graph)
+    shared = set.intersection(
+        *({n for node in m.graph.node for n in node.output} for m in (original, result))
+    )
+    entering = {
+        name
+        for node in original.graph.node
+        if node.op_type in _DISCONTINUOUS
+        for name in node.input
+    }
+    floats = {
+        name for name, info in infos.items() if info.type.tensor_type.elem_type == TensorProto.FLOAT
+    }
+    guides = {name: f"{name}/given" for name in sorted(entering & shared & floats)}
+    if not guides:
+        return None
+    watched, guided = protos.copy_of(original), protos.copy_of(result)
+    for model in (watched, guided):
+        outputs = {output.name for output in model.graph.output}
+        model.graph.output.extend(infos[name] for name in guides if name not in outputs)
+    guided.graph.input.extend(
+        ValueInfoProto(name=new, type=infos[old].type) for old, new in guides.items()
+    )
+    for node in guided.graph.node:
+        node.input[:] = [guides.get(name, name) for name in node.input]
+    expected = _run(pool.runnable(watched, "watched"), trials)
+    given = [
+        {**feeds, **{new: values[old] for old, new in guides.items()}}
+        for feeds, values in zip(trials, expected, strict=True)
+    ]
+    proof = _compare(expected, _run(pool.runnable(guided, "guided"), given))
+    return replace(proof, guided=True) if proof.equal else None
