@@ -1,0 +1,1 @@
+"""Small models to try tidlcheck on, and the builders that the tests and benchmarks share."""
