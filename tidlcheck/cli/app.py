@@ -1,5 +1,6 @@
 """The commands."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS = {
+_COMMANDS: dict[str, Callable[..., int | None]] = {
     "check": check.check,
     "fix": fix.fix,
     "meta-arch": meta_arch.meta_arch,

@@ -158,7 +158,8 @@ class _Writer:
             others = [number for number in ratio if number != 1]
             if len(size) > 2 or len(size) + 2 * len(others) != scale.anchors:
                 raise UsageError(
-                    f"the head {scale.box.id} has {scale.anchors} boxes a cell: one for each prior size, and two for each aspect ratio"
+                    f"the head {scale.box.id} has {scale.anchors} boxes a cell: "
+                    "one for each prior size, and two for each aspect ratio"
                 )
             section.prior_box_param.add(
                 min_size=size[:1],
@@ -184,7 +185,8 @@ class _Writer:
             or given.octave_base_scale is None
         ):
             raise UsageError(
-                f"RetinaNet: give --octave-base-scale, and one --aspect-ratios whose number divides the {anchors} anchors of a cell"
+                f"RetinaNet: give --octave-base-scale, and one --aspect-ratios "
+                f"whose number divides the {anchors} anchors of a cell"
             )
         section.anchor_param.aspect_ratio.extend(given.aspect_ratios[0])
         section.anchor_param.octave_base_scale = given.octave_base_scale

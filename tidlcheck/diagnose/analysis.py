@@ -92,6 +92,7 @@ class Analysis:
 
 
 def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> Analysis:
+    """Without `reload` there is no advice: `fix` judges many candidates, and needs none."""
     what_if = WhatIf(partition, reload)
     problems = [
         *option_problems(partition.graph, partition.target),
@@ -100,9 +101,8 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
         *_of_the_whole(partition),
     ]
     findings = [*findings_from(problems), *cause_findings(partition, what_if)]
-    findings = detector_findings(partition, findings, what_if)
     if reload is not None:
-        findings = with_remedies(partition, findings)
+        findings = detector_findings(partition, with_remedies(partition, findings), what_if)
     findings = [adjusted for f in findings if (adjusted := _adjusted(f, partition.target))]
     findings.sort(key=lambda f: (SEVERITIES.index(f.severity), not f.stops, -f.harm))
     return Analysis(path, partition, what_if.now, findings)

@@ -12,7 +12,8 @@ from tidlcheck.words import counted
 
 RULE = "detection.no-meta-arch"
 _SUPPRESSIONS = ("NonMaxSuppression", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
-CHANGES_OUTPUT = "TIDL's layer always suppresses overlapping boxes, so the output changes to rows of box, score and class."
+_CAUSES_OF_THEIR_OWN = ("input.dynamic-shape", "graph.duplicate-value-info", "chip.no-accelerator")
+CHANGES_OUTPUT = "TIDL's layer always suppresses overlapping boxes, so the output becomes rows of box, score and class."
 
 
 def detector_findings(
@@ -26,10 +27,11 @@ def detector_findings(
     tail = found.beyond_heads(graph) if found else graph.downstream(suppressions)
     on_cpu = tuple(node for node in partition.on_cpu if node.index in tail)
     effect = f"; {counted(len(on_cpu), 'node')} of its post-processing run{'s' * (len(on_cpu) == 1)} on the CPU"
+    kind = found.family if found else "object"
     finding = Finding(
         rule=RULE,
         severity="warning" if on_cpu else "note",
-        title=f"This {found.family if found else 'object'} detector has no meta-architecture file{effect * bool(on_cpu)}",
+        title=f"This {kind} detector has no meta-architecture file{effect * bool(on_cpu)}",
         details=("With one, TIDL replaces everything after the heads by its own detection layer.",),
         remedy=catalogue()[RULE].remedy,
         nodes=on_cpu,
@@ -38,9 +40,25 @@ def detector_findings(
         finding = _with_suggestion(
             finding, found, partition, what_if, suppresses=bool(suppressions)
         )
-    # Where the file would do away with a cause altogether, it is the first thing to try.
-    covered = [f.harm for f in findings if f.on_cpu and f.nodes and set(f.nodes) <= set(on_cpu)]
-    return [*findings, replace(finding, harm=sum(covered) * 1.01 if finding.command else 0)]
+    # Causes that only the file can remove are its symptoms.
+    symptoms = [
+        other
+        for other in findings
+        if finding.command
+        and other.on_cpu
+        and other.severity == "warning"
+        and other.nodes
+        and not other.command
+        and other.rule not in _CAUSES_OF_THEIR_OWN
+        and set(other.nodes) <= set(on_cpu)
+    ]
+    if symptoms:
+        refused = (
+            f"As it is, TIDL refuses them ({', '.join(dict.fromkeys(f.rule for f in symptoms))})."
+        )
+        harm = sum(symptom.harm for symptom in symptoms)
+        finding = replace(finding, details=(refused, *finding.details), harm=harm, on_cpu=True)
+    return [*(other for other in findings if other not in symptoms), finding]
 
 
 def _with_suggestion(

@@ -19,7 +19,7 @@ _TRIAL_SIZE = 256
 
 
 class WhatIf:
-    """Without `reload` it answers nothing: `fix` judges many candidates, and needs no advice."""
+    """Without `reload` it answers nothing."""
 
     def __init__(self, current: Partition, reload: Reload | None) -> None:
         self._current, self._reload = current, reload

@@ -45,7 +45,8 @@ class Pool:
 
     def hollowed(self, source: ModelProto) -> Skeleton:
         """The model as the checker would read it."""
-        model, weights = protos.copy_of(source), {}
+        model = protos.copy_of(source)
+        weights: dict[str, Weight] = {}
         for tensor in protos.all_tensors(model):
             if weight := self._weight(tensor):
                 weights[key := str(len(weights))] = weight

@@ -168,7 +168,7 @@ class _Reader:
         return buffer.DataAsNumpy() if buffer.DataLength() else None
 
     def _node(self, index: int, operator: Any, codes: list[Node], tensors: list[Tensor]) -> Node:
-        code = codes[operator.OpcodeIndex()]
+        code: Node = codes[operator.OpcodeIndex()]
         outputs = self._tensor_names(operator.OutputsAsNumpy(), tensors)
         return replace(
             code,

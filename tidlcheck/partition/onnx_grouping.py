@@ -30,9 +30,9 @@ def group(assessment: Assessment, accepted: Sequence[bool]) -> Grouping:
     if target.release.splits_groups:
         fused_names = {node.name for match in assessment.matches for node in match}
         groups = [p for whole in groups for p in _split(whole, _cap(target), fused_names, problems)]
-    kept = _within_limit(groups, target, weights)
-    dropped |= beyond_limit(groups, kept, target)
-    return Grouping(kept, dropped, problems)
+    final = _within_limit(groups, target, weights)
+    dropped |= beyond_limit(groups, final, target)
+    return Grouping(final, dropped, problems)
 
 
 def _runs(

@@ -76,7 +76,8 @@ def _add_proof(out: Lines, proof: Proof) -> None:
     )
     if proof.guided:
         out.add(
-            "Rounding changed what a node picks or rounds to, so what enters each such node was compared, and both models went on from the same values.",
+            "Rounding changed what a node picks or rounds to, so what enters each such "
+            "node was compared, and both models went on from the same values.",
             indent=2,
         )
     if not proof.outputs_vary:

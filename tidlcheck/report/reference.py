@@ -174,7 +174,8 @@ def _page_lines() -> Iterator[str]:
             alike.setdefault((operator.releases, operator.rows), []).append(operator)
         yield f"\n## {title} operators\n\nAny other operator is `op.unsupported`."
         for (_, rows), group in alike.items():
-            yield f"\n### {markdown.escaped(', '.join(op.name for op in group))}\n\nReleases: {_availability(group[0])}."
+            yield f"\n### {markdown.escaped(', '.join(op.name for op in group))}\n"
+            yield f"Releases: {_availability(group[0])}."
             yield from ("", *_row_table(rows)) if rows else ()
     entries = [
         [rule.id, rule.summary, rule.remedy.replace("`", "")] for rule in catalogue().values()

@@ -51,7 +51,8 @@ def render(verification: Verification, hint: str | None, width: int | None) -> T
     out.add()
     out.add(
         hint
-        or "Check that the model, the chip, --tidl and the options are the compile's. If so, please report this output; it holds no weights."
+        or "Check that the model, the chip, --tidl and the options are the compile's. "
+        "If so, please report this output; it holds no weights."
     )
     out.add(_setting(analysis), style="dim")
     return out.text()

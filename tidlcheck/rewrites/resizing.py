@@ -44,7 +44,7 @@ def _sources(mode: str, old: int, new: int, scale: np.float32) -> NDArray[Any]:
         return places
     need(mode in ("half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn"))
     if mode == "asymmetric":
-        return places / scale
+        return np.asarray(places / scale)
     return (places + _HALF) / scale - (0 if mode == "tf_half_pixel_for_nn" else _HALF)
 
 

@@ -1,6 +1,7 @@
 """A row's conditions: tests on named facts, and their wording."""
 
 import operator
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from tidlcheck.target.rule_files import rule_file
 from tidlcheck.words import did_you_mean, listed
 
 OMITTED = "omitted"
+_NEGATIONS = {"TIDL takes ": "TIDL does not take ", " is ": " is not ", " are ": " are not "}
 # A fact that trips over a malformed node is unknown, like one that says so itself.
 UNKNOWABLE = (Undetermined, ArithmeticError, LookupError, TypeError, ValueError)
 
@@ -77,11 +79,20 @@ class Test:
 
     def words(self) -> str:
         if self.operand in ([True], [False]) and type(self.operand[0]) is bool:
-            return self.fact.phrase if self.operand[0] else f"not ({self.fact.phrase})"
+            return self.fact.phrase if self.operand[0] else _negated(self.fact.phrase)
         if self.key is None:
             return f"{self.fact.phrase} {self.relation.words} {wording(self.operand)}"
         lines = "; ".join(f"{key}: {wording(value)}" for key, value in self.operand.items())
         return f"{self.fact.phrase} {self.relation.words}, by {self.key.phrase} ({lines})"
+
+
+def _negated(phrase: str) -> str:
+    """Only a simple clause is negated in place."""
+    if not re.search(r",| and | or |every ", phrase):
+        for verb, negation in _NEGATIONS.items():
+            if verb in phrase:
+                return phrase.replace(verb, negation, 1)
+    return f"not ({phrase})"
 
 
 Condition = tuple[Test, ...]

@@ -68,7 +68,8 @@ def read_config(path: Path) -> TiConfig:
     runtime = _text(session.get("session_name", session.get("name", "")), path)
     if runtime.lower().startswith("tvm"):
         raise UsageError(
-            f"{path}: it compiles with TVM, which partitions in its own way; tidlcheck predicts only ONNX Runtime and TFLite"
+            f"{path}: it compiles with TVM, which partitions in its own way; "
+            "tidlcheck predicts only ONNX Runtime and TFLite"
         )
     options: dict[str, object] = dict(_RUNNER_OPTIONS)
     for name, value in _set_entries(session.get("runtime_options", {}), path).items():

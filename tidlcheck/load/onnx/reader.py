@@ -71,7 +71,7 @@ def _rewrite(
 def _weights_by_name(file: Skeleton) -> dict[str, Weight]:
     constants = protos.constants_of(file.model.graph).items()
     keys = {name: skeleton.weight_key(tensor) for name, tensor in constants}
-    return {name: file.weights[key] for name, key in keys.items() if key in file.weights}
+    return {name: file.weights[key] for name, key in keys.items() if key and key in file.weights}
 
 
 def _folded_values(

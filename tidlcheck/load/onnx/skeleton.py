@@ -137,7 +137,7 @@ def _check_structure(graph: GraphProto, depth: int) -> None:
         raise ModelError(f"it has more than {bounds.MAX_TENSORS:,} tensors")
     if any(len(info.type.tensor_type.shape.dim) > bounds.MAX_RANK for info in infos):
         raise ModelError(f"a tensor has more than {bounds.MAX_RANK} dimensions")
-    names = [item.name for item in (*infos, *graph.initializer)]
+    names = [info.name for info in infos] + [tensor.name for tensor in graph.initializer]
     for node in graph.node:
         names += (node.name, node.op_type, node.domain, *node.input, *node.output)
         names += (attribute.name for attribute in node.attribute)

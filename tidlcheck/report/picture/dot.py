@@ -219,4 +219,7 @@ class Drawing:
             "<I>Dashed: data crosses between the C7x and the CPU. Thick outline: a finding.</I>",
         ]
         cells = "".join(f'<TR><TD ALIGN="LEFT">{row}</TD></TR>' for row in rows)
-        return f'<<FONT POINT-SIZE="10"><TABLE BORDER="0" CELLPADDING="1" CELLSPACING="1">{cells}<TR><TD> </TD></TR></TABLE></FONT>>'
+        table = (
+            f'<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="1">{cells}<TR><TD> </TD></TR></TABLE>'
+        )
+        return f'<<FONT POINT-SIZE="10">{table}</FONT>>'

@@ -170,5 +170,5 @@ def groups(node: NodeView) -> int:
 
 @fact
 def wide_dimensions(node: NodeView) -> int:
-    """The number of dimensions above 1, after the first."""
+    """The number of later dimensions that exceed 1."""
     return len(_wide(node.x.sizes(slice(1, None))))

@@ -24,7 +24,7 @@ def axis_count(node: NodeView) -> int:
 
 @fact
 def written_axis(node: NodeView) -> int:
-    """The axis, as written."""
+    """The axis as written."""
     op = node.node.op
     if op == "ARG_MAX":
         return int(node.input(1).numbers()[0])
@@ -37,7 +37,7 @@ def written_axis(node: NodeView) -> int:
 
 @fact
 def axis(node: NodeView) -> int:
-    """The axis, counted from the end."""
+    """The axis (counted from the end)."""
     written = written_axis(node)
     return written if written < 0 else written - len(node.x.shape)
 

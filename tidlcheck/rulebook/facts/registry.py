@@ -24,7 +24,9 @@ def fact(function: Function) -> Function:
         raise ValueError(f"two facts are named {function.__name__}")
     phrase = (function.__doc__ or function.__name__).splitlines()[0].rstrip(".")
     subject = next(iter(function.__annotations__.values()))
-    FACTS[function.__name__] = Fact(function, phrase[0].lower() + phrase[1:], subject)
+    FACTS[function.__name__] = Fact(
+        function, phrase if phrase[1].isupper() else phrase[0].lower() + phrase[1:], subject
+    )
     return function
 
 

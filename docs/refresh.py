@@ -1,0 +1,61 @@
+"""Rewrites the parts of the docs that come from the product: python docs/refresh.py"""
+
+import contextlib
+import io
+import re
+import shlex
+import tempfile
+from pathlib import Path
+
+from tidlcheck.cli.main import run
+from tidlcheck.report import markdown, reference
+from tidlcheck.rewrites import REWRITES
+
+ROOT = Path(__file__).resolve().parent.parent
+PICTURE = "sample_models/cut_in_two.onnx --soc am62a --tidl 11.2 --svg docs/cut_in_two.svg"
+
+
+def output_of(command: str) -> str:
+    """What a command prints, run from the root; files that it writes go to a scratch folder."""
+    words, printed = shlex.split(command)[1:], io.StringIO()
+    with tempfile.TemporaryDirectory() as scratch:
+        words = [
+            str(ROOT / word)
+            if "/" in word
+            else str(Path(scratch, word))
+            if before == "-o"
+            else word
+            for before, word in zip(["", *words], words, strict=False)
+        ]
+        with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(io.StringIO()):
+            run(words)
+    return printed.getvalue().replace(f"{ROOT}/", "").replace(f"{scratch}/", "")
+
+
+def session(block: re.Match[str]) -> str:
+    commands = re.findall(r"^\$ (.*)", block[1], re.MULTILINE)
+    return "```console\n" + "\n".join(f"$ {line}\n{output_of(line)}" for line in commands) + "```"
+
+
+def pages() -> dict[Path, str]:
+    rows = [[", ".join(rewrite.operators), rewrite.summary] for rewrite in REWRITES]
+    rewrites = "\n".join(
+        [
+            "<!-- rewrites -->",
+            *markdown.table([["Operators", "What `fix` reports"], *rows]),
+            "<!-- end -->",
+        ]
+    ).replace("\\`", "`")
+    texts = {}
+    for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
+        text = re.sub(r"```console\n(.*?)```", session, path.read_text("utf-8"), flags=re.DOTALL)
+        texts[path] = re.sub(
+            "<!-- rewrites -->.*<!-- end -->", lambda _: rewrites, text, flags=re.DOTALL
+        )
+    return {**texts, ROOT / "docs" / "rules.md": reference.page()}
+
+
+if __name__ == "__main__":
+    for page, content in pages().items():
+        page.write_text(content, "utf-8")
+    run(PICTURE.split())
