@@ -82,7 +82,8 @@ def _matrix(
 
 def _cubic(distance: NDArray[Any], a: float) -> NDArray[Any]:
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    return np.where(distance <= 1, near, a * (((distance - 5) * distance + 8) * distance - 4))
+    far = a * (((distance - 5) * distance + 8) * distance - 4)
+    return np.asarray(np.where(distance <= 1, near, far))
 
 
 def _matrices(site: Site) -> dict[int, Matrix]:
