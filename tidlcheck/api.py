@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tidlcheck.errors import UsageError
+
 if TYPE_CHECKING:
     from tidlcheck.diagnose.analysis import Analysis
 
@@ -52,6 +54,13 @@ def check(
     from tidlcheck.pipeline import analyse
     from tidlcheck.target.target import resolve_target
 
-    rule_file = None if rules is None else Path(rules)
+    rule_file = None if rules is None else _as_path(rules)
     target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, rule_file)
-    return Report(analyse(Path(path), target))
+    return Report(analyse(_as_path(path), target))
+
+
+def _as_path(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path)
+    except TypeError as error:
+        raise UsageError(f"a file's path is expected, not a {type(path).__name__}") from error

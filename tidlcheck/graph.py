@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 Format = Literal["onnx", "tflite"]
+FORMATS: Mapping[Format, str] = {"onnx": "ONNX", "tflite": "TFLite"}
 Shape = tuple[int, ...]  # 0 stands for a symbolic or missing size, as it does in TIDL
 
 # What ONNX Runtime appends to the names of its copies of a shared DequantizeLinear.

@@ -16,7 +16,6 @@ from tidlcheck.target.rule_files import table
 from tidlcheck.words import counted, listed
 
 Numbers = Sequence[float]
-_MOST_OUTPUTS = 4  # more overrun a buffer in TIDL
 _CODE_TYPES = {
     "YOLOv3": "CENTER_SIZE_EXP",
     "YOLOv5": "CODE_TYPE_YOLO_V5",
@@ -54,9 +53,9 @@ def write_prototxt(graph: Graph, given: Given) -> Written:
         raise ModelError(
             f"it is not recognised as {listed(table('detector-types'), 'or')} with its decoding in the graph"
         )
-    if len(graph.outputs) > _MOST_OUTPUTS:
+    if len(graph.outputs) > (most := table("detector-outputs")):
         raise ModelError(
-            f"it has {len(graph.outputs)} outputs, and TIDL's detection layer takes {_MOST_OUTPUTS}"
+            f"it has {len(graph.outputs)} outputs, and TIDL's detection layer takes {most}"
         )
     writer = _Writer(graph, found, given)
     return Written(found, text_format.MessageToString(writer.file, as_utf8=True), writer.remarks)

@@ -32,7 +32,7 @@ _DOUBTING = (
     "option.custom-layers",
 )
 # Findings that put the verdict on their nodes in doubt.
-_DOUBTING_NODES = ("release.documents-exclude", "gather.axis-omitted")
+_DOUBTING_NODES = ("release.documents-exclude", "gather.axis-omitted", "op.undefined")
 
 
 @dataclass(frozen=True, eq=False)

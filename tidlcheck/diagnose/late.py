@@ -28,8 +28,8 @@ def late_problems(partition: Partition) -> Iterator[Problem]:
             reasons = observe(BoundaryView(context, subgraph, name), ["output"])
             yield from (Problem(reason, (graph.producers[name],)) for reason in reasons)
     for node in graph.nodes:
-        if node.index not in context.detector.absorbed:
-            offloaded = partition.verdicts[node.index].accepted
+        offloaded = partition.verdicts[node.index].accepted
+        if not (offloaded and node.index in context.detector.absorbed):
             for reason in observe(NodeView(context, node), _stages(offloaded), node.op):
                 # For TFLite, what follows the partition was read and not recorded.
                 doubted = offloaded and graph.format == "tflite" and reason.effect == "error"

@@ -15,7 +15,8 @@ def lowered(current: Candidate, bench: Bench) -> tuple[Candidate, list[str]]:
     limits, obstacles = bench.target.limits, []
     model, changes = current.model, list(current.changes)
     if errors & {"model.opset", "model.no-cpu-kernel"}:
-        opset = limits["DOCUMENTED_OPSET"] - bench.target.release.lacks_opset_19_kernels
+        opset = limits["DOCUMENTED_OPSET"]
+        opset -= opset == bench.target.release.opset_without_kernels
         try:
             model = versions.with_opset(_without_newer_operators(model, opset, bench), opset)
             changes.append(

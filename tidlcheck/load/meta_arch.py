@@ -6,13 +6,30 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf import (
+    descriptor_pb2,
+    descriptor_pool,
+    message_factory,
+    text_encoding,
+    text_format,
+)
 
 from tidlcheck.target.rule_files import rule_file
 from tidlcheck.words import first_line
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _LABELS = {"*": _Field.LABEL_REPEATED, "!": _Field.LABEL_REQUIRED}
+_TOKEN = re.compile(
+    r"""\#.*|(["'])(?P<string>(?:\\.|(?!\1)[^\\\n])*)\1|(?P<minus>-[ \t]+)"""
+    r"|(?P<number>[+.\d](?:[eE][+-]|[\w.])*|(?:inf|infinity|nan)f\b)|\w+",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(
+    r"0x[\da-f]+|0[0-7]+|((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d+)?f?", re.IGNORECASE | re.ASCII
+)
+_ESCAPES = re.compile(
+    r"""([^\\]|\\([abfnrtv\\?'"0-7]|[xX][\da-fA-F]|u[\da-fA-F]{4}|U[\da-fA-F]{8}))*"""
+)
 _STEPS = ("step", "step_h", "step_w")
 
 
@@ -80,7 +97,7 @@ def parse_pipeline(data: bytes) -> MetaArch:
 def _parse(data: bytes, name: str, *, allow_unknown_field: bool = False) -> Any:
     message = new_message(name)
     try:
-        text = data.decode("utf-8-sig", errors="replace")
+        text = _TOKEN.sub(_as_tidl_reads, data.decode("utf-8-sig", errors="replace"))
         text_format.Parse(text, message, allow_unknown_field=allow_unknown_field)
     except (text_format.ParseError, ValueError, RecursionError) as error:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -91,6 +108,18 @@ def _parse(data: bytes, name: str, *, allow_unknown_field: bool = False) -> Any:
     if not message.IsInitialized():
         raise PrototxtSyntaxError(f"it lacks {', '.join(message.FindInitializationErrors())}")
     return message
+
+
+def _as_tidl_reads(token: re.Match[str]) -> str:
+    """TIDL has protobuf's C++ parser, which differs from Python's in numbers and escapes."""
+    number, string = token["number"], token["string"]
+    if (number and not _NUMBER.fullmatch(number)) or (string and not _ESCAPES.fullmatch(string)):
+        line = token.string.count("\n", 0, token.start()) + 1
+        raise ValueError(f"line {line}: {token[0]} is no valid {'number' if number else 'string'}")
+    if string and "\\" in string:  # it takes bytes that are not UTF-8
+        value = text_encoding.CUnescape(string).decode(errors="replace")
+        return f'"{text_encoding.CEscape(value.encode(), as_utf8=False)}"'
+    return "-" if token["minus"] else token[0]
 
 
 def _paired(section: Any) -> tuple[str, ...]:

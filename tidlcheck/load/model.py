@@ -37,7 +37,8 @@ def request_for(target: Target) -> Request:
     return Request(
         optimise=target.ort_opt == "basic",
         copy_shared_dq=target.release.copies_shared_dq,
-        lacks_opset_19_kernels=target.release.lacks_opset_19_kernels,
+        opset_without_kernels=target.release.opset_without_kernels,
+        has_newer_rewrites=target.release.has_newer_rewrites,
         input_shapes=dict(target.input_shapes),
     )
 

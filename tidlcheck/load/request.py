@@ -10,5 +10,6 @@ from tidlcheck.graph import Shape
 class Request:
     optimise: bool
     copy_shared_dq: bool
-    lacks_opset_19_kernels: bool
+    opset_without_kernels: int
+    has_newer_rewrites: bool
     input_shapes: Mapping[str, Shape]

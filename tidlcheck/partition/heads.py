@@ -118,6 +118,18 @@ def _misfits(graph: Graph, file: "MetaArch") -> Iterator[Reason]:
         if len(outputs) != count:
             text = f"The number of `output` entries is {len(outputs)}; the model's number of {what} is {count}."
             yield Reason("detection.output-count", text, "stop")
+        elif count > (most := table("detector-outputs")):
+            text = f"It lists {count} outputs, which overrun TIDL's buffer for {most}."
+            remedy = "Export the detector with fewer outputs."
+            yield Reason("detection.output-count", text, "warning", remedy, uncertain=True)
+    if not file.heads:
+        text = (
+            "The file names no head that TIDL reads, so the post-processing is judged node by node."
+        )
+        remedy = (
+            "Name the heads, with as many class inputs as box inputs; `tidlcheck meta-arch` does."
+        )
+        yield Reason("detection.head-mismatch", text, "warning", remedy)
     for name in file.heads:
         if not _head_node(graph, name):
             text = f"No node produces the head {name}{_hint(graph, name)}."

@@ -134,5 +134,5 @@ def _have_operators(
     return len(nodes) == len(roles) and all(
         pattern[name].op in (operators[place : place + 1] if ordered else operators)
         for place, name in enumerate(roles)
-        if name != _ANY
+        if name != _ANY and not (ordered and nodes[place] is None)
     )

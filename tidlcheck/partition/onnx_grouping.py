@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 from tidlcheck.graph import Graph, Node
 from tidlcheck.partition.limit import beyond_limit
+from tidlcheck.partition.merging import merged
 from tidlcheck.partition.results import Assessment, Group, Grouping, Problem
 from tidlcheck.rulebook.judge import Reason
 from tidlcheck.target.rule_files import table
@@ -21,7 +21,7 @@ def group(assessment: Assessment, accepted: Sequence[bool]) -> Grouping:
     dropped: dict[int, Reason] = {}
     weights: dict[str, int] = {}
     runs = _runs(assessment, accepted, weights)
-    groups = _merge(
+    groups = merged(
         graph, [kept for run in runs if (kept := _without_no_ops(run, assessment, dropped))]
     )
     if target.release.drops_scalar_outputs:
@@ -74,48 +74,6 @@ def _without_no_ops(run: Group, assessment: Assessment, dropped: dict[int, Reaso
         alone = (n for n in no_ops if members.isdisjoint((*graph.feeders(n), *graph.readers(n))))
         dropped.update((node.index, _ISOLATED) for node in alone)
     return [node for node in run if node.index not in dropped]
-
-
-def _merge(graph: Graph, groups: list[Group]) -> list[Group]:
-    """Append a group to the first one that produces all that it needs, until none merges."""
-    elsewhere = -1
-    owner = {node.index: place for place, members in enumerate(groups) for node in members}
-    # For each group that needs something, the other groups that supply it.
-    suppliers: dict[int, set[int]] = {}
-    needless = set()
-    for place, members in enumerate(groups):
-        needs = {
-            owner.get(graph.producers[name].index, elsewhere)
-            if name in graph.producers
-            else elsewhere
-            for node in members
-            for name in node.inputs
-            if name and not graph.tensors[name].stored
-        }
-        if not needs:
-            needless.add(place)
-        elif elsewhere not in needs:
-            suppliers[place] = needs - {place}
-    left = dict(enumerate(groups))
-    while len(left) > 1:
-        first, second = islice(left, 2)
-        pairs = [
-            (next(iter(others), second if place == first else first), place)
-            for place, others in suppliers.items()
-            if len(others) <= 1
-        ]
-        if not pairs:
-            break
-        host, guest = min(pairs)
-        left[host] = left[host] + left.pop(guest)
-        del suppliers[guest]
-        if host in needless:  # it now has needs, and meets them all itself
-            needless.remove(host)
-            suppliers[host] = set()
-        for place, others in suppliers.items():
-            if guest in others:
-                suppliers[place] = (others | {host}) - {guest, place}
-    return list(left.values())
 
 
 def _without_scalar_outputs(

@@ -18,7 +18,6 @@ class Item:
     title: str
     text: str
     nodes: tuple[str, ...] = ()
-    fails: bool = True
 
 
 def path_of(result: Result) -> str:
@@ -40,10 +39,9 @@ def items_of(result: Result) -> Iterator[Item]:
             title=printable(phrases.title(finding)),
             text=printable(phrases.summary(analysis, finding)),
             nodes=tuple(printable(analysis.graph.title(node)) for node in finding.nodes),
-            fails=finding in result.failing,
         )
     for gate in map(printable, result.failed_gates):
         yield Item(GATE, "error", gate, gate)
     if cautions := phrases.caution_lines(analysis):
         text = printable("The prediction is uncertain. " + " ".join(cautions))
-        yield Item("tidlcheck.uncertain", "note", "The prediction is uncertain", text, fails=False)
+        yield Item("tidlcheck.uncertain", "note", "The prediction is uncertain", text)

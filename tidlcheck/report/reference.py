@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from tidlcheck.graph import FORMATS
 from tidlcheck.report import markdown
 from tidlcheck.report.lines import Lines
 from tidlcheck.rulebook import describe
@@ -16,13 +17,12 @@ from tidlcheck.target.chips import chips
 from tidlcheck.target.releases import Release
 from tidlcheck.words import did_you_mean
 
-_FORMAT_NAMES = {"onnx": "ONNX", "tflite": "TFLite"}
 _OWN_LIMITS = ("OPSET", "IR_VERSION", "TIDL_MAX_ALG_OUT_BUFS")
 
 
 def operator_list(release: Release | None, width: int | None) -> Text:
     out = Lines(width or 100)
-    for model_format, title in _FORMAT_NAMES.items():
+    for model_format, title in FORMATS.items():
         spans: dict[str, list[str]] = {}
         for operator in describe.operators():
             there = release.id in operator.releases if release else operator.releases
@@ -51,7 +51,7 @@ def operator_rules(name: str, release: Release | None, width: int | None) -> Tex
         if place:
             out.add()
         out.add(
-            f"{operator.name} ({_FORMAT_NAMES[operator.format]}): {_availability(operator)}",
+            f"{operator.name} ({FORMATS[operator.format]}): {_availability(operator)}",
             style="bold",
         )
         rows = _on_release(operator.rows, release)
@@ -163,8 +163,7 @@ def _page_lines() -> Iterator[str]:
         "\n## Releases\n",
         *markdown.table(_release_table()),
     )
-    for model_format in describe.FORMATS:
-        title = _FORMAT_NAMES[model_format]
+    for model_format, title in FORMATS.items():
         yield from (
             f"\n## {title}: every node, subgraph and model\n",
             *_row_table(describe.general_rows(model_format)),

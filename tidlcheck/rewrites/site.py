@@ -15,10 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from tidlcheck import bounds
 from tidlcheck.graph import Graph, Node, Shape, Tensor
-from tidlcheck.rulebook.conditions import UNKNOWABLE
 from tidlcheck.rulebook.context import Context
 from tidlcheck.rulebook.judge import judge, observe
-from tidlcheck.rulebook.operands import OMITTED, Operand
+from tidlcheck.rulebook.operands import OMITTED, UNKNOWABLE, Operand
 from tidlcheck.rulebook.rows import VERDICT_STAGES
 from tidlcheck.rulebook.views import NodeView
 

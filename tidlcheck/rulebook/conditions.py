@@ -8,7 +8,7 @@ from typing import Any
 
 from tidlcheck.rulebook.facts import FACTS
 from tidlcheck.rulebook.facts.registry import Fact
-from tidlcheck.rulebook.operands import Undetermined
+from tidlcheck.rulebook.operands import UNKNOWABLE
 from tidlcheck.rulebook.views import ModelView, NodeView
 from tidlcheck.target.options import full_names
 from tidlcheck.target.releases import default_release
@@ -17,8 +17,6 @@ from tidlcheck.words import did_you_mean, listed
 
 OMITTED = "omitted"
 _NEGATIONS = {"TIDL takes ": "TIDL does not take ", " is ": " is not ", " are ": " are not "}
-# A fact that trips over a malformed node is unknown, like one that says so itself.
-UNKNOWABLE = (Undetermined, ArithmeticError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tidlcheck.graph import Format
+from tidlcheck.graph import FORMATS, Format
 from tidlcheck.rulebook.conditions import Condition
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, FIRST_CONSTANT, Case, Row
@@ -10,7 +10,6 @@ from tidlcheck.target import releases
 from tidlcheck.target.rule_files import table
 from tidlcheck.words import listed
 
-FORMATS: tuple[Format, ...] = ("onnx", "tflite")
 _EFFECTS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
 _SUBJECTS = {
     "late": "offloaded",
@@ -50,7 +49,7 @@ def operators_in_words(row: Row) -> str:
     names = [name for form in FORMATS for name in row.operators.get(form, ())]
     if EVERY_OPERATOR not in names:
         return ", ".join(names)
-    return listed({"onnx": "ONNX", "tflite": "TFLite"}[form] for form in row.operators)
+    return listed(title for form, title in FORMATS.items() if form in row.operators)
 
 
 def condition_in_words(row: Row) -> str:

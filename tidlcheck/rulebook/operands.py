@@ -20,6 +20,10 @@ class Undetermined(Exception):
     """A fact cannot be told from the model."""
 
 
+# A fact that trips over a malformed node is unknown, like one that says so itself.
+UNKNOWABLE = (Undetermined, ArithmeticError, LookupError, TypeError, ValueError)
+
+
 @dataclass(frozen=True)
 class Operand:
     kind: Literal["absent", "omitted", "constant", "variable"]

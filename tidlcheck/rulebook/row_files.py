@@ -7,6 +7,7 @@ from typing import Any
 
 from tidlcheck.fields import Fields
 from tidlcheck.files import read_toml
+from tidlcheck.graph import FORMATS
 from tidlcheck.rulebook import conditions
 from tidlcheck.rulebook.rows import (
     EVERY_OPERATOR,
@@ -25,10 +26,9 @@ from tidlcheck.target.releases import between, spans
 from tidlcheck.target.rule_files import RULES, rule_file, table
 from tidlcheck.words import did_you_mean
 
-_FORMATS = ("onnx", "tflite")
 _CASE_KEYS = ("effect", "since", "until", "chips", "formats", "uncertain")
 _ROW_KEYS = (
-    *_FORMATS,
+    *FORMATS,
     *_CASE_KEYS,
     *("stage", "rule", "step", "input", "when", "unless", "also"),
     *("doubt", "evidence", "says", "remedy", "final"),
@@ -62,7 +62,7 @@ def _with_steps(fields: Fields) -> Iterator[Mapping[str, Any]]:
         return
     steps = rule_file("steps.toml")
     for step in steps[fields.choice("step", steps)]:
-        yield {**step, **fields.table, "when": [*fields.many("when", dict), step["when"]]}
+        yield {**step, **fields.table, "when": [*fields.many("when", dict), step.get("when", {})]}
 
 
 def _row(fields: Fields, position: object) -> Row:
@@ -101,7 +101,7 @@ def _row(fields: Fields, position: object) -> Row:
 
 
 def _operators(fields: Fields, stage: str) -> dict[str, tuple[str, ...]]:
-    operators = {name: fields.many(name, str) for name in _FORMATS if name in fields}
+    operators = {str(name): fields.many(name, str) for name in FORMATS if name in fields}
     if not operators:
         fields.fail("it names no operator")
     for name, listed_operators in operators.items():
@@ -117,7 +117,7 @@ def _case(fields: Fields, stage: str, default_effect: str) -> Case:
     effect = fields.choice("effect", effects, default_effect)
     if effect not in effects:
         fields.fail("effect is missing")
-    for key, known in (("chips", (*SIZES, *chips())), ("formats", _FORMATS)):
+    for key, known in (("chips", (*SIZES, *chips())), ("formats", FORMATS)):
         for name in fields.many(key, str):
             if name not in known:
                 fields.fail(f"{key} holds the unknown {name!r}")

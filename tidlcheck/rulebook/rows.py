@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tidlcheck.graph import Format
 from tidlcheck.rulebook import conditions
 from tidlcheck.rulebook.conditions import Condition
+from tidlcheck.rulebook.operands import UNKNOWABLE
 from tidlcheck.rulebook.views import BoundaryView, ModelView, NodeView, SubgraphView
 from tidlcheck.target.target import Target
 
@@ -96,7 +97,7 @@ class Row:
             value = (
                 test.limit(view) if test else conditions.find_fact(name, type(view)).compute(view)
             )
-        except conditions.UNKNOWABLE:
+        except UNKNOWABLE:
             return "unknown"
         if isinstance(value, list):
             value = [item for item in value if item != conditions.OMITTED]

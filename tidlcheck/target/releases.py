@@ -34,7 +34,8 @@ class Release:
     assumed: bool  # another release's rules stand in, so every result is uncertain
     firmware: str
     onnx_runtime: str
-    lacks_opset_19_kernels: bool
+    opset_without_kernels: int  # its runtime loads it, but cannot run most of what it revised
+    has_newer_rewrites: bool  # than those of the recorded release's runtime
     copies_shared_dq: bool
     crashes_recorded: bool
     dynamic_input_fails: bool

@@ -1,6 +1,6 @@
 """The target of a check."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -40,9 +40,6 @@ class Target:
     def on(self, release: Release) -> "Target":
         return replace(self, release=release, version=release.version)
 
-    def with_options(self, options: Mapping[str, object]) -> "Target":
-        return replace(self, given_options={**self.given_options, **options})
-
 
 def resolve_target(
     soc: str,
@@ -59,11 +56,13 @@ def resolve_target(
     level = str(ort_opt).strip().lower()
     if level not in ORT_LEVELS:
         raise UsageError(f"unknown ONNX Runtime level {ort_opt!r}: give basic or disable")
-    if not isinstance(options, Mapping | None):
-        raise UsageError("options must be a dictionary of TI's option names and values")
+    for name, given in (("options", options), ("input_shapes", input_shapes), ("limits", limits)):
+        if not isinstance(given, Mapping | None):
+            raise UsageError(f"{name} must be a dictionary, by name")
     team = read_team_rules(rules, chip, release) if rules else TeamRules()
     own_limits = {
-        limit_name(name): _positive(n, f"the limit {name}") for name, n in (limits or {}).items()
+        limit_name(str(name)): _positive(n, f"the limit {name}")
+        for name, n in (limits or {}).items()
     }
     return Target(
         chip=chip,
@@ -78,8 +77,8 @@ def resolve_target(
 
 
 def _shape(name: str, sizes: Sequence[int]) -> Shape:
-    if len(sizes) > bounds.MAX_RANK:
-        raise UsageError(f"the shape of {name} has more than {bounds.MAX_RANK} dimensions")
+    if not isinstance(sizes, Sized) or len(sizes) > bounds.MAX_RANK:
+        raise UsageError(f"the shape of {name} must be a list of up to {bounds.MAX_RANK} sizes")
     return tuple(_positive(size, f"each size of {name or 'the input'}") for size in sizes)
 
 

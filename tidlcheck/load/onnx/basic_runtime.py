@@ -13,7 +13,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from tidlcheck.load.onnx import fences, protos
-from tidlcheck.load.onnx.plain_runtime import FIRST_IR_WITH_FREE_INITIALIZERS
+from tidlcheck.load.onnx.plain_runtime import FIRST_IR_WITH_FREE_INITIALIZERS, rejoin_dequantizers
 from tidlcheck.load.onnx.session import optimise
 
 _NEWER_REWRITES = (
@@ -49,6 +49,17 @@ def rewrite(source: ModelProto, scratch: Path, *, copy_shared_dq: bool) -> Model
     return saved if changed else None
 
 
+def newer_rewrites_apply(source: ModelProto, scratch: Path) -> bool:
+    """Whether the installed runtime, left to itself, ends with other operators than 1.15."""
+    free = protos.copy_of(source)
+    disguised = _disguise(free.graph)
+    free = optimise(free, (), scratch)
+    _unmask(free.graph, disguised)
+    held = run_held_back(source, scratch, copy_shared_dq=True)
+    ours, newer = (sorted(node.op_type for node in model.graph.node) for model in (held, free))
+    return ours != newer
+
+
 def run_held_back(
     source: ModelProto, scratch: Path, *, copy_shared_dq: bool, only_folding: bool = False
 ) -> ModelProto:
@@ -57,8 +68,6 @@ def run_held_back(
     inputs = protos.fed_inputs(model.graph)
     if all(protos.is_static(protos.shape_of(info)) for info in inputs):
         disabled.append("ReshapeFusion")
-    if not copy_shared_dq:
-        disabled.append("EnsureUniqueDQForNodeUnit")
     disguised = _disguise(model.graph)
     if not only_folding:
         _drop_clips_before_quantizers(model.graph)
@@ -72,6 +81,8 @@ def run_held_back(
     saved = optimise(model, disabled, scratch)
     fences.take_down(saved.graph)
     _unmask(saved.graph, disguised)
+    if not copy_shared_dq:  # the runtime cannot be told to leave this out
+        rejoin_dequantizers(saved.graph, source.graph)
     protos.replace_all(
         saved.graph.node, [n for n in saved.graph.node if "tidlcheck.unread" not in n.output]
     )
@@ -94,10 +105,8 @@ def _disguise(graph: GraphProto) -> list[NodeProto]:
             originals.append(NodeProto(op_type=node.op_type, attribute=node.attribute))
             node.op_type, node.doc_string = "Softsign", f"{_DISGUISE}{len(originals) - 1}"
             del node.attribute[:]
-        elif str(node.doc_string).startswith(
-            "tidlcheck."
-        ):  # a model's own text must not pass for one of our marks
-            node.doc_string = ""
+        elif str(node.doc_string).startswith("tidlcheck."):
+            node.doc_string = ""  # a model's own text must not pass for one of our marks
     return originals
 
 

@@ -99,6 +99,28 @@ def _copy_shared_dequantizers(graph: GraphProto) -> bool:
     return len(graph.node) > len(nodes)
 
 
+def rejoin_dequantizers(graph: GraphProto, source: GraphProto) -> None:
+    """Undo a newer runtime's copying. The first of equal nodes stays, under the original's names."""
+    own = {name for node in source.node for name in node.output}
+    alike: dict[tuple[object, ...], list[NodeProto]] = defaultdict(list)
+    for node in graph.node:
+        if node.op_type == "DequantizeLinear":
+            original = node.output[0]
+            if original not in own:
+                original = original.partition(COPY_SUFFIX)[0]
+            alike[(original, *node.input)].append(node)
+    renamed: dict[str, str] = {}
+    for first, *others in alike.values():
+        survivor = min((first, *others), key=lambda node: len(node.output[0]))
+        renamed.update((node.output[0], survivor.output[0]) for node in (first, *others))
+        first.name, first.output[0] = survivor.name, survivor.output[0]
+        for node in others:
+            node.Clear()
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+    protos.replace_all(graph.node, [node for node in graph.node if node.op_type])
+
+
 def _write_anew(model: ModelProto) -> None:
     graph = model.graph
     protos.replace_all(graph.node, [graph.node[index] for index in _runtime_order(graph)])

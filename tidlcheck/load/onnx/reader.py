@@ -13,9 +13,6 @@ from tidlcheck.load.onnx.weights import Weight
 from tidlcheck.load.request import Request
 from tidlcheck.words import first_line
 
-# 1.15 has no CPU kernels for what this opset revised, and so folds less than we can reproduce.
-_OPSET_WITHOUT_KERNELS = 19
-
 
 def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
     file = skeleton.read(source) if isinstance(source, Path) else source
@@ -55,12 +52,15 @@ def _rewrite(
     obstacle = basic_runtime.obstacle(model)
     if obstacle is None:
         try:
+            if request.has_newer_rewrites and basic_runtime.newer_rewrites_apply(model, scratch):
+                text = "This release's ONNX Runtime may fuse or move nodes that are judged here as they are."
+                caveats.append(Caveat("model.folding-unknown", text))
             rewritten = basic_runtime.rewrite(model, scratch, copy_shared_dq=request.copy_shared_dq)
         except RuntimeRefused as error:
             obstacle = f"The installed ONNX Runtime refuses the model ({error})"
         else:
-            if protos.opset_of(model) == _OPSET_WITHOUT_KERNELS and request.lacks_opset_19_kernels:
-                text = "At opset 19 TI's ONNX Runtime folds fewer constants than is predicted here."
+            if 0 < (opset := protos.opset_of(model)) == request.opset_without_kernels:
+                text = f"At opset {opset} TI's ONNX Runtime folds fewer constants than is predicted here."
                 caveats.append(Caveat("model.folding-unknown", text))
             return rewritten
     text = f"{obstacle}, so the graph is judged without ONNX Runtime's rewrites."

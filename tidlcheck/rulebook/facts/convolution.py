@@ -31,6 +31,11 @@ def dilation_pair(node: NodeView) -> tuple[int, int]:
     return _pair(node, "dilations", "dilation_{}_factor")
 
 
+def extent(node: NodeView, axis: int) -> int:
+    """The kernel's side with its dilation."""
+    return (kernel_sides(node)[axis] - 1) * dilation_pair(node)[axis] + 1
+
+
 def auto_pad(node: NodeView) -> str:
     return str(node.attribute("padding" if node.graph.format == "tflite" else "auto_pad", "NOTSET"))
 
@@ -152,11 +157,11 @@ def why_depthwise(node: NodeView) -> str:
 
 def _same_padding(node: NodeView, axis: int) -> int:
     """Both sides together."""
-    extent = dilation_pair(node)[axis] * (kernel_sides(node)[axis] - 1)
+    reach = extent(node, axis) - 1
     if node.graph.format == "tflite":
-        return extent - extent % 2
+        return reach - reach % 2
     stride = stride_pair(node)[axis]
-    return max(0, extent + 1 - (side(node, axis) % stride or stride))
+    return max(0, reach + 1 - (side(node, axis) % stride or stride))
 
 
 @fact
@@ -217,8 +222,8 @@ def deconv_pads(node: NodeView) -> str:
 
 def _deconv_crop(node: NodeView, axis: int, wanted: Shape | None) -> int:
     size, stride = side(node, axis), stride_pair(node)[axis]
-    extent = (kernel_sides(node)[axis] - 1) * dilation_pair(node)[axis] + 1
-    full = (size - 1) * stride + int(node.attribute("output_padding", (0, 0))[axis]) + extent
+    added = int(node.attribute("output_padding", (0, 0))[axis])
+    full = (size - 1) * stride + added + extent(node, axis)
     return (max(0, full - (size * stride if wanted is None else wanted[axis])) + 1) // 2
 
 

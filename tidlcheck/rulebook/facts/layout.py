@@ -33,6 +33,14 @@ def tiled_axes(node: NodeView) -> int:
 
 
 @fact
+def feeder_out_of_range(node: NodeView) -> bool:
+    """Of its two variable inputs, one is a model input whose place is not below the node count."""
+    graph = node.graph
+    fed = [name for name in node.node.inputs if name in graph.input_set or name in graph.producers]
+    return len(fed) == 2 and any(name in fed for name in graph.inputs[len(graph.nodes) :])
+
+
+@fact
 def blocks_fit(node: NodeView) -> bool:
     """The input is 4-D, and the blocks divide it."""
     if len(node.x.shape) != 4:

@@ -74,6 +74,12 @@ def opset(model: ModelView) -> int:
 
 
 @fact
+def opset_lacks_kernels(model: ModelView) -> bool:
+    """The release's ONNX Runtime loads the opset without having its kernels."""
+    return 0 < model.graph.opset == model.release.opset_without_kernels
+
+
+@fact
 def ir_version(model: ModelView) -> int:
     """The IR version."""
     return model.graph.ir_version

@@ -1,8 +1,9 @@
 """Facts that any node has: its inputs, outputs, shapes and types."""
 
+from functools import lru_cache
 from math import prod
 
-from tidlcheck.graph import COPY_SUFFIX, Node, Tensor
+from tidlcheck.graph import COPY_SUFFIX, Graph, Node, Tensor
 from tidlcheck.rulebook import operands
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.rulebook.views import NodeView
@@ -306,9 +307,12 @@ def reads_node_without_input(node: NodeView) -> bool:
 
 def _namesake(node: NodeView) -> Node | None:
     """The first unnamed node, which TIDL finds when it looks up an unnamed original."""
-    if not node.node.name.startswith(COPY_SUFFIX):
-        return None
-    return next((other for other in node.graph.nodes if not other.name), None)
+    return _first_unnamed(node.graph) if node.node.name.startswith(COPY_SUFFIX) else None
+
+
+@lru_cache(maxsize=4)
+def _first_unnamed(graph: Graph) -> Node | None:
+    return next((node for node in graph.nodes if not node.name), None)
 
 
 @fact

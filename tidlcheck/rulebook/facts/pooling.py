@@ -7,6 +7,7 @@ from tidlcheck.rulebook.facts.convolution import (
     SAME,
     WIDTH,
     auto_pad,
+    extent,
     kernel_sides,
     side,
     stride_pair,
@@ -38,6 +39,14 @@ def global_pool(node: NodeView) -> bool:
 
 
 @fact
+def why_global(node: NodeView) -> str:
+    """Why a pool with a small kernel counts as global."""
+    return " It takes any 3-D pool for a global one." * (
+        len(node.attribute("kernel_shape", ())) > 2
+    )
+
+
+@fact
 def plane(node: NodeView) -> int:
     """The number of elements pooled in each channel."""
     channels_last = node.graph.format == "tflite" and len(node.x.shape) == 4
@@ -57,7 +66,7 @@ def rounding_changes_size(node: NodeView) -> bool:
     """Rounding up changes the output's size."""
     pads = node.attribute("pads", (0, 0, 0, 0))
     return auto_pad(node) not in SAME and any(
-        (side(node, axis) + pads[axis] + pads[axis + 2] - kernel_sides(node)[axis])
+        (side(node, axis) + pads[axis] + pads[axis + 2] - extent(node, axis))
         // stride_pair(node)[axis]
         + 1
         != node.output_shape[axis - 2]

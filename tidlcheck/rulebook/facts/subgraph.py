@@ -6,7 +6,7 @@ from math import prod
 from tidlcheck.graph import Node
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.rulebook.facts.resize import resize_stages
-from tidlcheck.rulebook.operands import Undetermined
+from tidlcheck.rulebook.operands import UNKNOWABLE
 from tidlcheck.rulebook.views import BoundaryView, NodeView, SubgraphView
 from tidlcheck.target.rule_files import table
 from tidlcheck.words import listed, some
@@ -22,7 +22,7 @@ def _holds(view: SubgraphView, node: Node | None) -> bool:
 
 def stages_of(node: NodeView) -> list[float]:
     """A Resize's stages, or none if they cannot be told."""
-    with contextlib.suppress(Undetermined, ArithmeticError, LookupError, TypeError, ValueError):
+    with contextlib.suppress(*UNKNOWABLE):
         return resize_stages(node)
     return []
 
