@@ -211,6 +211,9 @@ def max_of_shifts(d):
 
 @case
 def average_by_products(d):
+    if not d.between(0, 3):  # as PyTorch writes a LocalResponseNorm
+        d.net.op("AveragePool", d.x(1, 1, 12, 10, 10), kernel_shape=[d.pick(3, 5), 1, 1])
+        return
     kernel = d.pick([5, 5], [3, 2], [7, 4])
     attributes = {
         "pads": d.sizes(4, 0, 1),
@@ -420,6 +423,7 @@ def join_layer_norm(d):
 
 @case
 def layer_norm_on_last_axis(d):
+    d.tidl = d.pick("11.2", "9.2")
     x, axis = d.x(*d.sizes(4), opset=d.pick(17, 18)), d.between(1, 2)
     d.net.op(
         "LayerNormalization",
@@ -532,3 +536,66 @@ def where_by_masks(d):
     x = d.image(2, 5)
     branches = [x, d.pick(d.net.constant(-1e4), d.net.op("Tanh", x))][:: d.pick(1, -1)]
     d.net.op("Where", d.net.constant(d.random.random(d.shape[2:]) < 0.5, "bool"), *branches)
+
+
+@case
+def drop_nan_guard(d):
+    scores = d.net.op("Softmax", d.image(2, 5), axis=-1)
+    d.net.op("Tanh", d.net.op("Where", d.net.op("IsNaN", scores), d.net.constant(0), scores))
+
+
+@case
+def where_to_leaky_relu(d):
+    x, test = d.image(2, 5), d.pick("Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+    below = d.net.op("Mul", d.net.constant(0.3), x) if d.between(0, 2) else d.net.constant(0)
+    branches = (below, x) if test.startswith("Less") else (x, below)
+    d.net.op("Where", d.net.op(test, x, d.net.constant(0)), *branches)
+
+
+@case
+def power_by_products(d):
+    d.tidl, kind = d.pick(("9.2", "float32"), ("9.0", "float32"), ("11.2", "int64"))
+    d.net.op("Pow", d.image(2, 5, opset=13), d.net.constant(d.between(2, 4), kind))
+
+
+@case
+def pad_for_ceil_mode(d):
+    d.tidl, x = "9.2", d.x(1, 4, 2 * d.between(3, 6), 2 * d.between(3, 6))
+    d.net.op(d.pick("MaxPool", "AveragePool"), x, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1)
+
+
+@case
+def gather_nd_to_slices(d):
+    x, depth = d.x(*d.sizes(4, 3, 5)), d.between(1, 3)
+    places = d.random.integers(-3, 3, (*d.sizes(2, 2, 6), depth))
+    d.net.op("GatherND", x, d.net.constant(places, "int64"))
+
+
+@case
+def spell_out_rms_norm(d):
+    d.tidl, axis = d.pick("11.2", "11_02_12_00"), d.between(1, 2)
+    x = d.x(*d.sizes(3), opset=23)
+    d.net.op("RMSNormalization", x, d.noise(*d.shape[axis:]), axis=axis, epsilon=0.01)
+
+
+@case
+def spell_out_lp_norm(d):
+    d.net.op("LpNormalization", d.x(*d.sizes(3)), axis=d.between(-1, 1), p=d.between(1, 2))
+
+
+@case
+def spell_out_response_norm(d):
+    d.net.op("LRN", d.image(2, 5, channels=7), size=d.pick(3, 5), alpha=0.5, beta=0.6, bias=2.0)
+
+
+@case
+def spell_out_attention(d):
+    heads, length, width = d.sizes(3)
+    flat = d.between(0, 1)
+    shape = (1, length, heads * width) if flat else (1, heads, length, width)
+    inputs = [d.x(*shape, opset=23), d.net.input(*shape), d.net.input(*shape)]
+    allowed = (d.random.random((length, length)) < 0.5) | np.eye(length, dtype=bool)
+    mask = d.pick([], [d.noise(length, length)], [d.net.constant(allowed, "bool")])
+    counts = {"q_num_heads": heads, "kv_num_heads": heads} if flat else {}
+    scale = d.pick({}, {"scale": 0.7})
+    d.net.op("Attention", *inputs, *mask, is_causal=int(not mask), **counts, **scale)

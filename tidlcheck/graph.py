@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from tidlcheck.words import shortened
+
 if TYPE_CHECKING:
     import networkx as nx
     from numpy.typing import NDArray
@@ -152,11 +154,10 @@ class Graph:
         """The nodes and their descendants, by the edges that TIDL sees."""
         return _reach(nodes, self.readers)
 
-    def title(self, node: Node) -> str:
-        """How a message refers to a node."""
-        if self.format == "tflite":
-            return f"{node.index}:{node.op} {node.label}".rstrip()
-        return node.label
+    def title(self, node: Node, width: int | None = None) -> str:
+        """How a message refers to a node. `width` shortens its name."""
+        label = shortened(node.label, width) if width else node.label
+        return f"{node.index}:{node.op} {label}".rstrip() if self.format == "tflite" else label
 
 
 def _reach(start: Iterable[Node], neighbours: Callable[[Node], list[Node]]) -> set[int]:

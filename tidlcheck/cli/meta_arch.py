@@ -124,10 +124,11 @@ def meta_arch(
         octave_base_scale=octave_base_scale,
     )
     refuse_overwriting(out, model)
-    # Heads are the same on every chip.
-    target = TargetArguments(soc=[next(iter(chips()))], input_shape=input_shape).choices().target()
+    # Heads are the same on every chip; the settings may hold the input's size.
+    job = TargetArguments(soc=[next(iter(chips()))], input_shape=input_shape).job(model)
+    target = job.choices.target()
     with blaming(model):
-        graph = load(model, target)
+        graph = load(job.model, target)
         written = write_prototxt(graph, given)
     write_text(out, written.text)
     output.show(render(graph, written, out, output.width()))

@@ -34,11 +34,9 @@ def explain(
 ) -> None:
     """Say when a rule applies, and what to do about it."""
     from tidlcheck.report import reference
-    from tidlcheck.rewrites import rewrites_for
     from tidlcheck.target.catalogue import find_rule
 
-    found = find_rule(rule)
-    output.show(reference.explanation(found, bool(rewrites_for(found.id)), output.width()))
+    output.show(reference.explanation(find_rule(rule), output.width()))
 
 
 def targets() -> None:

@@ -16,6 +16,7 @@ from tidlcheck.target.rule_files import table
 from tidlcheck.words import counted, listed
 
 Numbers = Sequence[float]
+_NO_SIZE = "the size of the image is not in the model: give --input-shape"
 _CODE_TYPES = {
     "YOLOv3": "CENTER_SIZE_EXP",
     "YOLOv5": "CODE_TYPE_YOLO_V5",
@@ -49,6 +50,8 @@ class Written:
 
 def write_prototxt(graph: Graph, given: Given) -> Written:
     found = recognise(graph)
+    if found is None and not all(graph.tensors[name].is_static for name in graph.fed_inputs):
+        raise UsageError(_NO_SIZE)
     if found is None:
         raise ModelError(
             f"it is not recognised as {listed(table('detector-types'), 'or')} with its decoding in the graph"
@@ -84,7 +87,7 @@ class _Writer:
         shape = next((shape for shape in shapes if len(shape) in (3, 4)), ())
         height, width = (shape[-3:-1] if shape[-1] <= 4 else shape[-2:]) if shape else (0, 0)
         if min(height, width) <= 0:
-            raise UsageError("the size of the image is not in the model: give --input-shape")
+            raise UsageError(_NO_SIZE)
         return height, width
 
     def _strides(self) -> list[float]:

@@ -111,7 +111,11 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
 def _of_the_whole(partition: Partition) -> Iterator[Problem]:
     if data_nodes(partition.graph).isdisjoint(partition.context.placement.subgraph_of):
         yield Problem(
-            Reason(NOTHING_OFFLOADED, "The whole model would run on the Arm CPU.", "error")
+            Reason(
+                NOTHING_OFFLOADED,
+                "All the work on the input would be left to the Arm CPU.",
+                "error",
+            )
         )
     if partition.target.optimised_first and partition.graph.format == "onnx":
         text = "The config leaves model_surgery on; this is the partition of the file as it is."

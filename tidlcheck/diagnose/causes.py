@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tidlcheck.diagnose import origins
+from tidlcheck.diagnose import dynamic, origins
 from tidlcheck.diagnose.cost import macs_by_node
 from tidlcheck.diagnose.finding import Finding, findings_from
 from tidlcheck.diagnose.later import later_release
 from tidlcheck.diagnose.origins import Origin, Origins
 from tidlcheck.diagnose.what_if import WhatIf
-from tidlcheck.graph import Graph, Node, Tensor
+from tidlcheck.graph import Graph, Node
 from tidlcheck.partition.results import Partition, Problem
 from tidlcheck.rulebook.judge import Reason, Verdict
 from tidlcheck.target.catalogue import catalogue
@@ -41,10 +41,11 @@ def cause_findings(partition: Partition, what_if: WhatIf) -> list[Finding]:
         groups.setdefault(("origin", standing.kind), [])
     describe = _Describer(partition, traced, what_if)
     largest = sorted(groups, key=lambda key: describe.weight(groups[key]), reverse=True)
-    return findings_from(halting) + [
+    findings = findings_from(halting) + [
         describe.finding(key, nodes, with_gain=key in largest[:_MOST_WHAT_IFS])
         for key, nodes in groups.items()
     ]
+    return dynamic.blamed_on_batch(partition.graph, findings)
 
 
 def _standing_origins(graph: Graph) -> Iterator[Origin]:
@@ -80,7 +81,7 @@ class _Describer:
         saved = now.subgraphs - finding.gain.tally.subgraphs if finding.gain else 0
         harm = self.weight(nodes)[0] / max(now.macs, 1) + len(nodes) / max(now.nodes, 1) / 10
         harm += _HARM_OF_CUTTING * self._cuts(nodes) + _HARM_OF_A_SUBGRAPH * max(saved, 0)
-        return replace(finding, harm=harm + (finding.rule == "input.dynamic-shape"))
+        return replace(finding, harm=harm + (finding.rule == dynamic.RULE))
 
     def _cuts(self, nodes: Sequence[Node]) -> bool:
         return any(node.index in self._between for node in nodes)
@@ -117,7 +118,8 @@ class _Describer:
     def _of_origin(self, kind: str, nodes: list[Node]) -> tuple[Finding, list[Node]]:
         """The finding, and the nodes that removing its cause would offload or fold away."""
         if kind == origins.DYNAMIC_INPUT.kind:
-            return self._dynamic_input(nodes), []
+            placed = self._placed(nodes, cuts=False)
+            return dynamic.dynamic_input(self._partition, nodes, placed, self._what_if), []
         rule, details, remedy = self._explain(kind, nodes)
         freed: list[Node] = []
         gain = None
@@ -174,61 +176,6 @@ class _Describer:
         text = f"Shape inference finds no sizes from {where} on, and TIDL needs them stored."
         remedy = "If they depend on the data, leave this part on the CPU; if not, store them in value_info."
         return "shape.unknown", [text], remedy
-
-    def _dynamic_input(self, nodes: list[Node]) -> Finding:
-        graph, partition = self._graph, self._partition
-        inputs = origins.dynamic_inputs(graph)
-        details = [_dynamic_dimensions(tensor) for tensor in inputs]
-        fails = False
-        if graph.format == "tflite":
-            details.append("TIDL compiles for the stored size, 1, without a word.")
-        else:
-            entering = [name for subgraph in partition.subgraphs for name in subgraph.inputs]
-            unsized = [name for name in entering if _lacks_size(graph.tensors[name])]
-            fails = bool(unsized) or partition.target.release.dynamic_input_fails
-            if unsized:
-                details.append(
-                    f"{unsized[0]} enters a subgraph without a size, so the import fails."
-                )
-            elif fails:
-                details.append("On this release that gave no binary (seen on an AM62A).")
-            else:
-                details.append("TIDL offloads only nodes whose sizes are all numbers.")
-        subject = (
-            f"The input '{inputs[0].name}' has"
-            if len(inputs) == 1
-            else f"{len(inputs)} inputs have"
-        )
-        effect = f", so {self._placed(nodes, cuts=False)}" if nodes else ""
-        gain, flags = self._what_if.with_fixed_inputs(inputs)
-        return Finding(
-            rule="input.dynamic-shape",
-            severity="error" if fails else "warning",
-            title=f"{subject} no fixed size{effect}",
-            details=tuple(details),
-            remedy=catalogue()["input.dynamic-shape"].remedy,
-            nodes=tuple(nodes),
-            stops=fails,
-            on_cpu=True,
-            gain=gain,
-            command=f"fix {flags}" if flags else "",
-        )
-
-
-def _lacks_size(tensor: Tensor) -> bool:
-    return min(tensor.read_shape, default=1) <= 0 or (not tensor.read_shape and tensor.shape != ())
-
-
-def _dynamic_dimensions(tensor: Tensor) -> str:
-    if tensor.declared is None:
-        return f"{tensor.name} has no shape at all."
-    open_axes = [a for a, size in enumerate(tensor.declared) if isinstance(size, str) or size <= 0]
-    which = (
-        f"dimension {open_axes[0]} is"
-        if len(open_axes) == 1
-        else f"dimensions {listed(open_axes)} are"
-    )
-    return f"{tensor.name} is [{', '.join(map(str, tensor.declared))}]: {which} not fixed."
 
 
 def _next_hurdles(verdicts: Sequence[Verdict], skip: int) -> list[str]:

@@ -32,6 +32,7 @@ class Finding:
     harm: float = 0.0  # orders findings of one severity
     gain: Gain | None = None
     fixable: int = 0  # how many of its nodes `tidlcheck fix` has a rewrite for, if that was counted
+    denial: str = ""  # how to deny its nodes, where that is a way out
     command: str = ""  # a tidlcheck command that helps, without the model and the target
 
     @property

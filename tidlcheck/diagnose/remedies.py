@@ -7,7 +7,10 @@ from dataclasses import replace
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Graph, Node
 from tidlcheck.partition.results import Partition
+from tidlcheck.rulebook.describe import operator
 from tidlcheck.rulebook.views import NodeView
+from tidlcheck.target.catalogue import catalogue
+from tidlcheck.target.rule_files import table
 from tidlcheck.words import listed
 
 # `fix` mends these in the model as a whole.
@@ -22,12 +25,13 @@ MENDED_WHOLE = (
 )
 _MOST_TRIALS = 300
 _MOST_NAMES = 3
+_LISTABLE = re.compile(r"[^,\s]{1,120}")
 
 
 def with_remedies(partition: Partition, findings: Sequence[Finding]) -> list[Finding]:
-    findings = [_with_deny_list(partition.graph, finding) for finding in findings]
+    findings = [_with_denial(partition.graph, finding) for finding in findings]
     if partition.graph.format != "onnx":
-        return findings
+        return [_with_counterpart(partition, finding) for finding in findings]
     return [_with_rewrites(partition, finding) for finding in findings]
 
 
@@ -38,8 +42,7 @@ def rules_against(partition: Partition, node: Node, finding: Finding) -> list[st
 def _with_rewrites(partition: Partition, finding: Finding) -> Finding:
     if finding.rule in MENDED_WHOLE and finding.severity == "error":
         return replace(finding, command="fix")
-    worth_it = finding.severity == "error" or (finding.on_cpu and finding.severity == "warning")
-    if finding.command or not finding.nodes or not worth_it or finding.rule == "shape.unknown":
+    if finding.command or finding.severity == "note" or not finding.nodes:
         return finding
     from tidlcheck.rewrites import draft_for  # a clean model never needs it
 
@@ -58,18 +61,30 @@ def _with_rewrites(partition: Partition, finding: Finding) -> Finding:
     return replace(finding, command="fix", fixable=0 if whole else fixable) if fixable else finding
 
 
-def _with_deny_list(graph: Graph, finding: Finding) -> Finding:
-    if not finding.nodes or not re.search(r"\b[Dd]eny (it|the|a|them)\b", finding.remedy):
+def _with_denial(graph: Graph, finding: Finding) -> Finding:
+    """A list of operators also denies their other nodes, so then names are the better way."""
+    if not finding.nodes or not catalogue()[finding.rule].deniable:
         return finding
     labels = [node.label for node in finding.nodes]
-    listable = len(labels) <= _MOST_NAMES and all(
-        re.fullmatch(r"[^,\s]{1,120}", name) for name in labels
-    )
-    if listable and (graph.format == "onnx" or "by name" in finding.remedy):
-        paste = f'Set deny_list:layer_name to "{",".join(labels)}".'
+    kinds = {node.op: node.op if node.code is None else str(node.code) for node in finding.nodes}
+    others = sum(node.op in kinds for node in graph.nodes) - len(labels)
+    by_operator = f'deny_list "{",".join(kinds.values())}" denies every {listed(kinds)}'
+    listable = len(labels) <= _MOST_NAMES and all(map(_LISTABLE.fullmatch, labels))
+    names = f'"{",".join(labels)}"' if listable else "their names (--verbose shows them)"
+    by_name = f"To deny {'it' if len(labels) == 1 else 'them'}, set deny_list:layer_name to {names}"
+    if others:
+        denial = by_name + f"; {by_operator}, {others:,} more" * (graph.format == "tflite")
     else:
-        kinds = {
-            node.op: node.op if node.code is None else str(node.code) for node in finding.nodes
-        }
-        paste = f'deny_list "{",".join(kinds.values())}" denies every {listed(kinds)}.'
-    return replace(finding, remedy=f"{finding.remedy} {paste}")
+        denial = by_name if listable and graph.format == "onnx" else by_operator
+    return replace(finding, denial=f"{denial}.")
+
+
+def _with_counterpart(partition: Partition, finding: Finding) -> Finding:
+    """TIDL's TFLite delegate lacks many operators that its ONNX provider has."""
+    if finding.rule != "op.unsupported":
+        return finding
+    name = table("onnx-counterparts").get(finding.nodes[0].op)
+    if name is None or partition.target.release.id not in operator(name, "onnx").releases:
+        return finding
+    advice = f"In an ONNX export, TIDL has a layer for it ({name})."
+    return replace(finding, remedy=f"{finding.remedy} {advice}")

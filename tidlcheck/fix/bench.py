@@ -28,6 +28,7 @@ class Change:
     summary: str
     nodes: tuple[str, ...] = ()
     added_macs: int = 0
+    further: tuple[str, ...] = ()  # the rewrites that its own nodes needed in turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +38,13 @@ class Candidate:
     changes: tuple[Change, ...] = ()
 
     @property
-    def score(self) -> tuple[int, int, int, int]:
-        """Lower is better."""
-        tally = self.analysis.tally
-        errors = sum(finding.severity == "error" for finding in self.analysis.findings)
-        return errors, tally.cpu_macs, tally.subgraphs, tally.cpu_nodes
+    def score(self) -> tuple[int, int, int, int, int]:
+        """Lower is better. Last come the nodes that TIDL offloads but may get wrong."""
+        tally, findings = self.analysis.tally, self.analysis.findings
+        errors = sum(finding.severity == "error" for finding in findings)
+        warned = {n for f in findings if f.severity == "warning" for n in f.nodes}
+        risky = sum(self.analysis.subgraph_of(node) is not None for node in warned)
+        return errors, tally.cpu_macs, tally.subgraphs, tally.cpu_nodes, risky
 
     def after(self, *changes: Change) -> "Candidate":
         return replace(self, changes=tuple(dict.fromkeys((*self.changes, *changes))))

@@ -19,7 +19,9 @@ from tidlcheck.fix.search import Progress, improved
 from tidlcheck.load.onnx import protos, shapes, skeleton
 from tidlcheck.pipeline import analyse, blaming
 from tidlcheck.target.target import Target
-from tidlcheck.words import dims
+from tidlcheck.words import dims, scaled
+
+_NOTABLE_GROWTH = 1.25
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,7 @@ def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
         original = pool.adopt(file)
         bench = Bench(path, original, target, pool)
         start = _with_input_shapes(bench.judged(original), target, bench)
-        best, cautions = lowered(start, bench)
-        best = improved(min(start, best, key=lambda candidate: candidate.score), bench, progress)
+        best, cautions = _best(start, bench, progress)
         proof = None
         try:
             with staged(output) as place:
@@ -70,8 +71,22 @@ def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
             return Fixed(before, None, best.changes, proof)
     after = analyse(output, bench.target)
     return Fixed(
-        before, after, best.changes, proof, [*cautions, *_decoding_cautions(start.analysis, after)]
+        before,
+        after,
+        best.changes,
+        proof,
+        [*cautions, *_growth(start.analysis, after), *_decoding_cautions(start.analysis, after)],
     )
+
+
+def _best(best: Candidate, bench: Bench, progress: Progress) -> tuple[Candidate, list[str]]:
+    """Go on until a whole round changes nothing, so that `fix` leaves its own output alone."""
+    while True:
+        loadable, obstacles = lowered(best, bench)
+        result = improved(min(best, loadable, key=lambda c: c.score), bench, progress)
+        if result is best:
+            return best, obstacles
+        best = result
 
 
 def _with_input_shapes(original: Candidate, target: Target, bench: Bench) -> Candidate:
@@ -91,6 +106,16 @@ def _with_input_shapes(original: Candidate, target: Target, bench: Bench) -> Can
             f"{original.analysis.path}: give the sizes that the model will run at: {flags}"
         )
     return candidate
+
+
+def _growth(before: Analysis, after: Analysis) -> list[str]:
+    old, new = before.tally.macs, after.tally.macs
+    if new <= _NOTABLE_GROWTH * old or not old:
+        return []
+    return [
+        f"The model now takes {scaled(new, 'MACs')}, {new / old:.1f} times as many as before. "
+        "Time both on the board."
+    ]
 
 
 def _decoding_cautions(before: Analysis, after: Analysis) -> list[str]:

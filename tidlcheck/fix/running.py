@@ -7,7 +7,7 @@ from typing import Any
 import onnxruntime
 
 from tidlcheck.errors import ModelError
-from tidlcheck.words import first_line
+from tidlcheck.load.onnx.session import complaint
 
 
 def run(path: Path, trials: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
@@ -21,4 +21,4 @@ def run(path: Path, trials: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]
         names = [output.name for output in session.get_outputs()]
         return [dict(zip(names, session.run(names, dict(feeds)), strict=True)) for feeds in trials]
     except Exception as error:  # its exceptions share no base class
-        raise ModelError(first_line(error).rpartition(" : ")[2]) from error
+        raise ModelError(complaint(error, path)) from error

@@ -20,7 +20,7 @@ _SETTLED = {
     ),
     "disable": Change("Folded constants, named the nodes and stored each shape once"),
 }
-_PERFECT = (0, 0, 1, 0)
+_PERFECT = (0, 0, 1, 0, 0)
 _MOST_CUTS_WEIGHED = 200
 _MOST_SINGLE_TRIALS = 12
 
@@ -67,7 +67,7 @@ def _drafts(base: Candidate) -> list[Draft]:
     drafts: dict[str, Draft] = {}
     for finding in base.analysis.findings:
         for node in finding.nodes:
-            troubled = finding.severity == "error" or partition.verdicts[node.index].reasons
+            troubled = finding.severity != "note" or partition.verdicts[node.index].reasons
             if troubled and node.id not in drafts and base.holds(node):
                 view = NodeView(partition.context, node)
                 if draft := draft_for(view, rules_against(partition, node, finding)):
@@ -106,4 +106,5 @@ def _changes(drafts: Sequence[Draft], graph: Graph) -> Iterator[Change]:
             rewrite.summary,
             nodes=tuple(draft.node.label for draft in own),
             added_macs=made - replaced,
+            further=tuple(dict.fromkeys(r.summary for draft in own for r in draft.further)),
         )

@@ -57,7 +57,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "severity": finding.severity,
         "message": finding.message,
         "nodes": [node.id for node in finding.nodes],
-        "remedy": finding.remedy,
+        "remedy": f"{finding.remedy} {finding.denial}".rstrip(),
         "uncertain": finding.uncertain,
         "fixable": finding.command.startswith("fix"),
     }

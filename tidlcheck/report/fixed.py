@@ -24,6 +24,8 @@ def render(fixed: Fixed, width: int | None) -> Text:
     out.add()
     for change in fixed.changes:
         out.add(_change(change), lead="-")
+        for summary in change.further:
+            out.add(f"{summary[0].lower()}{summary[1:]}.", indent=2, lead="Within that:")
     if fixed.proof:
         out.add()
         _add_proof(out, fixed.proof)

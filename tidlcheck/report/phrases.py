@@ -8,7 +8,7 @@ from tidlcheck.diagnose.cost import Tally, macs_are_exact
 from tidlcheck.diagnose.finding import Finding, Gain
 from tidlcheck.report.outcome import Outcome
 from tidlcheck.target.target import Target
-from tidlcheck.words import counted, percent, scaled, shortened, some
+from tidlcheck.words import counted, percent, scaled, some
 
 _NAME_WIDTH = 60
 
@@ -54,9 +54,14 @@ def verdict(analysis: Analysis) -> str:
     share = f", {percent(tally.offloaded_macs, tally.macs)} of MACs" * shows_macs(analysis)
     placed = f"{tally.offloaded:,} of {counted(tally.nodes, 'node')} on the C7x{share}"
     words = f"{placed}, {counted(tally.subgraphs, 'subgraph')}"
-    return (
-        words + "; will not compile" * (not analysis.compiles) + " (uncertain)" * analysis.uncertain
-    )
+    return words + " (uncertain)" * analysis.uncertain + "".join(f"; {w}" for w in stop(analysis))
+
+
+def stop(analysis: Analysis) -> list[str]:
+    """A sure stop stays sure, whatever the doubts about the partition."""
+    stops = [finding for finding in analysis.findings if finding.stops]
+    sure = not all(finding.uncertain for finding in stops)
+    return [f"will {'not' if sure else 'probably not'} compile or run"] * bool(stops)
 
 
 def caution_lines(analysis: Analysis) -> list[str]:
@@ -81,9 +86,7 @@ def title(finding: Finding) -> str:
 
 
 def node_list(analysis: Analysis, finding: Finding, most: int = 3) -> str:
-    return some(
-        [shortened(analysis.graph.title(node), _NAME_WIDTH) for node in finding.nodes], most
-    )
+    return some([analysis.graph.title(node, _NAME_WIDTH) for node in finding.nodes], most)
 
 
 def details(finding: Finding, most: int = 3) -> list[str]:
@@ -116,12 +119,9 @@ def _absolute(tally: Tally) -> str:
 
 
 def remedy(finding: Finding) -> str:
-    if not finding.command.startswith("fix"):
-        return finding.remedy
-    partly = 0 < finding.fixable < len(finding.nodes)
-    return (
-        f"{finding.remedy} `tidlcheck fix` can do it{f' for {finding.fixable} of them' * partly}."
-    )
+    which = f"{finding.fixable} of them" if 0 < finding.fixable < len(finding.nodes) else "this"
+    mending = f"`tidlcheck fix` can mend {which}." * finding.command.startswith("fix")
+    return " ".join(filter(None, (finding.remedy, mending, finding.denial)))
 
 
 def commands(outcome: Outcome) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import prod
 
 from rich.text import Text
 
@@ -22,8 +23,8 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
     out.add()
     for line in phrases.side_lines(analysis):
         out.add(line, indent=2, wrap=False)
-    if not analysis.compiles:
-        out.add("This model will not compile or run as it is.", indent=2, style=_STYLES["error"])
+    for words in phrases.stop(analysis):
+        out.add(f"This model {words} as it is.", indent=2, style=_STYLES["error"])
     for line in phrases.caution_lines(analysis):
         out.add(line, indent=2, lead="uncertain:", style="yellow")
 
@@ -34,7 +35,7 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
     for finding in shown:
         add_finding(out, outcome, finding, verbose=verbose)
     closing = _closing(outcome, [finding for finding in outcome.findings if finding not in shown])
-    if closing and shown:
+    if closing:
         out.add()
     for lead, line, style in closing:
         out.add(line, lead=lead, style=style, wrap=lead != "next:")
@@ -67,7 +68,7 @@ def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool
 def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, str]]:
     lines = []
     for severity in ("warning", "note"):
-        rules = [_brief(finding) for finding in unshown if finding.severity == severity]
+        rules = [_brief(outcome, finding) for finding in unshown if finding.severity == severity]
         if rules:
             lead = counted(len(rules), "more warning" if severity == "warning" else "note")
             lines.append(
@@ -80,10 +81,14 @@ def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, s
     return lines + [("failed:", gate, _STYLES["error"]) for gate in outcome.failed_gates]
 
 
-def _brief(finding: Finding) -> str:
+def _brief(outcome: Outcome, finding: Finding) -> str:
     """A note that explains nodes on the CPU, or a split Resize, says so even here."""
     if finding.on_cpu and finding.nodes:
-        return f"{finding.rule} ({counted(len(finding.nodes), 'CPU node')})"
+        operators = {node.op for node in finding.nodes}
+        kind = f"{min(operators)} node" if len(operators) == 1 else "node"
+        return f"{finding.rule} ({counted(len(finding.nodes), kind)} on the CPU)"
     if finding.rule == "resize.split":
-        return f"{finding.rule} ({finding.details[0].partition('. ')[0].rstrip('.').lower()})"
+        splits = (outcome.analysis.stages[node.index] for node in finding.nodes)
+        words = (f"{prod(s):g}x as {', then '.join(f'{stage:g}x' for stage in s)}" for s in splits)
+        return f"{finding.rule} ({'; '.join(dict.fromkeys(words))})"
     return finding.rule + " (uncertain)" * finding.uncertain

@@ -6,6 +6,7 @@ can ask whether a rewrite applies.
 
 from tidlcheck.rewrites import (
     activations,
+    attention,
     convolutions,
     deconvolutions,
     indexing,
@@ -16,6 +17,7 @@ from tidlcheck.rewrites import (
     products,
     reductions,
     resizing,
+    selections,
 )
 from tidlcheck.rewrites.site import REWRITES, Draft, draft_at_opset, draft_for, rewrites_for
 
@@ -23,6 +25,7 @@ __all__ = [
     "REWRITES",
     "Draft",
     "activations",
+    "attention",
     "convolutions",
     "deconvolutions",
     "draft_at_opset",
@@ -36,4 +39,5 @@ __all__ = [
     "reductions",
     "resizing",
     "rewrites_for",
+    "selections",
 ]

@@ -153,18 +153,9 @@ def spell_out_prelu(site: Site) -> Value:
     return site.emit("Add", site.emit("Relu", site.x), below)
 
 
-@rewrite("Where", "op.unsupported op.disabled where.constant-condition const.dtype", any_type=True)
-def where_by_masks(site: Site) -> Value:
-    """Turned a Where on a constant condition into masks.
-
-    That holds for finite data, which is all that the C7x computes on.
-    """
-    condition, terms = site.array(0), []
-    for position, chosen in ((1, condition), (2, ~condition)):
-        value = site.input(position)
-        need(value.dtype == "float32")
-        if value.operand.tensor.stored:
-            terms.append(site.constant(np.where(chosen, site.array(position), 0)))
-        else:
-            terms.append(site.emit("Mul", value, site.constant(chosen)))
-    return site.emit("Add", *terms)
+@rewrite("Pow", "op.unsupported op.misread fault.layernorm-part")
+def power_by_products(site: Site) -> Value:
+    """Wrote a small whole power as products."""
+    exponent = site.array(1).item()
+    need(exponent in (2, 3, 4))
+    return moves.combine(site, "Mul", [site.x] * int(exponent))

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from math import prod
+
+import numpy as np
 
 from tidlcheck.rewrites import moves
 from tidlcheck.rewrites.site import Site, Value, need, rewrite
@@ -52,3 +55,14 @@ def gather_to_slices(site: Site) -> Value:
     axis = site.axis(0)
     picks = [index % site.x.shape[axis] for index in site.integers(1)]
     return moves.reshape(site, moves.take(site, site.x, axis, picks), site.shape)
+
+
+@rewrite("GatherND", "op.unsupported op.disabled", any_type=True)
+def gather_nd_to_slices(site: Site) -> Value:
+    """Turned a GatherND of constant indices into Slices, or a MatMul."""
+    need(not site.attribute("batch_dims"))
+    x, places = site.x, site.array(1)
+    outer = x.shape[: places.shape[-1]]
+    picks = np.ravel_multi_index(tuple(places.reshape(-1, len(outer)).T), outer, mode="wrap")
+    rows = moves.reshape(site, x, (1, prod(outer), prod(x.shape[len(outer) :])))
+    return moves.reshape(site, moves.take(site, rows, 1, picks.ravel().tolist()), site.shape)

@@ -126,6 +126,11 @@ def blank_matrix(rows: int, columns: int) -> NDArray[np.float32]:
     return np.zeros((rows, columns), np.float32)
 
 
+def multiply(site: Site, left: Value, right: Value) -> Value:
+    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    return site.emit("MatMul", left, right, shape=(*batch, left.shape[-2], right.shape[-1]))
+
+
 def mix(site: Site, x: Value, axis: int, matrix: NDArray[Any]) -> Value:
     """Any linear map along an axis, as a MatMul: entry i becomes row i of the matrix times x."""
     need(x.dtype == "float32")

@@ -22,21 +22,23 @@ def _standardise(site: Site, x: Value, epsilon: float) -> Value:
         with site.as_drafted():
             return site.emit("LayerNormalization", x, ones, zeros, axis=-1, epsilon=epsilon)
 
-    return site.first_of(in_one_node, lambda: spelled_out(site, x, epsilon))
+    return site.first_of(in_one_node, lambda: _spelled_out(site, x, epsilon))
 
 
-def spelled_out(site: Site, x: Value, epsilon: float) -> Value:
-    centred = site.emit("Sub", x, moves.reduce(site, "ReduceMean", x, -1))
+def _spelled_out(site: Site, x: Value, epsilon: float) -> Value:
+    release = site.view.release
+    fuses = "layernorm" in release.patterns and not release.layernorm_axes_input
     # With Pow, TIDL would try to fuse the pattern, and from opset 18 crash on it.
-    square = (
-        site.emit("Mul", centred, centred)
-        if site.opset >= 18
-        else moves.scalar(site, "Pow", centred, 2)
-    )
-    spread = site.emit(
-        "Sqrt", moves.scalar(site, "Add", moves.reduce(site, "ReduceMean", square, -1), epsilon)
-    )
-    return site.emit("Div", centred, spread)
+    with_pow = not (fuses and site.opset >= 18)
+    with site.within_layer_norm():
+        centred = site.emit("Sub", x, moves.reduce(site, "ReduceMean", x, -1))
+        return _by_root_mean_square(site, centred, epsilon, with_pow=with_pow)
+
+
+def _by_root_mean_square(site: Site, x: Value, epsilon: float, *, with_pow: bool) -> Value:
+    square = moves.scalar(site, "Pow", x, 2) if with_pow else site.emit("Mul", x, x)
+    mean = moves.reduce(site, "ReduceMean", square, -1)
+    return site.emit("Div", x, site.emit("Sqrt", moves.scalar(site, "Add", mean, epsilon)))
 
 
 def _scale_and_shift(site: Site, x: Value, scale: Value, shift: Value) -> Value:
@@ -117,3 +119,34 @@ def group_norm_as_layer_norm(site: Site) -> Value:
     )
     scale, shift = (site.constant(array.reshape(channels, *[1] * (x.rank - 2))) for array in arrays)
     return _scale_and_shift(site, normal, scale, shift)
+
+
+@rewrite("RMSNormalization", "op.unsupported op.disabled")
+def spell_out_rms_norm(site: Site) -> Value:
+    """Spelled out RMSNormalization."""
+    x, axis = site.x, site.axis(-1)
+    rows = moves.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
+    normal = _by_root_mean_square(site, rows, site.attribute("epsilon", _EPSILON), with_pow=False)
+    return site.emit("Mul", moves.reshape(site, normal, x.shape), site.input(1))
+
+
+@rewrite("LpNormalization", "op.unsupported")
+def spell_out_lp_norm(site: Site) -> Value:
+    """Spelled out LpNormalization."""
+    x, order = site.x, site.attribute("p", 2)
+    terms = site.emit("Abs", x) if order == 1 else site.emit("Mul", x, x)
+    total = moves.reduce(site, "ReduceSum", terms, site.axis(-1))
+    # The runtime gives 0 where all values are 0.
+    total = moves.scalar(site, "Max", total, float(np.finfo(np.float32).tiny))
+    return site.emit("Div", x, total if order == 1 else site.emit("Sqrt", total))
+
+
+@rewrite("LRN", "op.unsupported")
+def spell_out_response_norm(site: Site) -> Value:
+    """Spelled out LRN, with a MatMul for its sum over neighbouring channels."""
+    x, size = site.x, site.attribute("size")
+    ones = moves.blank_matrix(x.shape[1], x.shape[1]) + site.attribute("alpha", 1e-4) / size
+    band = np.triu(np.tril(ones, size // 2), -((size - 1) // 2))
+    energy = moves.mix(site, site.emit("Mul", x, x), 1, band)
+    base = moves.scalar(site, "Add", energy, site.attribute("bias", 1))
+    return site.emit("Div", x, moves.scalar(site, "Pow", base, site.attribute("beta", 0.75)))

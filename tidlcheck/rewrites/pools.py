@@ -125,15 +125,27 @@ def max_of_shifts(site: Site) -> Value:
     return x
 
 
-@rewrite("AveragePool", "pool.kernel-stride pool.pads pool.global-plane kernel.dilation")
+@rewrite("MaxPool AveragePool", "fault.pool-ceil-mode")
+def pad_for_ceil_mode(site: Site) -> Value:
+    """Replaced a pool's ceil_mode by padding at the end."""
+    need(not site.attribute("count_include_pad"))
+    along = _planar(site)
+    ends = (max(0, w.end(length)) for w, length in zip(along, site.x.shape[2:], strict=True))
+    return site.again(pads=(*(w.begin for w in along), *ends), ceil_mode=0, auto_pad=None)
+
+
+@rewrite(
+    "AveragePool",
+    "pool.kernel-stride pool.pads pool.global-plane kernel.dilation kernel.not-2d "
+    "shape.too-many-dims op.misread fault.pool-ceil-mode",
+)
 def average_by_products(site: Site) -> Value:
     """Turned an AveragePool into a MatMul for each axis."""
-    x = site.x
-    for axis, window in enumerate(_planar(site), start=2):
+    x, along = site.x, windows(site, site.attribute("kernel_shape"))
+    ends = site.attribute("pads", (0, 0) * len(along))[len(along) :]
+    for axis, window in enumerate(along, start=2):
         length = x.shape[axis]
-        padded_end = length + (
-            site.attribute("pads", (0,) * 4)[axis] if site.attribute("ceil_mode") else window.extent
-        )
+        padded_end = length + (ends[axis - 2] if site.attribute("ceil_mode") else window.extent)
         matrix = moves.blank_matrix(window.outputs, length)
         for row in range(window.outputs):
             first = row * window.stride - window.begin

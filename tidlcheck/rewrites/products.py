@@ -9,11 +9,6 @@ from tidlcheck.rewrites import moves
 from tidlcheck.rewrites.site import Site, Value, need, rewrite
 
 
-def _multiply(site: Site, left: Value, right: Value) -> Value:
-    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
-    return site.emit("MatMul", left, right, shape=(*batch, left.shape[-2], right.shape[-1]))
-
-
 @rewrite("Gemm", "gemm.variable-operands gemm.bias-shape gemm.trans-a gemm.alpha-beta")
 def gemm_to_mat_mul(site: Site) -> Value:
     """Turned a Gemm into MatMul and Add."""
@@ -21,7 +16,9 @@ def gemm_to_mat_mul(site: Site) -> Value:
         moves.transpose(site, site.input(position), (1, 0) if site.attribute(flag) else (0, 1))
         for position, flag in enumerate(("transA", "transB"))
     )
-    result = moves.scalar(site, "Mul", _multiply(site, left, right), site.attribute("alpha", 1))
+    result = moves.scalar(
+        site, "Mul", moves.multiply(site, left, right), site.attribute("alpha", 1)
+    )
     if not site.has(2):
         return result
     beta = site.attribute("beta", 1)
@@ -50,7 +47,7 @@ def mat_mul_of_matrices(site: Site) -> Value:
     left, right = (
         moves.reshape(site, value, shape) for value, shape in zip(site.inputs, merged, strict=True)
     )
-    return moves.reshape(site, _multiply(site, left, right), site.shape)
+    return moves.reshape(site, moves.multiply(site, left, right), site.shape)
 
 
 @rewrite("Einsum", "op.unsupported")
@@ -76,7 +73,7 @@ def einsum_to_mat_mul(site: Site) -> Value:
             site, moved, [prod(sizes[letter] for letter in group) for group in groups]
         )
 
-    product = _multiply(
+    product = moves.multiply(
         site, arranged(0, first, batch, rows, summed), arranged(1, second, batch, summed, columns)
     )
     letters = batch + rows + columns

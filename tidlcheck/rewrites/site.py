@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tidlcheck import bounds
 from tidlcheck.graph import Graph, Node, Shape, Tensor
-from tidlcheck.rulebook.context import Context
+from tidlcheck.rulebook.context import Context, Placement
 from tidlcheck.rulebook.judge import judge, observe
 from tidlcheck.rulebook.operands import OMITTED, UNKNOWABLE, Operand
 from tidlcheck.rulebook.rows import VERDICT_STAGES
@@ -73,14 +73,19 @@ class Draft:
     node: Node
     rewrite: Rewrite
     reads_weights: bool
-    exists: Callable[[str], bool] | None = (
-        None  # while lowering the opset: whether it has an operator
-    )
+    # While the opset is lowered: whether the older one has an operator.
+    exists: Callable[[str], bool] | None = None
     steps: list[Node] = field(default_factory=list)
+    authors: dict[str, Rewrite] = field(default_factory=dict)  # of each step, by its id
     constants: dict[str, NDArray[Any]] = field(default_factory=dict)
     tensors: dict[str, Tensor] = field(default_factory=dict)
     results: tuple[str, ...] = ()
     names: Iterator[int] = field(default_factory=count)
+
+    @property
+    def further(self) -> list[Rewrite]:
+        authors = (self.authors[step.id] for step in self.steps)
+        return [author for author in authors if author is not self.rewrite]
 
     def shape_of(self, output: str) -> NDArray[np.int64]:
         return np.array(self.tensors[output].shape, np.int64)
@@ -147,6 +152,7 @@ class Site:
         self.attribute = view.attribute
         self._draft, self._model, self._chain = draft, model, chain
         self._may_rewrite = True
+        self._placement = Placement()
 
     def run(self) -> Sequence[Value]:
         rewriting = self._chain[-1]
@@ -253,6 +259,7 @@ class Site:
         rules = self._objections(view)
         if not rules:
             self._draft.steps.append(view.node)
+            self._draft.authors[view.node.id] = self._chain[-1]
             self._draft.tensors.update(view.graph.tensors)
             return [Value(Operand("variable", tensor)) for tensor in tensors]
         others = [
@@ -288,6 +295,15 @@ class Site:
             yield
         finally:
             self._may_rewrite = before
+
+    @contextlib.contextmanager
+    def within_layer_norm(self) -> Iterator[None]:
+        """Some releases handle these nodes only as parts of that pattern."""
+        before, self._placement = self._placement, Placement(layernorm_parts=frozenset({0}))
+        try:
+            yield
+        finally:
+            self._placement = before
 
     def _objections(self, view: NodeView) -> list[str]:
         """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
@@ -328,4 +344,6 @@ class Site:
             tensor.name: tensor for tensor in (*(o.tensor for o in operands.values()), *outputs)
         }
         graph = Graph("onnx", (node,), tensors, (), names, opset=self.opset)
-        return NodeView(Context(graph, self.view.target, operands=operands), node)
+        return NodeView(
+            Context(graph, self.view.target, placement=self._placement, operands=operands), node
+        )

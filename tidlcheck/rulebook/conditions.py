@@ -78,6 +78,8 @@ class Test:
     def words(self) -> str:
         if self.operand in ([True], [False]) and type(self.operand[0]) is bool:
             return self.fact.phrase if self.operand[0] else _negated(self.fact.phrase)
+        if self.relation.words == "is not" and isinstance(self.operand, list) and self.operand[1:]:
+            return f"{self.fact.phrase} is none of {listed(map(wording, self.operand))}"
         if self.key is None:
             return f"{self.fact.phrase} {self.relation.words} {wording(self.operand)}"
         lines = "; ".join(f"{key}: {wording(value)}" for key, value in self.operand.items())

@@ -30,10 +30,10 @@ class Operator:
 
 
 def operators() -> list[Operator]:
-    return [_operator(name, form) for form in FORMATS for name in table(f"{form}-operators")]
+    return [operator(name, form) for form in FORMATS for name in table(f"{form}-operators")]
 
 
-def _operator(name: str, model_format: Format) -> Operator:
+def operator(name: str, model_format: Format) -> Operator:
     rows = [row for row in all_rows() if name in row.operators.get(model_format, ())]
     absent = [row for row in rows if row.rule in ("op.unsupported", "op.disabled") and not row.when]
     lacking = frozenset().union(*(row.cases[0].releases for row in absent))

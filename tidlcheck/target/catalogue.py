@@ -17,6 +17,7 @@ class Rule:
     remedy: str
     harmless: bool
     crash: bool
+    deniable: bool
 
 
 @cache
@@ -24,7 +25,7 @@ def catalogue() -> Mapping[str, Rule]:
     rules = {}
     for name, entry in rule_file("catalogue.toml").items():
         fields = Fields(
-            entry, f"catalogue.toml, {name}", ("summary", "remedy", "harmless", "crash")
+            entry, f"catalogue.toml, {name}", ("summary", "remedy", "harmless", "crash", "deniable")
         )
         rules[name] = Rule(
             id=name,
@@ -32,6 +33,7 @@ def catalogue() -> Mapping[str, Rule]:
             remedy=fields.get("remedy", str),
             harmless=fields.get("harmless", bool, False),
             crash=fields.get("crash", bool, False),
+            deniable=fields.get("deniable", bool, False),
         )
     return rules
 

@@ -1,6 +1,7 @@
 """One pass of the installed ONNX Runtime over a model without weights."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from tidlcheck import bounds
 from tidlcheck.errors import ModelError
 from tidlcheck.load.onnx import protos, skeleton
 from tidlcheck.load.onnx.skeleton import SAVED
-from tidlcheck.words import first_line
+from tidlcheck.words import shortened
 
 # Later versions of the format add only types; a model that uses them is refused for those.
 _IR_VERSION_ALL_LOAD = 10
@@ -51,12 +52,21 @@ def optimise(model: ModelProto, disabled: Sequence[str], scratch: Path) -> Model
                 enable_fallback=False,
             )
     except Exception as error:  # its exceptions share no base class
-        reason = first_line(error).replace(str(source), "the model")
-        raise RuntimeRefused(reason.rpartition(" : ")[2]) from error
+        raise RuntimeRefused(complaint(error, source)) from error
     try:
         return skeleton.parse(saved)
     except ModelError as error:
         raise RuntimeRefused(f"after folding its constants, {error}") from error
+
+
+def complaint(error: Exception, model: Path) -> str:
+    """The runtime's message, without its codes and the places in its own source."""
+    text = str(error).replace(str(model), "the model").strip().partition("\n")[0]
+    text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", text)
+    text = re.sub(
+        r"/\S+\.(?:cc|h):\d+ .*?\)(?: const)?(?: \[with .*?\])? (?:.*? was false\. )?", "", text
+    )
+    return shortened(text or type(error).__name__, 300)
 
 
 @contextlib.contextmanager

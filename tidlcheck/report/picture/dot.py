@@ -131,6 +131,8 @@ class Drawing:
 
     def _node_lines(self, node: Node, findings: Sequence[Finding]) -> list[str]:
         lines = [f"{node.index}:{shortened(node.op, 40)}"]
+        if findings and self._graph.format == "onnx":  # the name by which the report knows it
+            lines[0] += f"  {shortened(node.label, 28)}"
         reasons = self._analysis.partition.verdicts[node.index].reasons
         own_cause = reasons and any(finding.rule == reasons[0].rule for finding in findings)
         if own_cause and not reasons[0].rule.startswith(("partition.", "shape.unknown", "op.")):
@@ -149,7 +151,7 @@ class Drawing:
         return [counted(len(box.nodes), "node"), kinds, *note]
 
     def _tooltip(self, box: Box) -> list[str]:
-        names = some([shortened(self._graph.title(node), 200) for node in box.nodes])
+        names = some([self._graph.title(node, 200) for node in box.nodes])
         reasons = self._analysis.partition.verdicts[box.nodes[0].index].reasons
         return [
             f"Name : {names}",

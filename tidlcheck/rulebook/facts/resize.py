@@ -57,9 +57,9 @@ def resize_stages(node: NodeView) -> list[float]:
 
 @fact
 def resize_given_by(node: NodeView) -> str:
-    """What gives the new size."""
+    """The input that gives the new size."""
     given = _given(node)
-    return "both" if len(given) == 2 else next(iter(given), "neither")
+    return "both" if len(given) == 2 else next(iter(given), "missing")
 
 
 @fact

@@ -1,0 +1,80 @@
+"""Inputs without a fixed size, as the one cause of all that follows from them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidlcheck.diagnose import origins
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.diagnose.what_if import WhatIf
+from tidlcheck.graph import Graph, Node, Tensor
+from tidlcheck.partition.results import Partition
+from tidlcheck.target.catalogue import catalogue
+from tidlcheck.words import listed
+
+RULE = "input.dynamic-shape"
+
+
+def dynamic_input(
+    partition: Partition, nodes: Sequence[Node], placed: str, what_if: WhatIf
+) -> Finding:
+    """`placed` says in words that the nodes run on the CPU."""
+    inputs = origins.dynamic_inputs(partition.graph)
+    consequence, fails = _consequence(partition)
+    one = len(inputs) == 1
+    subject = f"The input '{inputs[0].name}' has" if one else f"{len(inputs)} inputs have"
+    gain, flags = what_if.with_fixed_inputs(inputs)
+    return Finding(
+        rule=RULE,
+        severity="error" if fails else "warning",
+        title=f"{subject} no fixed size" + f", so {placed}" * bool(nodes),
+        details=(*map(_open_dimensions, inputs), consequence),
+        remedy=catalogue()[RULE].remedy,
+        nodes=tuple(nodes),
+        stops=fails,
+        on_cpu=True,
+        gain=gain,
+        command=f"fix {flags}" if flags else "",
+    )
+
+
+def blamed_on_batch(graph: Graph, findings: list[Finding]) -> list[Finding]:
+    """For an open batch, the TFLite converter writes arithmetic on shapes that stops the compile."""
+    inputs = [graph.tensors[name] for name in graph.fed_inputs]
+    texts = [_open_dimensions(tensor) for tensor in inputs if -1 in (tensor.declared or ())]
+    stop = next((finding for finding in findings if finding.rule == "tflite.dynamic-tensor"), None)
+    if stop is None or not texts:
+        return findings
+    data = origins.data_nodes(graph)
+    symptoms = [
+        finding
+        for finding in findings
+        if finding.on_cpu and finding.nodes and all(n.index not in data for n in finding.nodes)
+    ]
+    nodes = (*stop.nodes, *(node for symptom in symptoms for node in symptom.nodes))
+    cause = replace(stop, details=(*texts, *stop.details), nodes=nodes)
+    return [cause if f is stop else f for f in findings if f not in symptoms]
+
+
+def _consequence(partition: Partition) -> tuple[str, bool]:
+    """What TIDL does, and whether that fails."""
+    graph = partition.graph
+    if graph.format == "tflite":
+        return "TIDL compiles for the stored size, 1, without a word.", False
+    for name in (name for subgraph in partition.subgraphs for name in subgraph.inputs):
+        if _lacks_size(graph.tensors[name]):
+            return f"{name} enters a subgraph without a size, so the import fails.", True
+    if partition.target.release.dynamic_input_fails:
+        return "On this release that gave no binary (seen on an AM62A).", True
+    return "TIDL offloads only nodes whose sizes are all numbers.", False
+
+
+def _lacks_size(tensor: Tensor) -> bool:
+    return min(tensor.read_shape, default=1) <= 0 or (not tensor.read_shape and tensor.shape != ())
+
+
+def _open_dimensions(tensor: Tensor) -> str:
+    if tensor.declared is None:
+        return f"{tensor.name} has no shape at all."
+    axes = [a for a, size in enumerate(tensor.declared) if isinstance(size, str) or size <= 0]
+    which = f"dimension {axes[0]} is" if len(axes) == 1 else f"dimensions {listed(axes)} are"
+    return f"{tensor.name} is [{', '.join(map(str, tensor.declared))}]: {which} not fixed."
