@@ -3,6 +3,8 @@ from hypothesis import HealthCheck, settings
 
 import suite_runner
 from tidlcheck.cli.main import run
+from tidlcheck.workflow import baseline
+from tidlcheck.workflow import settings as workflow_settings
 
 settings.register_profile(
     "seeded",
@@ -29,6 +31,9 @@ def cli(capsys, monkeypatch, tmp_path):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
     def call(*words):
+        # Each command is a process of its own, and may keep what it has read.
+        baseline._read.cache_clear()
+        workflow_settings._settings_in.cache_clear()
         status = run([str(word) for word in words])
         return status, *capsys.readouterr()
 

@@ -46,3 +46,20 @@ def assert_refused(result, *words):
     assert err.count("\n") == 1 and err.startswith("tidlcheck: error: ")
     for word in words:
         assert word in err
+
+
+HOSTILE = (
+    "<script>alert(1)</script><b>&amp;",
+    "say \"it\" 'so' `tick` [bold]x[/bold] *y* |",
+    "back\\slash\\N\\",
+    "two\n::error::lines\r\x1b[31m%0A",
+)
+
+
+def hostile(name):
+    """A model whose report holds the name as a node's, a tensor's and an operator's."""
+    net = Net()
+    x = net.op("Relu", net.input(1, 4, 8, 8, name=f"{name} in"))
+    x = net.op("MaxPool", x, name=name, kernel_shape=[5, 5])
+    net.op(name, net.op("Relu", x), name="last")
+    return net

@@ -312,6 +312,18 @@ CASES = [
     (DOCUMENTS, True, one("Sub", [X, X]), "11.0"),
     (DOCUMENTS, True, one("Conv", [X, ones(4, 4, 3, 3)], pads=[9] * 4, dilations=[9, 9]), "11.0"),
     (DOCUMENTS, True, deconv(3, pads=[1, 1, 0, 0]), "11.0"),
+    ("op.undefined", True, one("Concat", [X, X], [1, 8, 8, 8], axis=1), "11.2"),
+    ("op.undefined", False, one("Concat", [X, X], [1, 8, 8, 8], axis=1), NEW),
+    ("op.undefined", True, one("Expand", [ones(8), ints(*X)]), "11.2"),
+    ("op.undefined", False, one("Expand", [ones(4, 1, 1), ints(*X)]), "11.2"),
+    ("op.undefined", True, one("ReduceSum", [ones(1), ints(0)], [1]), "11.2"),
+    ("deconv.pads", True, deconv(3), "9.2"),
+    (
+        "conv.kernel-stride",
+        True,
+        one("Conv", [X, ones(4, 4, 4, 4)], [1, 4, 2, 2], strides=[4, 4], pads=[1] * 4),
+        "10.0",
+    ),
     ("subgraph.too-many-outputs", True, outputs(33), "9.1"),
     (
         "subgraph.too-many-outputs",
@@ -363,7 +375,7 @@ def test_what_the_evidence_does_not_settle_is_uncertain(reports):
     doubtful = [
         r
         for c, r in zip(CASES, reports, strict=True)
-        if c[1] and c[0] in (DOCUMENTS, "layernorm.axis", "deconv.pads")
+        if c[1] and c[0] in (DOCUMENTS, "layernorm.axis", "deconv.pads", "op.undefined")
     ]
     assert doubtful and all(
         r["uncertain"] and any(n["uncertain"] for n in r["nodes"]) for r in doubtful

@@ -128,6 +128,8 @@ def commands(outcome: Outcome) -> list[str]:
     """The commands that the findings suggest, ready to paste."""
     path = Path(outcome.analysis.path)
     outputs = {"fix": path.with_suffix(".fixed.onnx"), "meta-arch": path.with_suffix(".prototxt")}
+    if outputs["meta-arch"].exists():  # the user's own, perhaps
+        outputs["meta-arch"] = path.with_suffix(".new.prototxt")
     wanted: dict[str, str] = {}
     for finding in outcome.findings:
         name, _, flags = finding.command.partition(" ")

@@ -33,6 +33,11 @@ def _plain(*lines: str) -> str:
     return str(graphviz.nohtml(text))
 
 
+def _tip(*lines: str) -> str:
+    """Graphviz undoes a tooltip's escapes twice, but leaves its entities to the SVG."""
+    return str(graphviz.nohtml(_plain(*lines).replace("\\\\", "&#92;")))
+
+
 def _markup(text: str) -> str:
     return html.escape(printable(text)).replace("\\", "\\\\")
 
@@ -123,7 +128,7 @@ class Drawing:
             n.index in self._analysis.uncertain_nodes for n in box.nodes
         )
         lines[1:1] = [f"[{self.number(finding)}] {finding.rule}" for finding in findings[:3]]
-        dot.node(box.id, _plain(*lines), id=box.id, tooltip=_plain(*self._tooltip(box)), **look)
+        dot.node(box.id, _plain(*lines), id=box.id, tooltip=_tip(*self._tooltip(box)), **look)
 
     def number(self, finding: Finding) -> int | None:
         marked = self._folding.marked
@@ -184,7 +189,7 @@ class Drawing:
                     label=label,
                     style="dashed",
                     penwidth="1.5",
-                    tooltip=_plain(some(list(shapes))),
+                    tooltip=_tip(some(list(shapes))),
                 )
             else:
                 dot.edge(source, sink, style="dashed" if shapes else None)

@@ -14,5 +14,6 @@ def drawn(sources: list[str], analysis: Analysis) -> list[str]:
     try:
         pictures: list[str] = isolated.call("tidlcheck.report.picture.layout", "lay_out", sources)
     except (isolated.HelperDied, RuntimeError, OSError, MemoryError) as error:
-        raise TidlcheckError(f"{analysis.path}: Graphviz failed to draw the graph") from error
+        why = f": {error.strerror}" if isinstance(error, OSError) else ""
+        raise TidlcheckError(f"{analysis.path}: Graphviz failed to draw the graph{why}") from error
     return pictures

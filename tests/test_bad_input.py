@@ -1,0 +1,178 @@
+"""What cannot be used gets one line and the status 2."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper
+
+import tidlcheck
+from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings
+from sample_models.onnx_builder import Net
+from tidlcheck import bounds
+
+CLEAN = SAMPLES / "classifier.onnx"
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "empty"),
+        (CLEAN.read_bytes()[:5000], "cut short"),
+        ((SAMPLES / "classifier.tflite").read_bytes()[:300], "cut short"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(100), "not an ONNX or TFLite model"),
+        (b"hello, world\n", "not an ONNX or TFLite model"),
+        (b"PK\x03\x04" + bytes(100), "zip archive"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "git lfs pull"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_is_no_model(cli, tmp_path, content, words):
+    (tmp_path / "m.onnx").write_bytes(content)
+    assert_refused(cli("m.onnx", *AM62A), "m.onnx", words)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["missing.onnx", *AM62A], "No such file"),
+        ([".", *AM62A], "a folder"),
+        ([CLEAN], "give --soc"),
+        ([CLEAN, "--soc", "am62b"], "did you mean am62"),
+        ([CLEAN, "--soc", "am62a", "--tidl", "7.3"], "unknown TIDL release"),
+        ([CLEAN, *AM62A, "--soc", "am68a"], "more than once"),
+        ([CLEAN, *AM62A, "--ort-opt", "all"], "basic or disable"),
+        ([CLEAN, *AM62A, "-O", "tensor_bits"], "NAME=VALUE"),
+        ([CLEAN, *AM62A, "--limit", "OUT_BUFS=64"], "unknown limit"),
+        ([CLEAN, *AM62A, "--limit", "OPSET=many"], "whole number"),
+        ([CLEAN, *AM62A, "--input-shape", "picture=1x3x8x8"], "this model has image"),
+        ([CLEAN, *AM62A, "--input-shape", "1x3"], "has 4"),
+        ([CLEAN, *AM62A, "--input-shape", "big"], "is no shape"),
+        ([CLEAN, *AM62A, "--ignore", "pool.kernel"], "did you mean pool.kernel-stride"),
+        ([CLEAN, *AM62A, "--format", "xml"], "--format"),
+        ([CLEAN, *AM62A, "--min-offload", "nan"], "--min-offload"),
+        ([CLEAN, *AM62A, "--frobnicate"], "--frobnicate"),
+        ([CLEAN, *AM62A, "--rules", "none.toml"], "none.toml"),
+        ([SAMPLES / "classifier.tflite", *AM62A, "--input-shape", "1x8x8x3"], "is for ONNX"),
+        (["explain", "nonsense"], "unknown rule"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_argument_that_cannot_be_used(cli, arguments, words):
+    assert_refused(cli(*arguments), words)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"limits": [64]},
+        {"limits": {"OPSET": "19"}},
+        {"limits": {7: 7}},
+        {"input_shapes": [1, 3, 8, 8]},
+        {"input_shapes": {"image": 8}},
+        {"input_shapes": {"image": "1x3x8x8"}},
+        {"options": "tensor_bits=16"},
+        {"rules": 3},
+        {"path": None},
+    ],
+    ids=str,
+)
+def test_the_function_raises_only_its_own_errors(arguments):
+    with pytest.raises(tidlcheck.UsageError):
+        tidlcheck.check(**{"path": CLEAN, "soc": "am62a", **arguments})
+
+
+def test_the_other_models_are_still_reported_and_the_worst_status_wins(cli):
+    status, out, err = cli("missing.onnx", CLEAN, SAMPLES / "dynamic_input.onnx", *AM62A)
+    assert (status, err.count("\n")) == (2, 1)
+    assert "3 files: 1 passed, 1 failed" in out
+
+
+@pytest.mark.parametrize(
+    ("wiring", "words"),
+    [
+        ([("x", "b", "a"), ("a", "a", "b")], "cycle"),
+        ([("x", "x", "b"), ("x", "x", "b")], "defined twice"),
+        ([("x", "nowhere", "b")], "nothing produces nowhere"),
+    ],
+)
+def test_a_graph_that_is_not_valid(cli, tmp_path, wiring, words):
+    net = Net()
+    net.input(1, 4)
+    net.graph.node.extend(helper.make_node("Add", names[:2], names[2:]) for names in wiring)
+    net.save(tmp_path / "m.onnx")
+    assert_refused(cli("m.onnx", *AM62A), words)
+
+
+def test_a_size_that_the_model_cannot_run_at(cli, tmp_path):
+    net = Net()
+    x = net.op("Relu", net.input(1, 4, "height", "width"))
+    net.op("Add", x, net.weight(4, 8, 8), name="positions")
+    net.save(tmp_path / "added.onnx")
+    net.op("Reshape", x, net.integers(1, 256), name="flatten")
+    del net.graph.node[1]
+    net.save(tmp_path / "reshaped.onnx")
+    for model, node in (("added.onnx", "positions"), ("reshaped.onnx", "flatten")):
+        assert_refused(cli(model, *AM62A, "--input-shape", "1x4x9x9"), "cannot run", node)
+        assert cli(model, *AM62A, "--input-shape", "1x4x8x8")[0] == 0
+
+
+def nested(depth):
+    result = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1])
+    body = helper.make_graph([], "leaf", [], [result])
+    for _ in range(depth - 1):
+        body = helper.make_graph(
+            [helper.make_node("Repeat", [], ["x"], body=body)], "", [], [result]
+        )
+    net = chain("Relu")
+    net.op("Repeat", "x", body=body)
+    return net
+
+
+def test_input_past_a_limit_is_refused_and_input_at_it_is_not(cli, tmp_path):
+    pairs = {
+        "nest more than": (nested(bounds.MAX_BODY_DEPTH), nested(bounds.MAX_BODY_DEPTH + 1)),
+        "dimensions": [chain("Relu", shape=[1] * (bounds.MAX_RANK + more)) for more in (0, 1)],
+    }
+    for words, (at, past) in pairs.items():
+        assert cli(at.save(tmp_path / "at.onnx"), *AM62A)[0] != 2
+        assert_refused(cli(past.save(tmp_path / "past.onnx"), *AM62A), words)
+
+
+def test_too_many_nodes(cli, tmp_path):
+    model = chain("Relu").model()
+    model.graph.node.extend([onnx.NodeProto()] * bounds.MAX_NODES)
+    onnx.save(model, tmp_path / "m.onnx")
+    assert_refused(cli("m.onnx", *AM62A), "more than 200,000 nodes")
+
+
+def test_too_large_a_text_file(cli, tmp_path):
+    with (tmp_path / "rules.toml").open("wb") as file:
+        file.truncate(bounds.MAX_TEXT_BYTES + 1)
+    assert_refused(cli(CLEAN, *AM62A, "--rules", "rules.toml"), "larger than")
+
+
+@pytest.mark.parametrize("way", ["relative", "absolute", "link"])
+def test_external_data_outside_the_folder(cli, tmp_path, way):
+    folder, secret = tmp_path / "models", tmp_path / "secret.bin"
+    folder.mkdir()
+    secret.write_bytes(bytes(16))
+    (folder / "link.bin").symlink_to(secret)
+    net = Net()
+    net.op("Add", net.input(4), net.constant(np.ones(4)))
+    model = net.model()
+    location = {"relative": "../secret.bin", "absolute": str(secret), "link": "link.bin"}[way]
+    tensor = model.graph.initializer[0]
+    tensor.ClearField("raw_data")
+    tensor.data_location = TensorProto.EXTERNAL
+    tensor.external_data.add(key="location", value=location)
+    (folder / "m.onnx").write_bytes(model.SerializeToString())
+    assert_refused(cli(folder / "m.onnx", *AM62A), "outside the model's folder")
+
+
+def test_a_model_cannot_ask_for_a_huge_constant():
+    net = Net()
+    huge = net.op("ConstantOfShape", net.integers(1 << 16, 1 << 16))
+    net.op("Add", net.op("Relu", net.input(1, 4)), net.op("ReduceSum", huge))
+    report = check(net)
+    assert "ConstantOfShape" in [node["op"] for node in report["nodes"]]
+    assert findings(report)

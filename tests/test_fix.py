@@ -1,0 +1,205 @@
+"""`fix` as a whole; test_rewrites.py has each rewrite."""
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import detectors
+from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rules
+from random_graphs import graphs
+from sample_models import build
+from sample_models.onnx_builder import Net
+from tidlcheck.fix.fixing import fix
+from tidlcheck.rewrites import moves
+from tidlcheck.target.target import resolve_target
+
+
+@pytest.fixture
+def fixed(cli, tmp_path):
+    """What the command prints, and the result's path."""
+
+    def run(net, *flags, tidl="11.2"):
+        source = tmp_path / "in.onnx"
+        onnx.save(net if isinstance(net, onnx.ModelProto) else net.model(), source)
+        before = source.read_bytes()
+        status, out, err = cli("fix", source, "--soc", "am62a", "--tidl", tidl, *flags, "-o", "out")
+        assert status == 0, out + err
+        assert source.read_bytes() == before
+        return out, tmp_path / "out"
+
+    return run
+
+
+def is_whole(report):
+    summary = report["summary"]
+    return report["compiles"] and (summary["offloaded"], summary["subgraphs"]) == (
+        summary["nodes"],
+        1,
+    )
+
+
+def score(report):
+    summary, errors = report["summary"], [f for f in report["findings"] if f["severity"] == "error"]
+    on_cpu = summary["macs"] - summary["offloaded_macs"], summary["nodes"] - summary["offloaded"]
+    return len(errors), on_cpu[0], summary["subgraphs"], on_cpu[1]
+
+
+@settings(max_examples=25)
+@given(graphs(), st.sampled_from(["9.0", "9.2", "11.2"]), st.sampled_from(["basic", "disable"]))
+def test_it_never_makes_things_worse_and_leaves_its_output_alone(
+    tmp_path_factory, model, tidl, level
+):
+    source, once, twice = (tmp_path_factory.getbasetemp() / f"{n}.onnx" for n in range(3))
+    onnx.save(model, source)
+    target = resolve_target("am62a", tidl, ort_opt=level)
+    assert fix(source, target, once, print).after
+    before, after = (check(path, tidl=tidl, ort_opt=level) for path in (source, once))
+    assert score(after) <= score(before)
+    assert not fix(once, target, twice, print).changes
+    assert twice.read_bytes() == once.read_bytes()
+
+
+def test_inputs_outputs_and_metadata_stay(fixed):
+    model = build.cut_in_two().model()
+    model.doc_string, model.producer_name = "About it", "an exporter"
+    model.metadata_props.add(key="classes", value="cat,dog")
+    out, path = fixed(model)
+    result = onnx.load(path)
+    assert "proof:" in out and "before TIDL quantises" in out and is_whole(check(path))
+    assert (result.graph.input, result.graph.output) == (model.graph.input, model.graph.output)
+    for whole in (model, result):
+        whole.ClearField("graph")
+    assert result == model
+
+
+def test_external_data_stays_external(cli, tmp_path):
+    model = build.cut_in_two().model()
+    onnx.save(model, tmp_path / "in.onnx", save_as_external_data=True, location="in.data")
+    assert cli("fix", "in.onnx", *AM62A, "-o", "new/out.onnx")[0] == 0
+    assert_refused(cli("fix", "in.onnx", *AM62A, "-o", "in.data"), "one of the inputs")
+    (tmp_path / "in.data").unlink()
+    onnx.checker.check_model(tmp_path / "new" / "out.onnx")
+    assert (tmp_path / "new" / "out.onnx.data").stat().st_size > 8000
+    assert_refused(cli("fix", "in.onnx", *AM62A, "-o", "other.onnx"), "needs the weights")
+
+
+def test_names_that_the_options_mention_stay(fixed):
+    net = Net()
+    x = net.op("Mul", net.conv(net.input(1, 4, 8, 8), 4, 4, name="conv"), net.constant(2))
+    net.op("Relu", net.op("Softsign", x))
+
+    def tensors(*flags):
+        return {
+            name for node in onnx.load(fixed(net, *flags)[1]).graph.node for name in node.output
+        }
+
+    assert "conv_out" not in tensors()
+    kept = tensors("-O", "advanced_options:output_feature_16bit_names_list=conv_out, mul1_out")
+    assert {"conv_out", "mul1_out"} <= kept and any("fix" in name for name in kept)
+
+
+def test_a_wrong_rewrite_writes_nothing(cli, tmp_path, monkeypatch):
+    scalar = moves.scalar
+    monkeypatch.setattr(moves, "scalar", lambda site, op, x, n: scalar(site, op, x, n * 1.02))
+    net = chain("Relu")
+    net.op("Gemm", net.op("Flatten", "relu0_out"), net.weight(256, 4), alpha=2.0)
+    net.save(tmp_path / "in.onnx")
+    status, out, _ = cli("fix", "in.onnx", *AM62A, "-o", "out.onnx")
+    assert status == 1 and "not equal" in out
+    assert [file.name for file in tmp_path.iterdir()] == ["in.onnx"]
+
+
+def test_what_it_cannot_work_on(cli):
+    def run(name, output="out.onnx"):
+        return cli("fix", SAMPLES / name, *AM62A, "-o", output)
+
+    assert_refused(run("classifier.tflite"), "source model")
+    assert_refused(run("dynamic_input.onnx"), "--input-shape image=?x3x64x64")
+    assert_refused(run("cut_in_two.onnx", SAMPLES / "cut_in_two.onnx"), "one of the inputs")
+
+
+def test_shape_arithmetic_is_folded_once_the_size_is_fixed(fixed):
+    net = Net()
+    x = net.conv(net.input("batch", 4, 8, 8), 4, 4)
+    batch = net.op("Slice", net.op("Shape", x), net.integers(0), net.integers(1))
+    net.op("Relu", net.op("Reshape", x, net.op("Concat", batch, net.integers(-1), axis=0)))
+    _, path = fixed(net, "--input-shape", "2x4x8x8", "--ort-opt", "disable")
+    assert is_whole(check(path, ort_opt="disable"))
+
+
+def test_duplicate_shapes_and_unnamed_nodes_are_mended(fixed):
+    model = chain("Relu", "Sigmoid", "Tanh").model()
+    model.graph.value_info.extend(list(model.graph.value_info))
+    for node in model.graph.node:
+        node.name = ""
+    assert "graph.duplicate-value-info" in rules(check(model))
+    report = check(fixed(model)[1])
+    assert is_whole(report) and all(node["name"] for node in report["nodes"])
+
+
+def test_shapes_that_moved_transposes_would_lose_are_stored(fixed):
+    net = Net()
+    x = net.op("Transpose", net.conv(net.input(1, 4, 6, 8), 4, 4), perm=[0, 2, 3, 1])
+    x = net.op("Softmax", net.op("Mul", net.op("Sigmoid", x), net.weight(4)), axis=2)
+    net.conv(net.op("Transpose", x, perm=[0, 3, 1, 2]), 4, 4)
+    (finding,) = findings(check(net), "shape.unknown")
+    assert "moves Transposes" in finding["message"] and finding["fixable"]
+    assert is_whole(check(fixed(net)[1]))
+
+
+@pytest.mark.parametrize(
+    ("tidl", "opset", "ir_version"), [("11.2", 18, 9), ("10.0", 18, 8), ("9.0", 11, 7)]
+)
+def test_the_opset_and_the_ir_version_are_lowered(fixed, tidl, opset, ir_version):
+    net = Net(opset=21, ir_version=10)
+    x = net.op("HardSwish", net.conv(net.input(1, 4, 8, 8), 4, 4))
+    halves = net.many("Split", 2, net.op("Gelu", x), axis=1, num_outputs=2)
+    mean = net.op("ReduceMean", net.op("Add", *halves), net.integers(2, 3))
+    net.op("Softmax", net.op("Squeeze", mean, net.integers(2, 3)))
+    assert {"model.opset", "model.ir-version"} <= rules(check(net, tidl=tidl))
+    path = fixed(net, tidl=tidl)[1]
+    onnx.checker.check_model(path, full_check=True)
+    result = onnx.load(path)
+    assert (result.opset_import[0].version, result.ir_version) == (opset, ir_version)
+    assert check(path, tidl=tidl)["compiles"]
+
+
+def test_an_operator_without_an_older_form_is_named(fixed):
+    net = Net(opset=20, ir_version=9)
+    net.op("AffineGrid", net.op("Relu", net.input(1, 2, 3)), net.integers(1, 1, 4, 4))
+    assert "opset 18 has no AffineGrid" in fixed(net)[0]
+
+
+def test_a_rewrite_that_gains_nothing_is_left_out(fixed):
+    out, path = fixed(chain("Relu", "Hardmax", "Softsign", "Hardmax"))
+    assert "is a copy" in out and "What remains" in out
+    assert "Softsign" in [node.op_type for node in onnx.load(path).graph.node]
+
+
+def test_a_node_that_is_offloaded_but_misread_is_rewritten(fixed):
+    net = chain("Relu")
+    net.op("Pow", "relu0_out", net.constant(2, "int64"))
+    assert findings(check(net), "op.misread")[0]["fixable"]
+    assert check(fixed(net)[1])["findings"] == []
+
+
+def test_added_macs_are_shown_with_the_rewrite_that_adds_them(fixed):
+    net = Net()
+    net.op("Conv", net.input(1, 8, 64), net.weight(8, 8, 4), kernel_shape=[4], strides=[2])
+    out = fixed(net)[0]
+    assert "height of 1: conv0 (+" in out and "Within that: padded a kernel" in out
+    assert "times as many as before" in out
+
+
+@pytest.mark.parametrize(("bits", "warns"), [(8, True), (16, False)])
+def test_moving_box_decoding_to_8_bits_gets_a_warning(fixed, bits, warns):
+    out = fixed(detectors.yolov8(3, (0.3, 0.5, 10)), "-O", f"tensor_bits={bits}")[0]
+    assert "after: " in out and ("box decoding" in out) == warns
+
+
+def test_a_proof_on_constant_outputs_says_that_it_proves_little(fixed):
+    net = Net()
+    net.op("Conv", net.input(1, 4, 8, 8), net.constant(np.zeros((4, 4, 4, 4))))
+    assert "proves little" in fixed(net)[0]

@@ -1,0 +1,137 @@
+"""The command as a process: what it imports, and how it ends when its surroundings fail."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import AM62A, SAMPLES, assert_refused, check, findings
+from tidlcheck import isolated
+
+COMMAND = [sys.executable, "-m", "tidlcheck"]
+CUT = SAMPLES / "cut_in_two.onnx"
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices and limits")
+
+
+def imported_by(*arguments):
+    """The packages, and whether a helper process was started."""
+    script = (
+        "import sys; from tidlcheck import isolated; from tidlcheck.cli.main import run;"
+        "assert run(sys.argv[1:]) == 0;"
+        "print(bool(isolated._helpers), *{name.split('.')[0] for name in sys.modules})"
+    )
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
+    started, *packages = done.stdout.decode().splitlines()[-1].split()
+    return set(packages), started == "True"
+
+
+def test_tflite_needs_neither_onnx_nor_its_runtime():
+    packages, started = imported_by(SAMPLES / "classifier.tflite", *AM62A)
+    assert "tflite" in packages
+    assert not started and packages.isdisjoint({"onnx", "onnxruntime"})
+
+
+@pytest.mark.parametrize("flag", ["--help", "--version"])
+def test_help_imports_nothing_heavy(flag):
+    packages, started = imported_by(flag)
+    assert "typer" in packages
+    assert not started and packages.isdisjoint({"numpy", "networkx", "onnx", "yaml"})
+
+
+def test_a_closed_pipe():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([*COMMAND, CUT, *AM62A], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+@on_linux
+def test_a_full_disk_under_stdout():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*COMMAND, CUT, *AM62A], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2
+    assert done.stderr.count(b"\n") == 1 and b"No space left" in done.stderr
+
+
+@on_linux
+@pytest.mark.parametrize("flag", ["--svg", "--html", "--write-baseline"])
+def test_a_write_that_fails_leaves_the_old_file(tmp_path, flag):
+    import resource
+
+    picture = tmp_path / "output"
+    old = '{"version": 1}'
+    picture.write_text(old)
+    done = subprocess.run(
+        [*COMMAND, SAMPLES / "classifier.tflite", *AM62A, flag, picture],
+        capture_output=True,
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    )
+    assert done.returncode == 2
+    assert done.stderr.count(b"\n") == 1 and b"File too large" in done.stderr
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(picture.name, old)]
+
+
+@on_linux
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_an_interruption_leaves_nothing_behind(tmp_path, number, status):
+    with subprocess.Popen(
+        [*COMMAND, *[CUT] * 2000, *AM62A],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, number)
+        _, err = process.communicate()
+    assert (process.returncode, err) == (status, b"")
+    assert list(tmp_path.glob("tidlcheck*")) == []
+
+
+@pytest.fixture
+def crashing(monkeypatch):
+    """Makes the helper process really abort in the calls that the test picks."""
+    call = isolated.call
+
+    def choose(picked):
+        def abort_or_call(module, function, *arguments):
+            crashes = picked(function, arguments)
+            return call("os", "abort") if crashes else call(module, function, *arguments)
+
+        monkeypatch.setattr(isolated, "call", abort_or_call)
+
+    return choose
+
+
+def test_a_crash_in_the_runtime_gives_an_uncertain_report(crashing):
+    crashing(lambda function, arguments: function == "read" and arguments[1].optimise)
+    report = check(CUT)
+    assert report["uncertain"] and report["summary"]["subgraphs"] == 2
+    assert "crashed" in findings(report, "model.rewrites-unknown")[0]["message"]
+
+
+def test_a_crash_in_onnx_gives_a_message(cli, crashing):
+    crashing(lambda function, _: function == "read")
+    assert_refused(cli(CUT, *AM62A), "crashes on it")
+
+
+def test_a_crash_in_graphviz_gives_a_message(cli, crashing, tmp_path):
+    crashing(lambda function, _: function == "lay_out")
+    status, _, err = cli(CUT, *AM62A, "--svg", "p.svg")
+    assert status == 2 and "Graphviz failed" in err
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("flag", ["--svg", "--html", "--write-baseline"])
+def test_no_output_replaces_the_model(cli, tmp_path, flag):
+    model = tmp_path / "model"
+    model.write_bytes(CUT.read_bytes())
+    status, _, err = cli(model, *AM62A, flag, "./model")
+    assert status == 2 and "one of the inputs" in err
+    assert model.read_bytes() == CUT.read_bytes()

@@ -1,0 +1,87 @@
+"""The layers import one way, and the docs and samples are current."""
+
+import ast
+import re
+
+import pytest
+
+import tidlcheck
+from docs import refresh
+from helpers import ROOT, SAMPLES, check
+from sample_models.build import build
+from tidlcheck import bounds
+
+LAYERS = (
+    *("target", "load", "rulebook", "partition", "detect", "rewrites", "diagnose", "pipeline"),
+    *("fix", "report", "workflow", "api", "cli", "__init__", "__main__"),
+)
+SOURCES = sorted((ROOT / "tidlcheck").rglob("*.py"))
+PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), SAMPLES / "README.md"]
+
+
+def depth(name):
+    return LAYERS.index(name) if name in LAYERS else -1
+
+
+def test_a_layer_imports_only_from_those_before_it():
+    upward = []
+    for path in SOURCES:
+        own = path.relative_to(ROOT / "tidlcheck").with_suffix("").parts[0]
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = (f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names)
+                used = re.findall(r"\btidlcheck\.(\w+)", " ".join(names))
+                upward += [(path.name, name) for name in used if depth(name) > depth(own)]
+    assert upward == []
+    assert {path.parent.name for path in ROOT.glob("tidlcheck/*/__init__.py")} <= set(LAYERS)
+
+
+def test_only_the_command_line_prints_or_exits():
+    speaking = [p for p in SOURCES if re.search(r"\b(print|sys\.exit)\(", p.read_text("utf-8"))]
+    assert {path.parent.name for path in speaking} == {"cli"}
+
+
+def test_the_public_names():
+    assert sorted(tidlcheck.__all__) == [
+        *("ModelError", "Report", "TidlcheckError", "UsageError", "__version__", "check")
+    ]
+
+
+def test_the_generated_parts_of_the_docs_are_current():
+    stale = [path.name for path, text in refresh.pages().items() if path.read_text("utf-8") != text]
+    assert stale == [], "run python docs/refresh.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        text = (page.parent / file if file else page).read_text("utf-8")
+        headings = (re.sub(r"[^\w -]", "", h.lower()) for h in re.findall(r"(?m)^#+ (.*)", text))
+        assert not anchor or anchor in [heading.replace(" ", "-") for heading in headings]
+
+
+def test_the_examples_in_the_docs_work(cli, tmp_path, monkeypatch):
+    def example(page, language):
+        text = (ROOT / "docs" / page).read_text("utf-8")
+        return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
+
+    (tmp_path / "tidlcheck.toml").write_text(example("ci.md", "toml"))
+    (tmp_path / "team.toml").write_text(example("trust.md", "toml"))
+    status, out, _ = cli(SAMPLES / "classifier.onnx", "--rules", "team.toml")
+    assert status == 0 and "Wrong values on our board." in out
+    monkeypatch.chdir(ROOT)
+    exec(example("usage.md", "python"))
+
+
+def test_the_docs_state_the_limits_on_input():
+    text = (ROOT / "docs" / "usage.md").read_text("utf-8")
+    counts = bounds.MAX_NODES, bounds.MAX_TENSORS, bounds.MAX_RANK, bounds.MAX_BODY_DEPTH
+    assert all(f"| {count:,} |" in text for count in counts)
+    sizes = bounds.MAX_STRUCTURE_BYTES, bounds.MAX_TEXT_BYTES
+    assert all(f"| {size // bounds.MIB} MiB" in text for size in sizes)
+
+
+def test_the_samples_are_those_that_their_script_builds(tmp_path):
+    build(tmp_path)
+    for built in (*tmp_path.rglob("*.onnx"), *tmp_path.rglob("*.tflite")):
+        assert check(SAMPLES / built.relative_to(tmp_path)) | {"path": str(built)} == check(built)

@@ -1,0 +1,69 @@
+"""What is particular to TFLite files, beyond the recorded suite."""
+
+import zipfile
+
+import pytest
+
+from helpers import AM62A, SAMPLES, check, findings, rules
+from sample_models.build import lite_classifier
+from sample_models.tflite_builder import Lite
+
+SAMPLE = SAMPLES / "classifier.tflite"
+
+
+def test_the_format_is_told_from_the_content_and_metadata_may_follow(tmp_path):
+    path = tmp_path / "misnamed.onnx"
+    path.write_bytes(SAMPLE.read_bytes())
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("labels.txt", "cat\ndog\n")
+    assert {**check(path), "path": str(SAMPLE)} == check(SAMPLE)
+
+
+@pytest.mark.parametrize(
+    ("more", "rule"),
+    [({"code": 9000}, "tflite.op-version"), ({"custom": "FlexErf"}, "tflite.custom-op")],
+)
+def test_an_operator_that_ti_lacks_stops_the_compile(more, rule):
+    lite = Lite()
+    lite.op("CUSTOM", [lite.conv(lite.input(1, 8, 8, 3), 4)], (1, 8, 8, 4), **more)
+    report = check(lite)
+    assert not report["compiles"] and findings(report, rule)[0]["nodes"] == ["1"]
+
+
+def test_a_node_is_shown_by_index_operator_and_output_however_long(cli, tmp_path):
+    lite = Lite()
+    x = lite.conv(lite.input(1, 8, 8, 3), 4)
+    lite.op("ABS", [x], (1, 8, 8, 4), name="model/block;" * 20 + "last")
+    out = cli(lite.save(tmp_path / "m.tflite"), *AM62A)[1]
+    assert "  1:ABS ..." in out and ";last\n" in out
+
+
+def test_the_remedy_points_to_onnx_where_that_has_the_operator():
+    def remedy(tidl):
+        return findings(check(lite_classifier(), tidl=tidl), "op.unsupported")[0]["remedy"]
+
+    assert "HardSwish" in remedy("11.2") and "HardSwish" not in remedy("9.2")
+
+
+def test_a_dynamic_batch_is_one_cause_that_names_the_input():
+    lite = Lite()
+    x = lite.conv(lite.input(1, 8, 8, 3, name="image", signature=[-1, 8, 8, 3]), 4)
+    bounds = [lite.constant([number], "int32") for number in (0, 1, 1)]
+    batch = lite.op("STRIDED_SLICE", [lite.op("SHAPE", [x], (4,)), *bounds], ())
+    shape = lite.op("PACK", [batch, lite.constant(256, "int32")], (2,))
+    lite.op("RESHAPE", [x, shape], (1, 256))
+    report = check(lite)
+    (stop,) = findings(report, "tflite.dynamic-tensor")
+    assert "image is [-1, 8, 8, 3]" in stop["message"] and "1" in stop["nodes"]
+    assert not findings(report, "op.unsupported")
+
+
+def test_the_oldest_releases_limit_the_rank_only_for_onnx():
+    lite = Lite()
+    wide = lite.op(
+        "RESHAPE",
+        [lite.input(1, 8, 8, 4), lite.constant([1, 2, 4, 8, 4], "int32")],
+        (1, 2, 4, 8, 4),
+    )
+    lite.op("RELU", [wide], (1, 2, 4, 8, 4))
+    assert "shape.rank" not in rules(check(lite, tidl="9.0"))
