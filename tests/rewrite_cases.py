@@ -119,7 +119,11 @@ def subsample_afterwards(d):
 
 @case
 def tile_kernel(d):
-    d.conv(d.image(16, 24), d.pick([9, 9], [1, 15], [11, 1], [13, 13]), groups=d.pick(1, 4))
+    kernel = d.pick([9, 9], [1, 15], [11, 1], [13, 13])
+    if d.between(0, 1):
+        d.conv(d.image(16, 24), kernel, groups=d.pick(1, 4))
+    else:  # as in the last stage of a classifier
+        d.conv(d.image(7, 8), kernel, groups=4, pads=[side // 2 for side in kernel * 2])
 
 
 @case

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from math import gcd, prod
+from math import ceil, gcd, prod
 from typing import Any
 
 import numpy as np
@@ -206,11 +206,12 @@ def subsample_afterwards(site: Site) -> Value:
 def tile_kernel(site: Site) -> Value:
     """Cut a large kernel into listed ones, and added their results."""
     side = _longest_side()
-    spans = [
-        [taps[start : start + side] for start in range(0, len(taps), side)]
-        for taps in _live_taps(site)
-    ]
     need(max(site.input(1).shape[2:]) > side)
+    spans = []
+    for taps in _live_taps(site):
+        # Even tiles lie nearer the centre, and so need less padding than a small map allows.
+        size = ceil(len(taps) / ceil(len(taps) / side))
+        spans.append([taps[start : start + size] for start in range(0, len(taps), size)])
     tiles = enumerate(product(*spans))
     return moves.combine(
         site, "Add", [_part(site, taps, NOTHING if i else site.input(2)) for i, taps in tiles]

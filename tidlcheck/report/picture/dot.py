@@ -34,8 +34,8 @@ def _plain(*lines: str) -> str:
 
 
 def _tip(*lines: str) -> str:
-    """Graphviz undoes a tooltip's escapes twice, but leaves its entities to the SVG."""
-    return str(graphviz.nohtml(_plain(*lines).replace("\\\\", "&#92;")))
+    """Graphviz undoes a tooltip's escapes twice."""
+    return _plain(*(graphviz.escape(printable(line)) for line in lines))
 
 
 def _markup(text: str) -> str:
