@@ -8,6 +8,7 @@ from onnx import TensorProto, helper
 import tidlcheck
 from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings
 from sample_models.onnx_builder import Net
+from sample_models.tflite_builder import Lite
 from tidlcheck import bounds
 
 CLEAN = SAMPLES / "classifier.onnx"
@@ -176,3 +177,54 @@ def test_a_model_cannot_ask_for_a_huge_constant():
     report = check(net)
     assert "ConstantOfShape" in [node["op"] for node in report["nodes"]]
     assert findings(report)
+
+
+@pytest.mark.parametrize(
+    ("op", "shape", "inputs", "attributes"),
+    [
+        ("MaxPool", (1, 4, 1 << 40, 8), [], {"kernel_shape": [5, 5]}),
+        ("MaxPool", (1, 4, 8, 8), [], {"kernel_shape": [1 << 40] * 2, "pads": [1 << 39] * 4}),
+        ("Resize", (1, 4, 8, 8), [None, None, [1, 4, 8, 1 << 40]], {}),
+        ("Pad", (1, 4, 8, 8), [[0, 0, 0, 1 << 40, 0, 0, 0, 0]], {"mode": "edge"}),
+        ("Conv", (1, 4, 8, 8), [np.ones((4, 4, 3, 3))], {"strides": [1 << 15] * 2}),
+        ("Einsum", (4, 4), [np.ones((4, 4))], {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_node_that_no_rewrite_could_afford_or_read(op, shape, inputs, attributes):
+    net = Net()
+    x = net.input(*shape)
+    make = {list: lambda given: net.integers(*given), np.ndarray: net.constant}
+    net.op(op, x, *("" if i is None else make[type(i)](i) for i in inputs), **attributes)
+    assert not check(net, ort_opt="disable")["subgraphs"]
+
+
+def test_fix_refuses_an_impossible_opset_or_input_type(cli, tmp_path):
+    models = {words: chain("Relu", "Neg", opset=21).model() for words in ("opset", "no type")}
+    models["opset"].opset_import[0].version = 1 << 40
+    models["no type"].graph.input[0].type.tensor_type.elem_type = 99
+    for words, model in models.items():
+        model.ir_version = 10  # so that there is a change to prove
+        onnx.save(model, tmp_path / "m.onnx")
+        status, _, err = cli("fix", "m.onnx", *AM62A, "-o", "out.onnx")
+        assert status == 2 and words in err.splitlines()[-1]
+
+
+def test_a_tflite_input_that_is_no_tensor(cli, tmp_path):
+    lite = Lite()
+    lite.conv(lite.input(1, 8, 8, 3), 4)
+    lite._inputs.append(-1)
+    assert_refused(cli(lite.save(tmp_path / "m.tflite"), *AM62A), "no tensor")
+
+
+@pytest.mark.parametrize("op", ["Conv", "Constant"])
+@pytest.mark.parametrize("kind", ["UNDEFINED", "SPARSE_TENSOR", "STRINGS"])
+def test_an_attribute_of_the_wrong_type(cli, tmp_path, op, kind):
+    net = Net()
+    x = net.op("Conv", net.input(1, 2, 8), net.weight(2, 2, 1), dilations=[1])
+    net.op("Neg", net.op("Add", x, net.op("Constant", value_float=1.0)))
+    model = net.model()
+    next(node for node in model.graph.node if node.op_type == op).attribute[0].type = kind
+    onnx.save(model, tmp_path / "m.onnx")
+    status, _, err = cli("fix", "m.onnx", *AM62A, "--ort-opt", "disable", "-o", "out.onnx")
+    assert status in (0, 1) or err.splitlines()[-1].startswith("tidlcheck: error: m.onnx")

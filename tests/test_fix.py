@@ -172,6 +172,14 @@ def test_an_operator_without_an_older_form_is_named(fixed):
     assert "opset 18 has no AffineGrid" in fixed(net)[0]
 
 
+def test_a_type_that_the_older_opset_lacks_is_named(fixed):
+    net = Net(opset=21, ir_version=9)
+    scale, zero = net.constant(0.1), net.constant(0, "int16")
+    quantised = net.op("QuantizeLinear", net.input(1, 4), scale, zero)
+    net.op("DequantizeLinear", quantised, scale, zero)
+    assert "QuantizeLinear takes no int16" in fixed(net)[0]
+
+
 def test_a_rewrite_that_gains_nothing_is_left_out(fixed):
     out, path = fixed(chain("Relu", "Hardmax", "Softsign", "Hardmax"))
     assert "is a copy" in out and "What remains" in out
@@ -203,3 +211,25 @@ def test_a_proof_on_constant_outputs_says_that_it_proves_little(fixed):
     net = Net()
     net.op("Conv", net.input(1, 4, 8, 8), net.constant(np.zeros((4, 4, 4, 4))))
     assert "proves little" in fixed(net)[0]
+
+
+@pytest.mark.parametrize("op", ["Tile", "Expand"])
+def test_sizes_that_the_application_supplies_are_not_frozen(cli, tmp_path, op):
+    net = Net()
+    x = net.op("Relu", net.input(1, 4, 1, 1))
+    net.op(op, x, net.input(4, name="sizes"))
+    model = net.model()
+    model.graph.input[1].type.tensor_type.elem_type = onnx.TensorProto.INT64
+    model.graph.output[0].CopyFrom(
+        onnx.helper.make_tensor_value_info(model.graph.output[0].name, 1, (1, 4, 2, 2))
+    )
+    onnx.save(model, tmp_path / "m.onnx")
+    out = cli("m.onnx", *AM62A)[1]
+    assert f"1 {op} node" in out and "tidlcheck fix" not in out
+
+
+def test_a_dilated_pool_of_the_maps_size_is_not_global(fixed):
+    net = Net()
+    window = {"kernel_shape": [3, 2], "dilations": [1, 2], "strides": [3, 2]}
+    net.op("MaxPool", net.input(1, 4, 3, 2), **window)
+    assert "ReduceMax" not in fixed(net)[0]

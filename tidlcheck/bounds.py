@@ -11,6 +11,8 @@ MAX_BODY_DEPTH = 16
 MAX_STRUCTURE_BYTES = 256 * MIB
 # Any one constant whose values a rule asks for.
 MAX_CONSTANT_BYTES = 256 * MIB
+# The positions along an axis that a rewrite goes through one by one.
+MAX_POSITIONS = 1 << 16
 # What ONNX Runtime may allocate while it folds constants.
 MAX_FOLDING_BYTES = 1024 * MIB
 # Settings, baselines, rule files, prototxt and YAML files, compile artifacts.

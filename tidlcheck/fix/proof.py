@@ -72,9 +72,10 @@ def _inputs(model: ModelProto) -> list[Arrays]:
     random = np.random.default_rng(0)
 
     def draw(info: ValueInfoProto, low: int, high: int) -> NDArray[Any]:
-        dtype = helper.tensor_dtype_to_np_dtype(
-            info.type.tensor_type.elem_type or TensorProto.FLOAT
-        )
+        element_type = info.type.tensor_type.elem_type
+        if not protos.type_name(element_type):
+            raise ModelError(f"its input {info.name} is of no type that the proof can draw")
+        dtype = helper.tensor_dtype_to_np_dtype(element_type)
         shape = protos.shape_of(info) or ()
         if prod(shape) * 8 > bounds.MAX_FOLDING_BYTES:
             raise ModelError(f"its input {info.name} is too large to run the proof on")

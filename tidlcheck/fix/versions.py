@@ -41,12 +41,17 @@ def with_opset(source: ModelProto, opset: int) -> ModelProto:
     model, current = protos.copy_of(source), protos.opset_of(source)
     constants: dict[str, TensorProto] = {}
     shapes: dict[str, Shape | None] = {}
+    types: dict[str, int] = {}
     for graph in protos.all_graphs(model.graph):
         constants |= protos.constants_of(graph)
-        shapes |= {name: protos.shape_of(info) for name, info in protos.infos_of(graph).items()}
+        infos = protos.infos_of(graph).items()
+        shapes |= {name: protos.shape_of(info) for name, info in infos}
+        types |= {name: info.type.tensor_type.elem_type for name, info in infos}
+        types |= {name: tensor.data_type for name, tensor in constants.items()}
         for node in graph.node:
             if node.domain in protos.DEFAULT_DOMAINS and defs.has(node.op_type, current):
                 _lower(node, current, opset, constants, shapes)
+                _check_types(node, opset, types)
     if any(_EMPTY in node.input for graph in protos.all_graphs(model.graph) for node in graph.node):
         model.graph.initializer.append(numpy_helper.from_array(np.zeros(0, np.float32), _EMPTY))
     for entry in model.opset_import:
@@ -87,6 +92,16 @@ def _lower(
         elif not _is_default(attribute, new):
             raise CannotLower(f"at opset {opset}, {op} has no attribute {attribute.name}")
     protos.replace_all(node.attribute, attributes)
+
+
+def _check_types(node: NodeProto, opset: int, types: Mapping[str, int]) -> None:
+    schema = defs.get_schema(node.op_type, opset)
+    for names, formals in ((node.input, schema.inputs), (node.output, schema.outputs)):
+        for name, formal in zip(names, formals, strict=False):
+            if known := protos.type_name(types.get(name, 0)):
+                spelling = TensorProto.DataType.Name(types[name]).lower()
+                if f"tensor({spelling})" not in formal.types:
+                    raise CannotLower(f"at opset {opset}, {node.op_type} takes no {known}")
 
 
 def _is_default(attribute: Any, schema: defs.OpSchema) -> bool:

@@ -63,6 +63,8 @@ def _validated(graph: Graph) -> Graph:
             if name in defined:
                 raise ModelError(f"it is not a valid graph: {name} is defined twice")
             defined.add(name)
+    if "" in graph.inputs:
+        raise ModelError("it is not a valid graph: one of its inputs is no tensor")
     read = [name for node in graph.nodes for name in node.inputs if name]
     for name in (*read, *graph.outputs):
         if name not in graph.tensors:

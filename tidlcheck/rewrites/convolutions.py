@@ -59,7 +59,7 @@ def _part(site: Site, taps: Sequence[range], bias: Value) -> Value:
     for axis, (window, span) in enumerate(zip(_planar(site), taps, strict=True), start=2):
         room = [(0, 0)] * 4
         room[axis] = (max(0, -span.start), max(0, span.stop - window.kernel))
-        weight = np.pad(weight, room).take(np.array(span) + room[axis][0], axis)
+        weight = moves.padded(weight, room).take(np.array(span) + room[axis][0], axis)
         begin = window.begin - span.start * window.dilation
         along.append(
             replace(
@@ -164,7 +164,7 @@ def stride_to_depth(site: Site) -> Value:
         (front, -(front + window.kernel) % block)
         for front, window in zip(fronts, along, strict=True)
     ]
-    weight = np.pad(weight, [(0, 0), (0, 0), *room])
+    weight = moves.padded(weight, [(0, 0), (0, 0), *room])
     filters, channels, rows, columns = weight.shape
     weight = weight.reshape(filters, channels, rows // block, block, columns // block, block)
     weight = weight.transpose(0, 3, 5, 1, 2, 4).reshape(

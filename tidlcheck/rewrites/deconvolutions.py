@@ -1,12 +1,13 @@
 """Transposed convolutions."""
 
 from itertools import product
+from math import prod
 
 import numpy as np
 
 from tidlcheck.rewrites import moves
 from tidlcheck.rewrites.convolutions import convolve
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, rewrite
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few, need_room, rewrite
 from tidlcheck.rewrites.window import Window
 
 
@@ -59,9 +60,10 @@ def deconv_to_subpixel(site: Site) -> Value:
     ]
     by_filter = weight.reshape(groups, channels // groups, per_group, *kernel).swapaxes(1, 2)
     by_filter = by_filter.reshape(groups * per_group, channels // groups, *kernel)
-    phased = np.zeros(
-        (len(by_filter), *strides, channels // groups, *map(len, offsets)), np.float32
-    )
+    shape = (len(by_filter), *strides, channels // groups, *map(len, offsets))
+    need_few(prod((*strides, *shape[-2:])))
+    need_room(shape)
+    phased = np.zeros(shape, np.float32)
     for row, column, down, across in product(*map(range, strides), *offsets):
         tap = row + begins[0] - strides[0] * down, column + begins[1] - strides[1] * across
         if 0 <= tap[0] < kernel[0] and 0 <= tap[1] < kernel[1]:

@@ -31,7 +31,6 @@ def slice_by_axis(site: Site) -> Value:
         elif step == 1:
             x = moves.cut(site, x, axis, picks.start, picks.stop)
         else:
-            need(len(picks) <= moves.LARGEST_MATRIX)
             x = moves.take(site, x, axis, picks)
         x = moves.reshape(site, x, shape)
     return x

@@ -27,6 +27,7 @@ def remove_no_op(site: Site) -> Value:
 )
 def to_reshape(site: Site) -> Value:
     """Wrote a change of shape as a Reshape with its sizes written out."""
+    site.need_sizes_fixed()
     return moves.reshape(site, site.x, site.shape)
 
 
@@ -58,6 +59,7 @@ def regroup_concat(site: Site) -> Value:
 @rewrite("Tile Expand", "op.unsupported tile.too-many-axes input.not-constant")
 def repeat_by_concat(site: Site) -> Value:
     """Repeated a tensor with Concat."""
+    site.need_sizes_fixed()
     x = moves.reshape(site, site.x, (1,) * (len(site.shape) - site.x.rank) + site.x.shape)
     for axis, size in reversed(list(enumerate(site.shape))):
         left = size // x.shape[axis]

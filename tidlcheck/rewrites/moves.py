@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidlcheck.graph import Shape
-from tidlcheck.rewrites.site import Site, Value, need
+from tidlcheck.rewrites.site import Site, Value, need, need_few, need_room
 
 _MOST_RUNS = 16
 LARGEST_MATRIX = 1 << 22
@@ -104,6 +104,7 @@ def concat(site: Site, parts: Sequence[Value], axis: int) -> Value:
 
 def take(site: Site, x: Value, axis: int, picks: Sequence[int]) -> Value:
     """The entries at constant positions along an axis."""
+    need_few(len(picks))
     steps = {after - before for before, after in pairwise(picks)} or {1}
     if len(steps) == 1 and min(steps) > 0:
         return cut(site, x, axis, picks[0], picks[-1] + 1, min(steps))
@@ -124,6 +125,11 @@ def take(site: Site, x: Value, axis: int, picks: Sequence[int]) -> Value:
 def blank_matrix(rows: int, columns: int) -> NDArray[np.float32]:
     need(rows * columns <= LARGEST_MATRIX)
     return np.zeros((rows, columns), np.float32)
+
+
+def padded(weight: NDArray[Any], room: Sequence[tuple[int, int]]) -> NDArray[Any]:
+    need_room(size + sum(sides) for size, sides in zip(weight.shape, room, strict=True))
+    return np.pad(weight, room)
 
 
 def multiply(site: Site, left: Value, right: Value) -> Value:

@@ -18,7 +18,7 @@ def _standardise(site: Site, x: Value, epsilon: float) -> Value:
 
     def in_one_node() -> Value:
         need(site.opset >= _FIRST_OPSET_WITH_LAYER_NORM)
-        ones, zeros = (site.constant(np.full(x.shape[-1], value)) for value in (1, 0))
+        ones, zeros = (site.constant(np.broadcast_to(value, x.shape[-1])) for value in (1, 0))
         with site.as_drafted():
             return site.emit("LayerNormalization", x, ones, zeros, axis=-1, epsilon=epsilon)
 

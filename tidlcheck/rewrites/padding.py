@@ -3,7 +3,7 @@
 import numpy as np
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.site import Site, Value, need, need_few, rewrite
 
 
 @rewrite("Pad", "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns")
@@ -19,7 +19,7 @@ def pad_by_concat(site: Site) -> Value:
         if mode == "constant":
             x = moves.fill(site, x, axis, before, after, value)
         else:
-            need(max(x.shape[axis], site.shape[axis]) <= moves.LARGEST_MATRIX)
+            need_few(x.shape[axis], before, after)
             picks = np.pad(np.arange(x.shape[axis]), (max(before, 0), max(after, 0)), mode)
             x = moves.take(site, x, axis, picks.tolist())
     return x

@@ -3,7 +3,7 @@
 from math import prod
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.site import Site, Value, need, need_few, rewrite
 from tidlcheck.rewrites.window import Window, windows
 
 
@@ -29,7 +29,8 @@ def _pool(
 
 def _is_global(site: Site) -> bool:
     whole = site.attribute("kernel_shape", site.x.shape[2:]) == site.x.shape[2:]
-    return bool(whole and not any(site.attribute("pads", ())) and prod(site.shape[2:]) == 1)
+    plain = not any(site.attribute("pads", ())) and set(site.attribute("dilations", ())) <= {1}
+    return bool(whole and plain and prod(site.shape[2:]) == 1)
 
 
 @rewrite("GlobalAveragePool AveragePool", "pool.global-plane pool.kernel-stride pool.global-3d")
@@ -107,6 +108,7 @@ def max_of_shifts(site: Site) -> Value:
     for axis, window in enumerate(_planar(site), start=2):
         length, end = x.shape[axis], window.end(x.shape[axis])
         need(window.dilation == 1 or max(window.begin, end) <= 0)
+        need_few(length, end)
         # A window that reaches the padding holds the edge too, so repeating the edge changes nothing.
         x = moves.take(
             site, x, axis, [min(max(i, 0), length - 1) for i in range(-window.begin, length + end)]
@@ -146,6 +148,7 @@ def average_by_products(site: Site) -> Value:
     for axis, window in enumerate(along, start=2):
         length = x.shape[axis]
         padded_end = length + (ends[axis - 2] if site.attribute("ceil_mode") else window.extent)
+        need(window.outputs * window.kernel <= moves.LARGEST_MATRIX)
         matrix = moves.blank_matrix(window.outputs, length)
         for row in range(window.outputs):
             first = row * window.stride - window.begin

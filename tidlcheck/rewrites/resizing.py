@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, rewrite
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few, rewrite
 
 _RULES = (
     "resize.mode resize.axis resize.downscale resize.scale-mismatch resize.scale-not-power-of-two "
@@ -37,6 +37,7 @@ def _scales(site: Site) -> list[float]:
 
 def _sources(mode: str, old: int, new: int, scale: np.float32) -> NDArray[Any]:
     """Where each output lies in the input, in float32 as the runtime computes it."""
+    need_few(new)
     places = np.arange(new, dtype=np.float32)
     if mode == "align_corners":
         return places * np.float32(old - 1) / np.float32(max(new - 1, 1))
@@ -88,6 +89,7 @@ def _cubic(distance: NDArray[Any], a: float) -> NDArray[Any]:
 
 def _matrices(site: Site) -> dict[int, Matrix]:
     """For each axis that changes."""
+    site.need_sizes_fixed()
     mode, old_form = site.attribute("mode", "nearest"), _is_old(site)
     coordinates = (
         "asymmetric" if old_form else site.attribute("coordinate_transformation_mode", "half_pixel")

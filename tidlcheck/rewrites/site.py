@@ -8,10 +8,11 @@ import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tidlcheck import bounds
 from tidlcheck.graph import Graph, Node, Shape, Tensor
@@ -144,6 +145,16 @@ def need(condition: object) -> None:
         raise NotApplicable
 
 
+def need_few(*counts: int) -> None:
+    """A size that the model merely declares must not decide how long a rewrite loops."""
+    need(all(abs(count) <= bounds.MAX_POSITIONS for count in counts))
+
+
+def need_room(shape: Iterable[int], dtype: DTypeLike = "float32") -> None:
+    """Nor how much it allocates."""
+    need(prod(shape) * np.dtype(dtype).itemsize <= bounds.MAX_CONSTANT_BYTES)
+
+
 class Site:
     def __init__(
         self, view: NodeView, draft: Draft, model: Graph, chain: tuple[Rewrite, ...]
@@ -158,7 +169,8 @@ class Site:
         rewriting = self._chain[-1]
         try:
             need(rewriting.any_type or self.x.dtype == "float32")
-            made = rewriting.apply(self)
+            with np.errstate(all="raise", under="ignore"):
+                made = rewriting.apply(self)
         except UNKNOWABLE as error:  # a malformed node
             raise NotApplicable from error
         results = [made] if isinstance(made, Value) else made
@@ -210,9 +222,14 @@ class Site:
             raise NotApplicable
         return shape
 
+    def need_sizes_fixed(self) -> None:
+        """If the application supplies the sizes, the stored shape holds for one call only."""
+        need(set(self.view.node.inputs[1:]).isdisjoint(self._model.fed_inputs))
+
     def array(self, position: int) -> NDArray[Any]:
         tensor = self.view.input(position).tensor
         if callable(tensor.data) and not self._draft.reads_weights:
+            need_room(tensor.shape or (), tensor.dtype or "float32")
             return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape or ())
         values = tensor.values()
         if values is None:
@@ -233,7 +250,7 @@ class Site:
     # Drafting
 
     def constant(self, values: ArrayLike, dtype: str = "float32") -> Value:
-        need(np.size(values) * np.dtype(dtype).itemsize <= bounds.MAX_CONSTANT_BYTES)
+        need_room(np.shape(values), dtype)
         array = np.asarray(values, dtype)
         tensor = replace(self._tensor(array.shape, dtype), stored=True, data=array)
         self._draft.constants[tensor.name] = array
@@ -332,6 +349,9 @@ class Site:
             for k, v in attributes.items()
             if v is not None
         }
+        lists = (value for value in plain.values() if isinstance(value, tuple))
+        # onnx tells a list's type from its items, which a damaged attribute may not allow.
+        need(all(len({isinstance(item, str) for item in items}) == 1 for items in lists))
         names = tuple(tensor.name for tensor in outputs)
         node = Node(0, names[0], "", op, tuple(value.name for value in inputs), names, "", plain)
         # Whatever the file stores now, `fix` will store each shape.

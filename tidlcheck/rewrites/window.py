@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tidlcheck.rewrites.site import Site
+from tidlcheck.rewrites.site import Site, need, need_few
 
 
 @dataclass(frozen=True)
@@ -33,5 +33,7 @@ def windows(site: Site, kernel: tuple[int, ...]) -> list[Window]:
         total = max(0, unpadded.end(site.x.shape[2 + axis]))
         same = {"SAME_UPPER": total // 2, "SAME_LOWER": total - total // 2, "VALID": 0}
         begin = same.get(mode, site.attribute("pads", [0] * len(kernel))[axis])
+        need(min(size, stride, dilation) > 0)
+        need_few(unpadded.extent, stride, begin)
         found.append(Window(size, stride, dilation, begin, unpadded.outputs))
     return found

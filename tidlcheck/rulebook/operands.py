@@ -21,7 +21,7 @@ class Undetermined(Exception):
 
 
 # A fact that trips over a malformed node is unknown, like one that says so itself.
-UNKNOWABLE = (Undetermined, ArithmeticError, LookupError, TypeError, ValueError)
+UNKNOWABLE = (Undetermined, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)

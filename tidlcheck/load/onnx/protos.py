@@ -24,12 +24,12 @@ _TYPE_NAMES = {code: name.lower() for name, code in TensorProto.DataType.items()
 _TYPE_NAMES |= {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
 _NUMPY_TYPES = frozenset(code for code, name in _TYPE_NAMES.items() if name in np.sctypeDict)
 _CONSTANT_FORMS = {
-    "value_float": np.float32,
-    "value_floats": np.float32,
-    "value_int": np.int64,
-    "value_ints": np.int64,
-    "value_string": np.object_,
-    "value_strings": np.object_,
+    AttributeProto.FLOAT: np.float32,
+    AttributeProto.FLOATS: np.float32,
+    AttributeProto.INT: np.int64,
+    AttributeProto.INTS: np.int64,
+    AttributeProto.STRING: np.object_,
+    AttributeProto.STRINGS: np.object_,
 }
 
 
@@ -133,9 +133,9 @@ def constant_of(node: NodeProto) -> TensorProto | None:
     elif attribute.name == "sparse_value":
         sparse = attribute.sparse_tensor
         tensor = TensorProto(dims=sparse.dims, data_type=sparse.values.data_type)
-    elif attribute.name in _CONSTANT_FORMS:
+    elif attribute.type in _CONSTANT_FORMS:
         value = helper.get_attribute_value(attribute)
-        tensor = numpy_helper.from_array(np.array(value, _CONSTANT_FORMS[attribute.name]))
+        tensor = numpy_helper.from_array(np.array(value, _CONSTANT_FORMS[attribute.type]))
     else:
         return None
     tensor.name = node.output[0]

@@ -51,6 +51,8 @@ def parse(path: Path) -> ModelProto:
         raise ModelError("it is not an ONNX or TFLite model: it holds no graph")
     if not model.opset_import:
         raise ModelError("it is cut short or damaged: it names no opset")
+    if not all(0 <= opset.version < 1 << 31 for opset in model.opset_import):
+        raise ModelError("it is damaged: its opset is impossible")
     _check_structure(model.graph, depth=0)
     return model
 
