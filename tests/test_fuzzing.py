@@ -1,0 +1,19 @@
+"""A short, seeded run of each fuzzer."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import fuzzing
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap on memory")
+@pytest.mark.parametrize("reader", fuzzing.READERS)
+def test_a_damaged_file_gives_a_report_or_one_line(reader):
+    command = [sys.executable, fuzzing.__file__, reader, "--cases", "150"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    statuses = set(json.loads(done.stdout)["outcomes"])
+    assert statuses & {"0", "1"}, "no damaged file got past the first checks"
