@@ -10,6 +10,8 @@ from onnx import TensorProto, helper, numpy_helper
 from helpers import chain, check, findings, rules
 from sample_models.onnx_builder import Net
 from tidlcheck.load.onnx import protos, skeleton, wire
+from tidlcheck.load.onnx.basic_runtime import run_held_back
+from tidlcheck.load.onnx.batch_norms import without_batch_norms
 
 TENSORS = st.tuples(
     st.sampled_from(["float32", "float16", "int8", "int64", "float64"]),
@@ -132,3 +134,37 @@ def test_float16_is_judged_without_the_rewrites():
     for info in (*model.graph.input, *model.graph.output):
         info.type.tensor_type.elem_type = TensorProto.FLOAT16
     assert "float16" in findings(check(model), "model.rewrites-unknown")[0]["message"]
+
+
+FOLLOWERS = st.sampled_from(["Relu", "Mul", "Add", "BatchNormalization", "shortcut", "output"])
+
+
+@given(st.lists(st.tuples(st.booleans(), FOLLOWERS), min_size=1, max_size=5), st.booleans())
+def test_batch_norms_fold_as_the_runtime_folds_them(tmp_path_factory, layers, overridable):
+    net, outputs = Net(), []
+    x = net.input(1, 16, 4, 4)
+    for has_bias, follower in layers:
+        convolved = net.conv(x, 16, 16)
+        del net.graph.node[-1].input[2 + has_bias :]
+        x = net.op("BatchNormalization", convolved, *(net.weight(16) for _ in range(4)))
+        if follower == "output":
+            outputs.append(convolved)
+        elif follower == "shortcut":
+            x = net.op("Add", x, convolved)
+        else:
+            shapes = {"Relu": [], "BatchNormalization": [(16,)] * 4}.get(follower, [(16, 1, 1)])
+            x = net.op(follower, x, *(net.weight(*shape) for shape in shapes))
+    if overridable:
+        net.input(16, 16, 3, 3, name=net.graph.node[0].input[1])
+    scratch = tmp_path_factory.mktemp("folding")
+    model = skeleton.read(net.save(scratch / "m.onnx", [x, *outputs])).model
+    ours, theirs = (
+        [
+            (node.name, node.input[0], len(node.input), *node.output)
+            for node in run_held_back(source, scratch, copy_shared_dq=True).graph.node
+        ]
+        for source in (without_batch_norms(model), model)
+    )
+    assert ours == theirs
+    if not overridable and layers[0][1] == "Relu":
+        assert len(without_batch_norms(model).graph.node) < len(model.graph.node)

@@ -13,7 +13,8 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from tidlcheck.load.onnx import fences, protos
-from tidlcheck.load.onnx.plain_runtime import FIRST_IR_WITH_FREE_INITIALIZERS, rejoin_dequantizers
+from tidlcheck.load.onnx.batch_norms import without_batch_norms
+from tidlcheck.load.onnx.plain_runtime import fixed_constants, rejoin_dequantizers
 from tidlcheck.load.onnx.session import optimise
 
 _NEWER_REWRITES = (
@@ -44,13 +45,14 @@ _POOLED_TYPES = ("float16", "float32", "float64", "int32", "int64")
 
 def rewrite(source: ModelProto, scratch: Path, *, copy_shared_dq: bool) -> ModelProto | None:
     """The rewritten model, or None if 1.15 would leave it as it is."""
-    saved = run_held_back(source, scratch, copy_shared_dq=copy_shared_dq)
+    saved = run_held_back(without_batch_norms(source), scratch, copy_shared_dq=copy_shared_dq)
     changed = _wiring(saved.graph) != _wiring(source.graph) or _reads_pooled_constant(source)
     return saved if changed else None
 
 
 def newer_rewrites_apply(source: ModelProto, scratch: Path) -> bool:
     """Whether the installed runtime, left to itself, ends with other operators than 1.15."""
+    source = without_batch_norms(source)
     free = protos.copy_of(source)
     disguised = _disguise(free.graph)
     free = optimise(free, (), scratch)
@@ -175,14 +177,11 @@ def _wiring(graph: GraphProto) -> Counter[tuple[str, ...]]:
 
 def _reads_pooled_constant(model: ModelProto) -> bool:
     graph = model.graph
-    exempt = {output.name for output in graph.output}
-    if model.ir_version >= FIRST_IR_WITH_FREE_INITIALIZERS:
-        # An initializer listed as an input can be overridden from then on
-        exempt.update(info.name for info in graph.input)
-    read = {name for node in graph.node for name in node.input} - exempt
+    read = {name for node in graph.node for name in node.input}
+    read -= {output.name for output in graph.output}
     return any(
         name in read
         and 1 <= prod(tensor.dims) <= _POOLED_ELEMENTS
         and protos.type_name(tensor.data_type) in _POOLED_TYPES
-        for name, tensor in protos.constants_of(graph).items()
+        for name, tensor in fixed_constants(model).items()
     )

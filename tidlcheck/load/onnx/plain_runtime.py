@@ -4,7 +4,15 @@ from collections import defaultdict
 from functools import cache
 from itertools import count
 
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, ValueInfoProto, defs
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    ValueInfoProto,
+    defs,
+)
 
 from tidlcheck.graph import COPY_SUFFIX
 from tidlcheck.load.onnx import protos
@@ -19,6 +27,15 @@ def load_plainly(source: ModelProto, *, copy_shared_dq: bool) -> ModelProto:
     if copied or model.graph.sparse_initializer:
         _write_anew(model)
     return model
+
+
+def fixed_constants(model: ModelProto) -> dict[str, TensorProto]:
+    """Without the initializers that the application may override, as it may those listed as inputs."""
+    constants = protos.constants_of(model.graph)
+    if model.ir_version >= FIRST_IR_WITH_FREE_INITIALIZERS:
+        for info in model.graph.input:
+            constants.pop(info.name, None)
+    return constants
 
 
 def store_constants(model: ModelProto) -> None:
