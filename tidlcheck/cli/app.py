@@ -42,7 +42,7 @@ def _top(
     that cannot be used.
     """
     if version:
-        output.show(f"tidlcheck {__version__}")
+        typer.echo(f"tidlcheck {__version__}")
         raise typer.Exit
 
 
