@@ -91,7 +91,7 @@ def test_an_interruption_leaves_nothing_behind(tmp_path, number, status):
         os.killpg(process.pid, number)
         _, err = process.communicate()
     assert (process.returncode, err) == (status, b"")
-    assert list(tmp_path.glob("tidlcheck*")) == []
+    assert list(tmp_path.glob(".tidlcheck*")) == []
 
 
 @pytest.fixture

@@ -1,10 +1,14 @@
 """Reading the user's text files and writing outputs, with errors fit for the user."""
 
+import atexit
 import contextlib
 import os
+import secrets
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,15 +49,29 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Unlike a TemporaryDirectory, it goes even if Ctrl-C comes while it is made or removed."""
+    folder = Path(parent or tempfile.gettempdir(), f".tidlcheck-{secrets.token_hex(8)}")
+    remove = partial(shutil.rmtree, folder, ignore_errors=True)
+    atexit.register(remove)
+    try:
+        folder.mkdir(mode=0o700)
+        yield folder
+    finally:
+        remove()
+        atexit.unregister(remove)
+
+
+@contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """A place to write `path`, and any files that go beside it; they appear only when whole."""
     try:
         if path.exists() and not path.is_file():
             raise UsageError(f"cannot write {path}: it is not a file")
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".tidlcheck-", dir=path.parent) as folder:
-            yield Path(folder, path.name)
-            for file in sorted(Path(folder).iterdir(), key=lambda file: file.name == path.name):
+        with scratch_folder(path.parent) as folder:
+            yield folder / path.name
+            for file in sorted(folder.iterdir(), key=lambda file: file.name == path.name):
                 file.replace(path.parent / file.name)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror or error}") from error

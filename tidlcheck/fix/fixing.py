@@ -1,7 +1,6 @@
 """The whole of `fix`: change, prove, and only then write."""
 
 import shutil
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from tidlcheck.detect.families import recognise
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.origins import dynamic_inputs
 from tidlcheck.errors import ModelError, UsageError
-from tidlcheck.files import refuse_overwriting, staged
+from tidlcheck.files import refuse_overwriting, scratch_folder, staged
 from tidlcheck.fix.bench import Bench, Candidate, Change
 from tidlcheck.fix.lowering import lowered
 from tidlcheck.fix.pool import Pool, data_file_of
@@ -43,13 +42,13 @@ def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
         raise UsageError(
             f"{path}: fix is for ONNX; for TFLite, make the change in the source model and convert it again"
         )
-    with blaming(path), tempfile.TemporaryDirectory(prefix="tidlcheck-") as scratch:
+    with blaming(path), scratch_folder() as scratch:
         file = skeleton.read(path.absolute())
         if file.caveats:
             raise ModelError("its external data is missing, and fix needs the weights")
         for written in (output, data_file_of(output)):
             refuse_overwriting(written, path, *file.data_files)
-        pool = Pool(Path(scratch))
+        pool = Pool(scratch)
         original = pool.adopt(file)
         bench = Bench(path, original, target, pool)
         start = _with_input_shapes(bench.judged(original), target, bench)

@@ -1,6 +1,5 @@
 """Loads a model of either format as the Graph that TIDL would see."""
 
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -9,6 +8,7 @@ import networkx as nx
 
 from tidlcheck import isolated
 from tidlcheck.errors import ModelError, UsageError
+from tidlcheck.files import scratch_folder
 from tidlcheck.graph import Caveat, Graph
 from tidlcheck.load.request import Request
 from tidlcheck.load.sniff import format_of
@@ -45,8 +45,8 @@ def request_for(target: Target) -> Request:
 
 def _read_onnx(source: "Path | Skeleton", request: Request) -> Graph:
     try:
-        with tempfile.TemporaryDirectory(prefix="tidlcheck-") as scratch:
-            arguments = source, request, Path(scratch)
+        with scratch_folder() as scratch:
+            arguments = source, request, scratch
             return cast(Graph, isolated.call("tidlcheck.load.onnx.reader", "read", *arguments))
     except (isolated.HelperDied, MemoryError) as error:
         if not request.optimise:
