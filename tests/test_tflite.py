@@ -67,3 +67,15 @@ def test_the_oldest_releases_limit_the_rank_only_for_onnx():
     )
     lite.op("RELU", [wide], (1, 2, 4, 8, 4))
     assert "shape.rank" not in rules(check(lite, tidl="9.0"))
+
+
+def test_a_cause_at_a_node_comes_before_the_limit_that_it_overruns():
+    lite = Lite()
+    x = lite.input(1, 8, 8, 4)
+    for _ in range(3):
+        stored = lite.constant([[[[1] * 4]]] * 4, "float16")
+        weight = lite.op("DEQUANTIZE", [stored], (4, 1, 1, 4), name="long/" * 40)
+        x = lite.op("CONV_2D", [x, weight, lite.constant([0] * 4)], (1, 8, 8, 4))
+    first, second, *_ = findings(check(lite, limits={"TIDL_MAX_ALG_OUT_BUFS": 2}))
+    assert (first["rule"], second["rule"]) == ("weights.dequantized", "subgraph.too-many-outputs")
+    assert "long/" * 20 not in second["message"]

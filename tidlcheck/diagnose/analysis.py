@@ -104,8 +104,13 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
     if reload is not None:
         findings = detector_findings(partition, with_remedies(partition, findings), what_if)
     findings = [adjusted for f in findings if (adjusted := _adjusted(f, partition.target))]
-    findings.sort(key=lambda f: (SEVERITIES.index(f.severity), not f.stops, -f.harm))
+    findings.sort(key=_urgency)
     return Analysis(path, partition, what_if.now, findings)
+
+
+def _urgency(finding: Finding) -> tuple[int, bool, bool, float]:
+    may_follow = finding.rule.startswith("subgraph.")  # mending a node changes the subgraphs
+    return SEVERITIES.index(finding.severity), not finding.stops, may_follow, -finding.harm
 
 
 def _of_the_whole(partition: Partition) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """Facts about a subgraph, and about the tensors that enter and leave it."""
 
 import contextlib
+from collections.abc import Sequence
 from math import prod
 
 from tidlcheck.graph import Node
@@ -9,10 +10,14 @@ from tidlcheck.rulebook.facts.resize import resize_stages
 from tidlcheck.rulebook.operands import UNKNOWABLE
 from tidlcheck.rulebook.views import BoundaryView, NodeView, SubgraphView
 from tidlcheck.target.rule_files import table
-from tidlcheck.words import listed, some
+from tidlcheck.words import listed, shortened, some
 
 RESIZES = ("Resize", "Upsample", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
-_NAMES_SHOWN = 6
+_NAMES_SHOWN, _NAME_WIDTH = 6, 60
+
+
+def _names(tensors: Sequence[str]) -> str:
+    return some([shortened(name, _NAME_WIDTH) for name in tensors], _NAMES_SHOWN)
 
 
 def _holds(view: SubgraphView, node: Node | None) -> bool:
@@ -62,13 +67,13 @@ def outputs(view: SubgraphView) -> int:
 @fact
 def input_names(view: SubgraphView) -> str:
     """The inputs."""
-    return some(view.subgraph.inputs, _NAMES_SHOWN)
+    return _names(view.subgraph.inputs)
 
 
 @fact
 def output_names(view: SubgraphView) -> str:
     """The outputs."""
-    return some(view.subgraph.outputs, _NAMES_SHOWN)
+    return _names(view.subgraph.outputs)
 
 
 @fact
