@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import inf, prod
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,14 @@ from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
 from tidlcheck import bounds, isolated
 from tidlcheck.errors import ModelError
+from tidlcheck.fix.closeness import difference_of
 from tidlcheck.fix.pool import Pool
 from tidlcheck.load.onnx import protos
 
 Arrays = Mapping[str, Any]
 # Float inputs are drawn from each of these ranges, since models scale their inputs differently.
 _RANGES = ((-1, 1), (0, 1), (-3, 3), (0, 255))
-# A value may be off by this share of itself, plus this share of its tensor's typical value.
-_OWN_SHARE, _TYPICAL_SHARE = 1e-3, 1e-3
+_NUDGE, _NOISE_SPREAD, _MOST_SLACK = 1e-6, 4, 100
 # The least rounding difference can change what these pick, or round to.
 _DISCONTINUOUS = frozenset(
     [
@@ -49,6 +49,7 @@ class Proof:
     largest_value: float = 0.0  # of that output
     outputs_vary: bool = True
     guided: bool = False  # both models were given the original's values at each discontinuity
+    sensitive: bool = False  # the tolerance was widened by the original's own response to rounding
     failure: str = ""  # why the result does not run
 
 
@@ -62,7 +63,11 @@ def prove(original: tuple[Path, ModelProto], result: tuple[Path, ModelProto], po
             f"ONNX Runtime cannot run it, so no change could be proved: {error}"
         ) from error
     try:
-        proof = _compare(expected, _run(result[0], trials))
+        actual = _run(result[0], trials)
+        proof = _compare(expected, actual)
+        if not proof.equal:
+            nudged = _run(original[0], [_nudged(feeds) for feeds in trials])
+            proof = replace(_compare(expected, actual, nudged), sensitive=True)
         return proof if proof.equal else _guided(original[1], result[1], trials, pool) or proof
     except ModelError as error:
         return Proof(equal=False, trials=len(trials), failure=str(error))
@@ -92,6 +97,17 @@ def _inputs(model: ModelProto) -> list[Arrays]:
     ]
 
 
+def _nudged(feeds: Arrays) -> Arrays:
+    """The inputs as if they had been rounded otherwise."""
+    random = np.random.default_rng(0)
+    return {
+        name: np.asarray(x * random.normal(1, _NUDGE, x.shape), x.dtype)
+        if x.dtype.kind == "f"
+        else x
+        for name, x in feeds.items()
+    }
+
+
 def _run(path: Path, trials: Sequence[Arrays]) -> list[Arrays]:
     try:
         results: list[Arrays] = isolated.call(
@@ -102,36 +118,23 @@ def _run(path: Path, trials: Sequence[Arrays]) -> list[Arrays]:
     return results
 
 
-def _compare(expected: Sequence[Arrays], actual: Sequence[Arrays]) -> Proof:
-    measured = [
-        (*_difference(before[name], after.get(name)), name)
-        for before, after in zip(expected, actual, strict=True)
-        for name in before
-    ]
+def _compare(
+    expected: Sequence[Arrays], actual: Sequence[Arrays], nudged: Sequence[Arrays] = ()
+) -> Proof:
+    """Where the original itself amplifies rounding, as `nudged` shows, the result may too."""
+    measured = []
+    for before, after, shaken in zip(expected, actual, nudged or expected, strict=True):
+        for name in before:
+            excess, gap, largest = difference_of(before[name], after.get(name))
+            own = difference_of(before[name], shaken[name])[0] if nudged else 0
+            measured.append(
+                (excess > min(max(1, _NOISE_SPREAD * own), _MOST_SLACK), gap, largest, name)
+            )
     differs, difference, largest, name = max(measured)
     varies = any(
-        _difference(expected[0][name], other[name])[1] for other in expected for name in other
+        difference_of(expected[0][name], other[name])[1] for other in expected for name in other
     )
     return Proof(not differs, len(expected), difference, name, largest, varies)
-
-
-def _difference(expected: Any, actual: Any) -> tuple[bool, float, float]:
-    """Whether they differ, by how much at most, and the largest expected value."""
-    if not isinstance(expected, np.ndarray) or expected.dtype.kind not in "fiub":
-        return (False, 0.0, 0.0) if repr(expected) == repr(actual) else (True, inf, 0.0)
-    if actual is None or (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
-        return True, inf, 0.0
-    finite = np.isfinite(expected)
-    if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
-        return True, inf, 0.0
-    sizes = np.abs(expected[finite].astype(np.float64))
-    gaps = np.nan_to_num(
-        np.abs(expected[finite].astype(np.float64) - actual[finite]), nan=inf, posinf=inf
-    )
-    if not sizes.size:
-        return False, 0.0, 0.0
-    allowed = (_OWN_SHARE * sizes + _TYPICAL_SHARE * sizes.mean()) * (expected.dtype.kind == "f")
-    return bool((gaps > allowed).any()), float(gaps.max()), float(sizes.max())
 
 
 def _guided(

@@ -76,6 +76,8 @@ def _add_proof(out: Lines, proof: Proof) -> None:
         lead="proof:",
         style="bold green",
     )
+    if proof.sensitive:
+        out.add("The original moves about as much if its inputs are rounded otherwise.", indent=2)
     if proof.guided:
         out.add(
             "Rounding changed what a node picks or rounds to, so what enters each such "
