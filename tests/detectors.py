@@ -39,7 +39,7 @@ def yolo_tail(net, rows, classes, thresholds):
     return suppressed(net, boxes, scores, thresholds)
 
 
-def yolov3(anchors, classes, thresholds):
+def yolov3(anchors, classes, thresholds, stride_for="sizes"):
     net, width, rows = Net(), 5 + classes, []
     for (x, stride, *plane), sides in zip(scales(net), anchors, strict=True):
         count = len(sides) // 2
@@ -49,8 +49,17 @@ def yolov3(anchors, classes, thresholds):
         centre = net.op("Mul", net.op("Sigmoid", centre), net.constant(stride))
         in_cells = np.reshape(sides, (1, count, 1, 1, 2)) / stride
         size = net.op("Mul", net.op("Exp", size), net.constant(in_cells))
-        size = net.op("Mul", size, net.constant(stride))
-        rows.append(reshaped(net, net.op("Concat", centre, size, rest, axis=4), 1, -1, width))
+        if stride_for == "sizes":
+            size = net.op("Mul", size, net.constant(stride))
+        elif stride_for == "corners":
+            half = net.op("Div", net.op("Mul", size, net.constant(stride)), net.constant(2))
+            centre, size = net.op("Sub", centre, half), net.op("Add", centre, half)
+        box = net.op("Concat", centre, size, axis=4)
+        if stride_for in ("boxes", "columns"):
+            box = net.op(
+                "Mul", box, net.constant(stride if stride_for == "boxes" else [stride] * 4)
+            )
+        rows.append(reshaped(net, net.op("Concat", box, rest, axis=4), 1, -1, width))
     return yolo_tail(net, net.op("Concat", *rows, axis=1), classes, thresholds)
 
 

@@ -61,5 +61,5 @@ def hostile(name):
     net = Net()
     x = net.op("Relu", net.input(1, 4, 8, 8, name=f"{name} in"))
     x = net.op("MaxPool", x, name=name, kernel_shape=[5, 5])
-    net.op(name, net.op("Relu", x), name="last")
+    net.op(name, net.op("Relu", x), name="last", domain="plugin")
     return net

@@ -233,3 +233,71 @@ def test_a_dilated_pool_of_the_maps_size_is_not_global(fixed):
     window = {"kernel_shape": [3, 2], "dilations": [1, 2], "strides": [3, 2]}
     net.op("MaxPool", net.input(1, 4, 3, 2), **window)
     assert "ReduceMax" not in fixed(net)[0]
+
+
+@pytest.mark.parametrize("op", ["Max", "Min"])
+def test_a_distant_bound_does_not_round_the_values_away(fixed, op):
+    net = Net()
+    bound = net.constant(-1e9 if op == "Max" else 1e9)
+    net.conv(net.op(op, net.conv(net.input(1, 3, 8, 8), 3, 4), bound), 4, 4)
+    assert "with a negation" in fixed(net, tidl="9.2")[0]
+
+
+@pytest.mark.parametrize(("masked_keys", "removed"), [(3, True), (4, False)])
+def test_a_guard_against_nan_stays_if_a_row_is_wholly_masked(fixed, masked_keys, removed):
+    net, mask = Net(), np.zeros((4, 4))
+    mask[0, :masked_keys] = -np.inf
+    logits = net.op("MatMul", net.input(1, 2, 4, 4), net.weight(4, 4))
+    scores = net.op("Softmax", net.op("Add", logits, net.constant(mask)))
+    guarded = net.op("Where", net.op("IsNaN", scores), net.constant(0), scores)
+    net.op("MatMul", guarded, net.weight(4, 4))
+    assert ("guard against NaN" in fixed(net)[0]) == removed
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        ("MaxPool", {"kernel_shape": [2, 2], "strides": [4, 4], "ceil_mode": 1}),
+        (
+            "AveragePool",
+            {
+                "kernel_shape": [4, 4],
+                "strides": [3, 3],
+                "ceil_mode": 1,
+                "count_include_pad": 1,
+                "auto_pad": "SAME_UPPER",
+            },
+        ),
+    ],
+)
+def test_a_pool_on_which_onnx_and_the_runtime_differ_is_left(fixed, op, attributes):
+    net = Net()
+    net.op(op, net.op("Relu", net.input(1, 4, 8, 8)), **attributes)
+    assert "Turned" not in fixed(net)[0]
+
+
+def test_roi_align_keeps_its_half_pixel(fixed):
+    net = Net(opset=16)
+    x = net.conv(net.input(1, 3, 16, 16), 3, 8)
+    net.op("RoiAlign", x, net.constant([[1, 1, 9, 9]]), net.integers(0))
+    assert "half a pixel" in fixed(net, tidl="9.0")[0]
+
+
+def test_a_named_node_that_becomes_several_is_pointed_out(fixed):
+    net = Net()
+    net.conv(net.conv(net.input(1, 3, 32, 32), 3, 8), 8, 8, kernel=13, name="wide")
+    out, _ = fixed(net, "-O", "advanced_options:params_16bit_names_list=wide_out")
+    assert "wide is named in your options" in out
+
+
+def test_shapes_are_stored_even_where_the_partition_is_whole(fixed):
+    model = chain("Relu", "Sigmoid").model(store_shapes=False)
+    assert rules(check(model)) == {"model.shapes-missing"}
+    assert not rules(check(fixed(model)[1]))
+
+
+def test_a_resize_that_lands_next_to_a_tie_is_left(fixed):
+    net = Net()
+    modes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "round_prefer_ceil"}
+    net.op("Resize", net.input(1, 4, 7, 18), "", "", net.integers(1, 4, 5, 20), **modes)
+    assert "Turned" not in fixed(net)[0]

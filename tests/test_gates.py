@@ -11,7 +11,7 @@ from sample_models.onnx_builder import Net
 CUT = SAMPLES / "cut_in_two.onnx"
 # As version 1 of the format has it. Every later tidlcheck must open this.
 STORED = """{"version": 1, "models": [{"path": "m.onnx", "soc": "am62a", "tidl": "11.2",
-"subgraphs": 2, "findings": [
+"subgraphs": 2, "macs": 0, "cpu_macs": 0, "findings": [
 {"rule": "op.unsupported", "severity": "warning", "operators": {"Hardmax": 1}}]}]}"""
 
 
@@ -52,6 +52,24 @@ def test_a_baseline_fails_only_on_a_regression(cli, tmp_path):
     assert status("Relu", "Hardmax", "Hardmax", "Relu") == 1
     assert status("Relu", "Softsign", "Relu") == 1
     assert status("Hardmax") == 1
+
+
+def test_min_offload_is_met_exactly(cli, tmp_path):
+    chain(*["Sigmoid"] * 29, *["Softsign"] * 21).save(tmp_path / "m.onnx")
+    assert cli("m.onnx", *AM62A, "--min-offload", 58)[0] == 0
+
+
+def test_a_baseline_notices_a_heavier_node_and_a_further_finding_without_nodes(cli, tmp_path):
+    def status(first, last, *flags):
+        net = Net()
+        x = net.conv(net.conv(net.input(1, 32, 16, 16), 32, 32, kernel=first), 32, 2, kernel=1)
+        net.conv(x, 2, 2, kernel=last)
+        return cli(net.save(tmp_path / "m.onnx"), *AM62A, "-O", "tensor_bit=16", *flags)[0]
+
+    assert status(7, 13, "--write-baseline", "b.json") == 0
+    assert status(7, 15, "--baseline", "b.json") == 0
+    assert status(13, 3, "--baseline", "b.json") == 1
+    assert status(7, 13, "--baseline", "b.json", "-O", "deny_lst=Pad") == 1
 
 
 def test_writing_a_baseline_keeps_the_other_models(cli, tmp_path):

@@ -136,3 +136,32 @@ def test_an_open_size_is_asked_for_and_may_stand_in_the_settings(cli, tmp_path):
     assert_refused(cli("meta-arch", "m.onnx", "-o", "p"), "--input-shape")
     (tmp_path / "tidlcheck.toml").write_text('input-shapes = { image = "1x3x64x64" }')
     assert cli("meta-arch", "m.onnx", "-o", "p")[0] == 0
+
+
+@pytest.mark.parametrize("stride_for", ["boxes", "corners"])
+def test_anchors_are_in_pixels_wherever_the_stride_is_applied(written, stride_for):
+    net = detectors.yolov3(ANCHORS, 3, THRESHOLDS, stride_for)
+    scales = written(net, "YOLOv3", 4, "tidl_yolo", 3)["yolo_param"]
+    assert [scale["anchor_width"] for scale in scales[::-1]] == [sides[::2] for sides in ANCHORS]
+
+
+def test_anchors_are_asked_for_if_a_later_factor_may_be_theirs(cli, tmp_path):
+    model = detectors.yolov3(ANCHORS, 3, THRESHOLDS, "columns").save(tmp_path / "m.onnx")
+    assert_refused(cli("meta-arch", model, "-o", "m.prototxt"), "give --anchors")
+
+
+def test_a_flag_of_another_family_is_refused(cli, tmp_path):
+    model = detectors.yolox(3, THRESHOLDS).save(tmp_path / "m.onnx")
+    assert_refused(cli("meta-arch", model, "-o", "m.prototxt", "--background", 0), "not for YOLOX")
+
+
+def test_a_filter_on_sizes_is_not_the_score_threshold(cli, tmp_path, monkeypatch):
+    def filtered(net, boxes, scores, thresholds, suppressed=detectors.suppressed):
+        widths = net.op("Slice", boxes, *map(net.integers, (2, 3, 2)))
+        wide = net.op("Cast", net.op("Greater", widths, net.constant(0.5)), to=1)
+        return suppressed(net, boxes, net.op("Mul", scores, wide), thresholds)
+
+    monkeypatch.setattr(detectors, "suppressed", filtered)
+    model = detectors.yolox(3, THRESHOLDS).save(tmp_path / "m.onnx")
+    assert "compares with 0.5" in cli("meta-arch", model, "-o", "m.prototxt")[1]
+    assert "confidence_threshold: 0.17" in (tmp_path / "m.prototxt").read_text()

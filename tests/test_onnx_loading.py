@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
-from helpers import chain, check, findings, rules
+from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rules
 from sample_models.onnx_builder import Net
 from tidlcheck.load.onnx import protos, skeleton, wire
 from tidlcheck.load.onnx.basic_runtime import run_held_back
@@ -83,7 +83,9 @@ def test_basic_is_the_default_level():
 
 
 def test_a_model_that_the_runtime_refuses_is_judged_as_it_is():
-    report = check(chain("Relu", "Identity", "Frobnicate"))
+    net = chain("Relu", "Identity", "Frobnicate")
+    net.graph.node[-1].domain = "plugin"
+    report = check(net)
     assert len(report["nodes"]) == 3 and report["uncertain"]
     assert "Frobnicate" in findings(report, "model.rewrites-unknown")[0]["message"]
 
@@ -168,3 +170,17 @@ def test_batch_norms_fold_as_the_runtime_folds_them(tmp_path_factory, layers, ov
     assert ours == theirs
     if not overridable and layers[0][1] == "Relu":
         assert len(without_batch_norms(model).graph.node) < len(model.graph.node)
+
+
+@pytest.mark.parametrize("level", ["basic", "disable"])
+def test_an_operator_that_onnx_lacks_is_an_error_that_fix_is_not_offered_for(cli, tmp_path, level):
+    model = chain("Relu", "Neg", "Softsign", "Erfc").save(tmp_path / "m.onnx")
+    status, out, _ = cli(model, *AM62A, "--ort-opt", level)
+    assert status == 1 and "knows no Erfc" in out and "tidlcheck fix" not in out
+    assert_refused(cli("fix", model, *AM62A, "-o", "out.onnx"), "knows no Erfc")
+    assert "model.unknown-operator" not in rules(check(chain("Relu", "ImageScaler"), ort_opt=level))
+
+
+def test_a_supposed_size_is_stated_in_the_first_line(cli):
+    out = cli(SAMPLES / "dynamic_input.onnx", *AM62A, "--input-shape", "image=1x3x64x64")[1]
+    assert out.splitlines()[0].endswith("as if image were 1x3x64x64")

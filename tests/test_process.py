@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 from helpers import AM62A, SAMPLES, assert_refused, check, findings
@@ -135,3 +136,28 @@ def test_no_output_replaces_the_model(cli, tmp_path, flag):
     status, _, err = cli(model, *AM62A, flag, "./model")
     assert status == 2 and "one of the inputs" in err
     assert model.read_bytes() == CUT.read_bytes()
+
+
+def test_no_output_replaces_any_other_input(cli, tmp_path):
+    model = onnx.load(SAMPLES / "detector.onnx")
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights")
+    (tmp_path / "heads").write_bytes((SAMPLES / "detector.prototxt").read_bytes())
+    (tmp_path / "m.yaml").write_text("session:\n  model_path: m.onnx\n")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    target = "m.onnx", *AM62A, "--meta-arch", "heads", "--meta-arch-type", 6
+    for words in (
+        ("meta-arch", "m.yaml", "-o", "m.onnx"),
+        ("meta-arch", "m.yaml", "-o", "m.yaml"),
+        ("meta-arch", "m.onnx", "-o", "weights"),
+        ("fix", *target, "-o", "heads"),
+        (*target, "--svg", "weights"),
+        (*target, "--html", "heads"),
+    ):
+        status, _, err = cli(*words)
+        assert status == 2 and "one of the inputs" in err
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_path_that_ends_in_a_slash_is_a_folder(cli, tmp_path):
+    assert cli(CUT, *AM62A, "--svg", "report/")[0] == 0
+    assert (tmp_path / "report" / "cut_in_two.svg").is_file()

@@ -11,6 +11,7 @@ from helpers import check, rules
 from rewrite_cases import CASES, Dice
 from tidlcheck.fix.fixing import fix
 from tidlcheck.rewrites import REWRITES
+from tidlcheck.target.catalogue import catalogue
 from tidlcheck.target.target import resolve_target
 
 SEEDS = range(int(os.environ.get("REWRITE_SEEDS", "8")))
@@ -59,3 +60,7 @@ def test_rewrite(rewrite, tmp_path):
                 actual, expected, rtol=1e-4, atol=1e-4, err_msg=f"seed {seed}", strict=True
             )
     assert used >= len(SEEDS) // 3
+
+
+def test_every_rewrite_is_tied_to_rules_of_the_catalogue():
+    assert {rule for rewrite in REWRITES for rule in rewrite.rules} <= catalogue().keys()

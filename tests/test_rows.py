@@ -348,6 +348,7 @@ MET_ELSEWHERE = {
     "config.optimised",
     "model.rewrites-unknown",
     "model.shape-inference",
+    "model.unknown-operator",
     "model.values-missing",
     "model.weights-missing",
     "team.refused",

@@ -126,3 +126,20 @@ def test_a_config_denies_the_nodes_from_a_start_to_an_end(reported, tmp_path):
 def test_a_config_that_cannot_be_used(cli, tmp_path, text, words):
     (tmp_path / "c.yaml").write_text(text)
     assert_refused(cli("c.yaml"), "c.yaml", words)
+
+
+def test_two_configs_are_compared_each_with_its_own_options(cli, tmp_path):
+    session = f"session:\n  model_path: {SAMPLES / 'classifier.onnx'}\n"
+    (tmp_path / "a.yaml").write_text(session)
+    (tmp_path / "b.yaml").write_text(session + "  runtime_options: {deny_list: Relu}\n")
+    assert "Moved to the CPU" in cli("compare", "a.yaml", "b.yaml")[1]
+
+
+def test_settings_hold_beside_a_config_and_in_the_suggested_command(cli, tmp_path):
+    (tmp_path / "m.onnx").write_bytes((SAMPLES / "cut_in_two.onnx").read_bytes())
+    (tmp_path / "m.yaml").write_text("session:\n  model_path: m.onnx\n  target_device: AM68A\n")
+    (tmp_path / "s.toml").write_text('[options]\n"advanced_options:max_num_subgraph_nodes" = 3\n')
+    out = cli("m.yaml", "--config", "s.toml")[1]
+    assert "2 subgraphs" not in out
+    fixed = cli(*out.splitlines()[-1].split()[2:])[1]
+    assert "AM68A" in fixed and "1 subgraph\n" not in fixed

@@ -78,6 +78,8 @@ def staged(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    if path.suffix.lower() in (".onnx", ".tflite"):  # `--svg a.onnx b.onnx`
+        raise UsageError(f"cannot write {path}: it is named as a model")
     with staged(path) as place:
         place.write_bytes(text.encode())
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tidlcheck.words import shortened
@@ -20,6 +21,8 @@ Shape = tuple[int, ...]  # 0 stands for a symbolic or missing size, as it does i
 
 # What ONNX Runtime appends to the names of its copies of a shared DequantizeLinear.
 COPY_SUFFIX = "/duplicated"
+# The caveat of a model that no runtime loads.
+UNKNOWN_OPERATOR = "model.unknown-operator"
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,7 @@ class Graph:
     shapes_missing: bool = False  # the file stores fewer shapes than inference finds
     inner_nodes: tuple[Node, ...] = ()  # TFLite operators outside the main subgraph
     caveats: tuple[Caveat, ...] = ()
+    data_files: frozenset[Path] = frozenset()  # ONNX's external data
 
     @cached_property
     def producers(self) -> Mapping[str, Node]:

@@ -76,7 +76,7 @@ class TargetArguments:
         Path | None, Option("--rules", metavar="FILE", help="Your team's corrections to the rules.")
     ] = None
     config: Annotated[
-        Path | None,
+        list[Path] | None,
         Option("--config", metavar="FILE", help="A settings file, or one of TI's *_config.yaml."),
     ] = None
 
@@ -109,7 +109,7 @@ class TargetArguments:
     def job(self, path: Path) -> "Job":
         from tidlcheck.workflow.jobs import job_for
 
-        return job_for(path, self.choices(), self.config)
+        return job_for(path, self.choices(), self.config or ())
 
     def as_typed(self, job: "Job", path: Path) -> str:
         """The flags that choose the same target again, for the job's model."""

@@ -26,11 +26,11 @@ def check(
     ],
     target: TargetArguments,
     svg: Annotated[
-        Path | None,
+        str | None,
         Option("--svg", metavar="PATH", help="Draw the partition; a folder for several models."),
     ] = None,
     html: Annotated[
-        Path | None, Option("--html", metavar="PATH", help="Write a page to explore it; likewise.")
+        str | None, Option("--html", metavar="PATH", help="Write a page to explore it; likewise.")
     ] = None,
     output_format: Annotated[
         Format, Option("--format", case_sensitive=False, help="What to print.")
@@ -73,6 +73,7 @@ def check(
 ) -> int:
     """Predict the partition of models, and what would break."""
     from tidlcheck.cli.checking import Run
+    from tidlcheck.cli.pictures import Pictures
     from tidlcheck.report.outcome import Unusable, all_passed
     from tidlcheck.target.catalogue import find_rule
 
@@ -88,7 +89,9 @@ def check(
     if math.isnan(min_offload or 0):
         raise UsageError("--min-offload takes a number from 0 to 100")
     results: list[Result] = []
-    for result in Run(models, target, typed, {"svg": svg, "html": html}, write_baseline).results():
+    for result in Run(
+        models, target, typed, Pictures(svg=svg, html=html), write_baseline
+    ).results():
         if isinstance(result, Unusable):
             output.complain(result.error)
         elif output_format == "text":

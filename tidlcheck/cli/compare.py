@@ -38,7 +38,8 @@ def compare(
             "compare takes two models and one target, or one model with --soc or --tidl repeated"
         )
     jobs = [variant.job(model) for model in models for variant in variants]
-    if len(models) == 2:  # one target for both: the old export may lie where no settings reach
+    # One target for both: the old export may lie where no settings reach. A TI config has its own.
+    if len(models) == 2 and jobs[0].model == models[0]:
         jobs[0] = replace(jobs[0], choices=jobs[1].choices)
     targets = [job.choices.target() for job in jobs]
     analyses = [analyse(job.model, chosen) for job, chosen in zip(jobs, targets, strict=True)]

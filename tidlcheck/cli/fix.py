@@ -21,10 +21,12 @@ def fix(
 
     The exit status is 1, and nothing is written, if the proof fails.
     """
+    from tidlcheck.files import refuse_overwriting
     from tidlcheck.fix import fixing
     from tidlcheck.report.fixed import render
 
     job = target.job(model)
+    refuse_overwriting(out, *job.inputs)
     fixed = fixing.fix(
         job.model, job.choices.target(), out, lambda step: output.progress(f"{step}...")
     )

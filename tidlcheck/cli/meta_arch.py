@@ -123,13 +123,13 @@ def meta_arch(
         background=background,
         octave_base_scale=octave_base_scale,
     )
-    refuse_overwriting(out, model)
     # Heads are the same on every chip; the settings may hold the input's size.
     job = TargetArguments(soc=[next(iter(chips()))], input_shape=input_shape).job(model)
     target = job.choices.target()
     with blaming(model):
         graph = load(job.model, target)
         written = write_prototxt(graph, given)
+    refuse_overwriting(out, job.model, *job.configs, *graph.data_files)
     write_text(out, written.text)
     output.show(render(graph, written, out, output.width()))
 

@@ -17,13 +17,11 @@ from tidlcheck.words import counted, listed
 
 Numbers = Sequence[float]
 _NO_SIZE = "the size of the image is not in the model: give --input-shape"
-_CODE_TYPES = {
-    "YOLOv3": "CENTER_SIZE_EXP",
-    "YOLOv5": "CODE_TYPE_YOLO_V5",
-    "YOLOX": "CODE_TYPE_YOLO_X",
-    "YOLOv8": "CODE_TYPE_DIST2BBOX",
-    "SSD": "CENTER_SIZE",
-    "RetinaNet": "CENTER_SIZE",
+_FAMILY_FLAGS = {
+    "YOLOv3": ("anchors",),
+    "YOLOv5": ("anchors",),
+    "SSD": ("prior_sizes", "aspect_ratios", "steps", "variances", "background"),
+    "RetinaNet": ("aspect_ratios", "variances", "octave_base_scale"),
 }
 
 
@@ -60,6 +58,10 @@ def write_prototxt(graph: Graph, given: Given) -> Written:
         raise ModelError(
             f"it has {len(graph.outputs)} outputs, and TIDL's detection layer takes {most}"
         )
+    for name, value in vars(given).items():
+        taken = name in ("thresholds", *_FAMILY_FLAGS.get(found.family, ()))
+        if not taken and value not in (None, (), []):
+            raise UsageError(f"--{name.replace('_', '-')} is not for {found.family}, which this is")
     writer = _Writer(graph, found, given)
     return Written(found, text_format.MessageToString(writer.file, as_utf8=True), writer.remarks)
 
@@ -201,7 +203,13 @@ class _Writer:
 
     def _fill_output(self, output: Any) -> None:
         usual = table("detector-thresholds")
-        known = {**thresholds_of(self._graph, self._found), **self._given.thresholds}
+        read, compared = thresholds_of(self._graph, self._found)
+        if compared and "confidence_threshold" not in self._given.thresholds:
+            self.remarks.append(
+                f"Before suppression the model compares with {listed(f'{n:g}' for n in compared)}. The lowest "
+                f"score is taken to be {read['confidence_threshold']:g}; --confidence-threshold overrules that."
+            )
+        known = {**read, **self._given.thresholds}
         if assumed := [
             f"--{name.replace('_', '-')} {value}"
             for name, value in usual.items()
@@ -219,7 +227,7 @@ class _Writer:
             values["nms_threshold"],
             int(values["top_k"]),
         )
-        output.code_type = _CODE_TYPES[self._found.family]
+        output.code_type = table("detector-code-types")[self._found.family]
         output.keep_top_k, output.confidence_threshold = (
             int(values["keep_top_k"]),
             values["confidence_threshold"],

@@ -44,6 +44,8 @@ def _sizes_from(graph: Graph, node: Node, value: Any, *, grown: bool, steps: int
             result, grows = np.exp(value), True
         elif reader.op == "Mul" and not others:
             result, grows = value * value, True
+        elif grown and _halves_for_corners(graph, reader):
+            continue
         elif reader.op in ("Mul", "Div", "Pow") and factor is not None:
             operation = {"Mul": np.multiply, "Div": np.divide, "Pow": np.power}[reader.op]
             result, grows = operation(value, factor), reader.op == "Pow"
@@ -52,15 +54,33 @@ def _sizes_from(graph: Graph, node: Node, value: Any, *, grown: bool, steps: int
         went_on = True
         yield from _sizes_from(graph, reader, result, grown=grown or grows, steps=steps - 1)
     if grown and not went_on:
-        yield np.asarray(value)
+        # Once the sizes are joined with the rest, a stride is surely theirs only if nothing is picked out.
+        whole = _enlargements(graph, node, {"Concat", *MOVES})
+        any_part = _enlargements(graph, node, {"Concat", *MOVES, *PICKS})
+        if len(any_part) == len(whole) <= 1 and all(factor.size == 1 for factor in whole):
+            yield np.asarray(value) * (whole[0].item() if whole else 1)
 
 
-def thresholds_of(graph: Graph, found: Found) -> dict[str, float]:
-    """Those that the model's own suppression holds, by their names in the prototxt."""
+def _halves_for_corners(graph: Graph, node: Node) -> bool:
+    halves = (node.op, single(graph, node, 1)) in (("Div", 2), ("Mul", 0.5))
+    return halves and all(reader.op in ("Add", "Sub") for reader in graph.readers(node))
+
+
+def _enlargements(graph: Graph, start: Node, through: set[str]) -> list[Any]:
+    products = (node for node in ahead(graph, start, through) if node.op == "Mul")
+    factors = (constant(graph, name) for node in products for name in node.inputs)
+    return [factor for factor in factors if factor is not None and (factor > 1).any()]
+
+
+def thresholds_of(graph: Graph, found: Found) -> tuple[dict[str, float], list[float]]:
+    """Those that the model's own suppression holds, by their names in the prototxt.
+
+    Beside them come the higher limits of comparisons, which may be on scores or on something else.
+    """
     tail = [graph.nodes[index] for index in sorted(found.beyond_heads(graph))]
     suppressions = [node for node in tail if node.op == "NonMaxSuppression"]
     if not suppressions:
-        return {}
+        return {}, []
     suppression = suppressions[0]
     before = graph.upstream([suppression])
     filters = {
@@ -68,11 +88,9 @@ def thresholds_of(graph: Graph, found: Found) -> dict[str, float]:
         for n in tail
         if n.op in ("Greater", "GreaterOrEqual") and n.index in before
     }
-    scores = [
-        limit
-        for limit in (single(graph, suppression, 4), *filters)
-        if limit is not None and 0 <= limit < 1
-    ]
+    own = single(graph, suppression, 4)
+    own = own if own is not None and 0 <= own < 1 else None
+    compared = sorted(limit for limit in filters if limit is not None and (own or 0) < limit < 1)
     finals = [
         single(graph, n, 1)
         for n in ahead(graph, suppression, {n.op for n in tail})
@@ -81,9 +99,9 @@ def thresholds_of(graph: Graph, found: Found) -> dict[str, float]:
     per_class = single(graph, suppression, 2)
     most = per_class if per_class is not None and 0 < per_class < 1 << 31 else None
     values = {
-        "confidence_threshold": max(scores, default=None),
+        "confidence_threshold": own or max(compared, default=own),
         "nms_threshold": single(graph, suppression, 3),
         "top_k": most,
         "keep_top_k": next(filter(None, finals), most),
     }
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: value for name, value in values.items() if value is not None}, compared

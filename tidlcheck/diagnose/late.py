@@ -1,21 +1,26 @@
 """What the rows find after the partition: in the model, in each subgraph, and in each node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from tidlcheck.graph import UNKNOWN_OPERATOR
 from tidlcheck.partition.results import Partition, Problem
 from tidlcheck.rulebook.judge import Reason, observe
 from tidlcheck.rulebook.rows import VERDICT_STAGES
 from tidlcheck.rulebook.views import BoundaryView, ModelView, NodeView, SubgraphView
 
-_MILD_CAVEATS = ("model.weights-missing", "model.folding-unknown")
+_CAVEATS: Mapping[str, str] = {
+    "model.weights-missing": "note",
+    "model.folding-unknown": "note",
+    UNKNOWN_OPERATOR: "error",
+}
 
 
 def late_problems(partition: Partition) -> Iterator[Problem]:
     context, graph = partition.context, partition.graph
     for caveat in graph.caveats:
-        severity = "note" if caveat.rule in _MILD_CAVEATS else "warning"
-        yield Problem(Reason(caveat.rule, caveat.text, severity, uncertain=severity != "note"))
+        severity = _CAVEATS.get(caveat.rule, "warning")
+        yield Problem(Reason(caveat.rule, caveat.text, severity, uncertain=severity == "warning"))
     yield from map(Problem, observe(ModelView(context), ["model"]))
     for subgraph in partition.subgraphs:
         members = set(subgraph.nodes)

@@ -66,7 +66,7 @@ class Bench:
     def __init__(self, path: Path, original: ModelProto, target: Target, pool: Pool) -> None:
         self.target, self.pool = replace(target, input_shapes={}), pool
         self._path = path
-        self._names, self._kept_tensors = mentioned_names(original.graph, target)
+        self.names, self._kept_tensors = mentioned_names(original.graph, target)
 
     def judged(self, model: ModelProto, changes: tuple[Change, ...] = ()) -> Candidate:
         graph = load_onnx(self.pool.hollowed(model), self.target)
@@ -89,4 +89,4 @@ class Bench:
 
     def keeps_names(self, candidate: Candidate) -> bool:
         nodes = candidate.model.graph.node
-        return self._names <= {name for node in nodes for name in (node.name, *node.output)}
+        return self.names <= {name for node in nodes for name in (node.name, *node.output)}

@@ -15,6 +15,7 @@ from tidlcheck.fix.lowering import lowered
 from tidlcheck.fix.pool import Pool, data_file_of
 from tidlcheck.fix.proof import Proof, prove
 from tidlcheck.fix.search import Progress, improved
+from tidlcheck.graph import UNKNOWN_OPERATOR
 from tidlcheck.load.onnx import protos, shapes, skeleton
 from tidlcheck.pipeline import analyse, blaming
 from tidlcheck.target.target import Target
@@ -40,8 +41,11 @@ def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
     before = analyse(path, replace(target, input_shapes={}))
     if before.graph.format != "onnx":
         raise UsageError(
-            f"{path}: fix is for ONNX; for TFLite, make the change in the source model and convert it again"
+            f"{path}: fix is for ONNX; for TFLite, make the change in the source model, or export that to ONNX"
         )
+    for caveat in before.graph.caveats:
+        if caveat.rule == UNKNOWN_OPERATOR:
+            raise ModelError(f"{path}: {caveat.text}")
     with blaming(path), scratch_folder() as scratch:
         file = skeleton.read(path.absolute())
         if file.caveats:
@@ -69,13 +73,9 @@ def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
         except _Disproved:
             return Fixed(before, None, best.changes, proof)
     after = analyse(output, bench.target)
-    return Fixed(
-        before,
-        after,
-        best.changes,
-        proof,
-        [*cautions, *_growth(start.analysis, after), *_decoding_cautions(start.analysis, after)],
-    )
+    cautions += _spread_names(best, bench)
+    cautions += _growth(start.analysis, after) + _decoding_cautions(start.analysis, after)
+    return Fixed(before, after, best.changes, proof, cautions)
 
 
 def _best(best: Candidate, bench: Bench, progress: Progress) -> tuple[Candidate, list[str]]:
@@ -84,8 +84,16 @@ def _best(best: Candidate, bench: Bench, progress: Progress) -> tuple[Candidate,
         loadable, obstacles = lowered(best, bench)
         result = improved(min(best, loadable, key=lambda c: c.score), bench, progress)
         if result is best:
-            return best, obstacles
+            return _with_stored_shapes(best), obstacles
         best = result
+
+
+def _with_stored_shapes(best: Candidate) -> Candidate:
+    """The prediction assumes them, but only TI's own scripts infer them."""
+    if not best.analysis.graph.shapes_missing:
+        return best
+    stored = replace(best, model=shapes.infer(best.model))
+    return stored.after(Change("Stored the shapes that inference finds"))
 
 
 def _with_input_shapes(original: Candidate, target: Target, bench: Bench) -> Candidate:
@@ -105,6 +113,20 @@ def _with_input_shapes(original: Candidate, target: Target, bench: Bench) -> Can
             f"{original.analysis.path}: give the sizes that the model will run at: {flags}"
         )
     return candidate
+
+
+def _spread_names(best: Candidate, bench: Bench) -> list[str]:
+    """A list of names that was meant for one node now reaches only the last of its parts."""
+    named = [
+        node.label
+        for node in best.analysis.graph.nodes
+        if bench.names & {node.label, *node.outputs}
+        and any(node.label in change.nodes for change in best.changes)
+    ]
+    text = (
+        "is named in your options, and was rewritten. Only the last of its new nodes has that name."
+    )
+    return [f"{name} {text}" for name in named]
 
 
 def _growth(before: Analysis, after: Analysis) -> list[str]:

@@ -141,6 +141,11 @@ def _changed_meanings(
         and np.size(values.get(node.input[1], ())) == 1
     ):
         return {"axis": None}
+    if op == "RoiAlign" and revised_at(16):
+        name = "coordinate_transformation_mode"
+        if protos.attribute_of(node, name, "half_pixel") != "output_half_pixel":
+            raise CannotLower("before opset 16, RoiAlign does not shift by half a pixel")
+        return {name: None}
     if op == "Resize" and revised_at(13):  # roi and scales could not be omitted then
         node.input[1:3] = [name or _EMPTY for name in (*node.input[1:3], "", "")[:2]]
     return {}

@@ -8,7 +8,7 @@ from tidlcheck.diagnose.cost import Tally, macs_are_exact
 from tidlcheck.diagnose.finding import Finding, Gain
 from tidlcheck.report.outcome import Outcome
 from tidlcheck.target.target import Target
-from tidlcheck.words import counted, percent, scaled, some
+from tidlcheck.words import counted, dims, listed, percent, scaled, some
 
 _NAME_WIDTH = 60
 
@@ -17,7 +17,9 @@ def target_line(target: Target) -> str:
     basis = f"rules {target.release.evidence} from {target.release.basis}"
     if not target.release_given:
         basis += "; release assumed: give --tidl the tools version at the top of a compile log"
-    return f"{target.chip.id.upper()}, TIDL {target.version} ({basis})"
+    sizes = [f"{name or 'the input'} were {dims(s)}" for name, s in target.input_shapes.items()]
+    supposed = f", as if {listed(sizes)}" * bool(sizes)
+    return f"{target.chip.id.upper()}, TIDL {target.version} ({basis}){supposed}"
 
 
 def header(analysis: Analysis) -> str:

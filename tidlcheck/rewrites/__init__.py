@@ -19,7 +19,8 @@ from tidlcheck.rewrites import (
     resizing,
     selections,
 )
-from tidlcheck.rewrites.site import REWRITES, Draft, draft_at_opset, draft_for, rewrites_for
+from tidlcheck.rewrites.registry import REWRITES, rewrites_for
+from tidlcheck.rewrites.site import Draft, draft_at_opset, draft_for
 
 __all__ = [
     "REWRITES",

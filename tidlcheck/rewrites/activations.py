@@ -7,7 +7,8 @@ import numpy as np
 
 from tidlcheck.rewrites import moves
 from tidlcheck.rewrites.moves import scalar
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need
 
 _MISSING = "op.unsupported op.disabled firmware.too-old activation.chip activation.bits"
 
@@ -112,7 +113,7 @@ def chain_pairs(site: Site) -> Value:
 )
 def by_negating(site: Site) -> Value:
     """Wrote Sub, Min or Max with a negation."""
-    left, right = site.inputs
+    left, _ = site.inputs
 
     def negated(position: int) -> Value:
         value = site.input(position)
@@ -124,9 +125,19 @@ def by_negating(site: Site) -> Value:
 
     if site.op == "Sub":
         return site.emit("Add", left, negated(1))
-    if site.op == "Min":
+
+    def by_max() -> Value:
+        need(site.op == "Min")
         return _negated(site, site.emit("Max", negated(0), negated(1)))
-    return site.emit("Add", right, site.emit("Relu", site.emit("Add", left, negated(1))))
+
+    def by_relu() -> Value:
+        # Added to a large constant, the variable would be rounded away, so it is the base.
+        base = int(left.operand.tensor.stored)
+        lesser = base if site.op == "Max" else 1 - base
+        gap = site.emit("Relu", site.emit("Add", negated(lesser), site.input(1 - lesser)))
+        return site.emit("Add", site.input(base), gap if site.op == "Max" else _negated(site, gap))
+
+    return site.first_of(by_max, by_relu)
 
 
 @rewrite("Add Sub Mul Div Sum Max Min", "eltwise.channel-broadcast")

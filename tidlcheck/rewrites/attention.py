@@ -3,7 +3,8 @@
 import numpy as np
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need
 
 # Below any score, and still finite when two masks add up.
 _MASKED = float(np.finfo(np.float32).min) / 4

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need
 from tidlcheck.rewrites.window import Window, windows
 from tidlcheck.target.rule_files import table
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from tidlcheck.rewrites import moves
 from tidlcheck.rewrites.convolutions import convolve
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few, need_room, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few, need_room
 from tidlcheck.rewrites.window import Window
 
 
@@ -20,7 +21,8 @@ def _crops(site: Site) -> list[tuple[int, int]]:
         total = full + site.attribute("output_padding", (0, 0))[axis] - site.shape[2 + axis]
         begin = site.attribute("pads", (0, 0))[axis]
         if site.attribute("output_shape") or site.attribute("auto_pad", "").startswith("SAME"):
-            need(total >= 0)
+            # With output_padding, onnx and the runtime differ on the size.
+            need(total >= 0 and not any(site.attribute("output_padding", ())))
             begin = total // 2 if site.attribute("auto_pad") == "SAME_UPPER" else total - total // 2
         crops.append((begin, total - begin))
     return crops
@@ -52,7 +54,6 @@ def deconv_to_subpixel(site: Site) -> Value:
         site.array(1),
     )
     channels, per_group, *kernel = weight.shape
-    need(strides[0] * strides[1] <= 256)
     # Output stride * q + phase reads input q + offset through tap phase + begin - stride * offset.
     offsets = [
         range(-((k - 1 - b) // s), (s - 1 + b) // s + 1)

@@ -7,7 +7,8 @@ from math import prod
 import numpy as np
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need
 
 
 @rewrite(

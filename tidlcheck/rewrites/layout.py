@@ -8,7 +8,11 @@ import numpy as np
 
 from tidlcheck.graph import Shape
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need
+from tidlcheck.target.rule_files import table
+
+_MOST_COPIES = 512  # in one Concat; this bounds our own work
 
 
 @rewrite(
@@ -50,7 +54,10 @@ def regroup_concat(site: Site) -> Value:
     group: list[Value] = []
     for part in parts:
         constants = sum(value.operand.kind == "constant" for value in (*group, part))
-        if constants > 1 or len(group) == site.view.target.limits["TIDL_NUM_IN_BUFS"]:
+        if (
+            constants > table("concat-constants")
+            or len(group) == site.view.target.limits["TIDL_NUM_IN_BUFS"]
+        ):
             group = [moves.concat(site, group, axis)]
         group.append(part)
     return moves.reshape(site, moves.concat(site, group, axis), site.shape)
@@ -65,7 +72,7 @@ def repeat_by_concat(site: Site) -> Value:
         left = size // x.shape[axis]
         while left > 1:  # by factors, so that many copies take few inputs
             copies = next((n for n in range(min(left, 8), 1, -1) if not left % n), left)
-            need(copies <= 512)
+            need(copies <= _MOST_COPIES)
             x, left = moves.concat(site, [x] * copies, axis), left // copies
     return x
 

@@ -14,6 +14,7 @@ from tidlcheck.rewrites.site import Site, Value, need, need_few, need_room
 
 _MOST_RUNS = 16
 LARGEST_MATRIX = 1 << 22
+FIRST_OPSET_WITH_AXES_INPUT = 18  # of the reductions; ReduceSum has one earlier
 
 
 def resized(shape: Shape, axis: int, size: int) -> Shape:
@@ -157,7 +158,7 @@ def reduce(site: Site, op: str, x: Value, axis: int) -> Value:
     shape = resized(x.shape, axis, 1)
     if shape == x.shape:
         return x
-    if site.opset >= (13 if op == "ReduceSum" else 18):
+    if site.opset >= (13 if op == "ReduceSum" else FIRST_OPSET_WITH_AXES_INPUT):
         return site.emit(op, x, indices(site, axis), shape=shape, keepdims=1)
     return site.emit(op, x, shape=shape, axes=[axis], keepdims=1)
 

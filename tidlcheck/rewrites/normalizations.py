@@ -6,7 +6,8 @@ import numpy as np
 
 from tidlcheck.graph import Node
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need
 from tidlcheck.rulebook.facts.indexing import axes
 
 _FIRST_OPSET_WITH_LAYER_NORM = 17
@@ -29,7 +30,7 @@ def _spelled_out(site: Site, x: Value, epsilon: float) -> Value:
     release = site.view.release
     fuses = "layernorm" in release.patterns and not release.layernorm_axes_input
     # With Pow, TIDL would try to fuse the pattern, and from opset 18 crash on it.
-    with_pow = not (fuses and site.opset >= 18)
+    with_pow = not (fuses and site.opset >= moves.FIRST_OPSET_WITH_AXES_INPUT)
     with site.within_layer_norm():
         centred = site.emit("Sub", x, moves.reduce(site, "ReduceMean", x, -1))
         return _by_root_mean_square(site, centred, epsilon, with_pow=with_pow)
@@ -49,16 +50,9 @@ def _scale_and_shift(site: Site, x: Value, scale: Value, shift: Value) -> Value:
 @rewrite("Div", "fusion.layernorm-crash")
 def join_layer_norm(site: Site) -> Value:
     """Replaced a spelled-out LayerNorm by one LayerNormalization."""
-    producers = site.view.graph.producers
 
     def behind(node: Node, position: int, op: str) -> Node:
-        producer = producers[node.inputs[position]]
-        need(producer.op == op)
-        return producer
-
-    def number(node: Node) -> float:
-        (value,) = site.view.of(node).input(1).numbers()
-        return float(value)
+        return site.producer(node.inputs[position], op)
 
     subtract, add = (
         behind(site.view.node, 0, "Sub"),
@@ -66,20 +60,25 @@ def join_layer_norm(site: Site) -> Value:
     )
     mean, variance = behind(subtract, 1, "ReduceMean"), behind(add, 0, "ReduceMean")
     power, x = behind(variance, 0, "Pow"), site.value(subtract.inputs[0])
-    need(number(power) == 2 and power.inputs[0] == subtract.id and mean.inputs[0] == x.name)
+    need(
+        site.number(power.inputs[1]) == 2
+        and power.inputs[0] == subtract.id
+        and mean.inputs[0] == x.name
+    )
     reduced = [
         sorted(axis % x.rank for axis in axes(site.view.of(node))) for node in (mean, variance)
     ]
     first, last = reduced[0][0], reduced[0][-1]
     need(reduced == [list(range(first, last + 1))] * 2)
     need(all(node.attributes.get("keepdims", 1) for node in (mean, variance)))
+    epsilon = site.number(add.inputs[1])
     if reduced[0] == [x.rank - 1]:
-        return _standardise(site, x, number(add))
+        return _standardise(site, x, epsilon)
     rows = moves.transpose(
         site, moves.reshape(site, x, moves.around(x.shape, first, last)), (0, 2, 1)
     )
     return moves.reshape(
-        site, moves.transpose(site, _standardise(site, rows, number(add)), (0, 2, 1)), x.shape
+        site, moves.transpose(site, _standardise(site, rows, epsilon), (0, 2, 1)), x.shape
     )
 
 

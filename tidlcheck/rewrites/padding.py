@@ -3,7 +3,8 @@
 import numpy as np
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, need_few, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need, need_few
 
 
 @rewrite("Pad", "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns")

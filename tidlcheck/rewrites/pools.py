@@ -3,7 +3,8 @@
 from math import prod
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, need_few, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need, need_few
 from tidlcheck.rewrites.window import Window, windows
 
 

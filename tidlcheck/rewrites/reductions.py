@@ -10,7 +10,8 @@ from math import prod
 import numpy as np
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need
 
 _AXES_RULES = (
     "reduce.multi-axis reduce.axes-omitted reduce.axis reduce.keepdims shape.too-many-dims"

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few
 
 _RULES = (
     "resize.mode resize.axis resize.downscale resize.scale-mismatch resize.scale-not-power-of-two "
@@ -60,6 +61,9 @@ def _matrix(
     matrix, rows = moves.blank_matrix(len(sources), old), np.arange(len(sources))
     below = np.floor(sources)
     if mode == "nearest":
+        if rounding not in ("floor", "ceil"):  # runtimes differ on what is a tie
+            off_tie = np.abs(sources - below - _HALF)
+            need(not ((off_tie > 0) & (off_tie < 1e-5)).any())
         up = {
             "floor": sources < below,
             "ceil": sources > below,
@@ -103,6 +107,7 @@ def _matrices(site: Site) -> dict[int, Matrix]:
             ("ceil" if scale < 1 else "floor") if old_form else site.attribute("nearest_mode", "")
         )
         if scale != 1:
+            need(new != old)  # the runtime may then copy, or may not
             sources = _sources(coordinates, old, new, np.float32(scale))
             inside_only = mode == "cubic" and bool(site.attribute("exclude_outside"))
             matrices[axis] = _matrix(

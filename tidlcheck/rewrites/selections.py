@@ -1,22 +1,16 @@
 """Where, in the uses that need no choice at run time."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tidlcheck.graph import Node
-from tidlcheck.rewrites.site import Site, Value, need, rewrite
+from tidlcheck.rewrites.registry import rewrite
+from tidlcheck.rewrites.site import Site, Value, need
 
 _MISSING = "op.unsupported op.disabled"
-
-
-def _number(site: Site, name: str) -> float:
-    (number,) = site.view.context.operand(name).numbers()
-    return float(number)
-
-
-def _producer(site: Site, name: str, *operators: str) -> Node:
-    node = site.view.graph.producers[name]
-    need(node.op in operators)
-    return node
 
 
 @rewrite("Where", f"{_MISSING} where.constant-condition const.dtype", any_type=True)
@@ -40,25 +34,41 @@ def where_by_masks(site: Site) -> Value:
 def drop_nan_guard(site: Site) -> Value:
     """Removed a guard against NaN after a Softmax.
 
-    PyTorch writes it for rows of attention that are wholly masked. The C7x has no NaN.
+    PyTorch writes it for rows of attention that are wholly masked with minus infinity.
     """
     condition, _, scores = site.view.node.inputs
-    need(_producer(site, condition, "IsNaN").inputs == (scores,))
-    _producer(site, scores, "Softmax")
+    need(site.producer(condition, "IsNaN").inputs == (scores,))
+    softmax = site.producer(scores, "Softmax")
+    need(softmax.attributes.get("axis", -1) in (-1, site.input(2).rank - 1))
+    masks = [mask for mask in _constants_behind(site, softmax) if not np.isfinite(mask).all()]
+    need(len(masks) <= 1 and all(np.isfinite(np.atleast_1d(m)).any(-1).all() for m in masks))
     return site.input(2)
+
+
+def _constants_behind(site: Site, start: Node) -> Iterator[NDArray[Any]]:
+    """The float constants that reach a node other than through a product of matrices."""
+    graph, pending, seen = site.view.graph, [start], {start}
+    while pending:
+        node = pending.pop()
+        for tensor in (graph.tensors[name] for name in node.inputs if name):
+            if tensor.stored and tensor.dtype == "float32":
+                yield site.values(tensor)
+        onward = {n for n in graph.feeders(node) if n.op not in ("MatMul", "Gemm", "Einsum")} - seen
+        pending += onward
+        seen |= onward
 
 
 @rewrite("Where", _MISSING, any_type=True)
 def where_to_leaky_relu(site: Site) -> Value:
     """Turned a Where on the sign into Relu or LeakyRelu."""
     condition, above, below = site.view.node.inputs
-    test = _producer(site, condition, "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+    test = site.producer(condition, "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
     if test.op.startswith("Less"):
         above, below = below, above
     x = site.value(above)
-    need(test.inputs[0] == above and _number(site, test.inputs[1]) == 0 and x.dtype == "float32")
+    need(test.inputs[0] == above and site.number(test.inputs[1]) == 0 and x.dtype == "float32")
     if below not in site.view.graph.producers:
-        need(_number(site, below) == 0)
+        need(site.number(below) == 0)
         return site.emit("Relu", x)
-    (slope,) = (name for name in _producer(site, below, "Mul").inputs if name != above)
-    return site.emit("LeakyRelu", x, alpha=_number(site, slope))
+    (slope,) = (name for name in site.producer(below, "Mul").inputs if name != above)
+    return site.emit("LeakyRelu", x, alpha=site.number(slope))

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tidlcheck import bounds
 from tidlcheck.graph import Graph, Node, Shape, Tensor
+from tidlcheck.rewrites.registry import Rewrite, rewrites_for
 from tidlcheck.rulebook.context import Context, Placement
 from tidlcheck.rulebook.judge import judge, observe
 from tidlcheck.rulebook.operands import OMITTED, UNKNOWABLE, Operand
@@ -57,16 +58,6 @@ NOTHING = Value(OMITTED)
 Results = Value | Sequence[Value]
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    name: str
-    summary: str
-    operators: tuple[str, ...]
-    rules: tuple[str, ...]
-    any_type: bool
-    apply: Callable[["Site"], Results]
-
-
 @dataclass
 class Draft:
     """What replaces a node: `results` stand for its outputs, in order."""
@@ -90,32 +81,6 @@ class Draft:
 
     def shape_of(self, output: str) -> NDArray[np.int64]:
         return np.array(self.tensors[output].shape, np.int64)
-
-
-REWRITES: list[Rewrite] = []
-
-
-def rewrite(
-    operators: str, rules: str, *, any_type: bool = False
-) -> Callable[[Callable[["Site"], Results]], None]:
-    """Register a rewrite; its docstring tells the user what it did. The first that fits is used."""
-
-    def register(function: Callable[["Site"], Results]) -> None:
-        summary = (function.__doc__ or "").splitlines()[0].rstrip(".")
-        name = function.__name__.replace("_", "-")
-        REWRITES.append(
-            Rewrite(
-                name, summary, tuple(operators.split()), tuple(rules.split()), any_type, function
-            )
-        )
-
-    return register
-
-
-def rewrites_for(*rules: str, op: str | None = None) -> list[Rewrite]:
-    return [
-        r for r in REWRITES if not set(rules).isdisjoint(r.rules) and op in (None, *r.operators)
-    ]
 
 
 def draft_for(node: NodeView, rules: Collection[str], *, read_weights: bool = True) -> Draft | None:
@@ -195,6 +160,15 @@ class Site:
         need(operand.tensor.is_static)
         return Value(operand)
 
+    def producer(self, name: str, *operators: str) -> Node:
+        node = self.view.graph.producers[name]
+        need(node.op in operators)
+        return node
+
+    def number(self, name: str) -> float:
+        (number,) = self.view.context.operand(name).numbers()
+        return float(number)
+
     def has(self, position: int) -> bool:
         return self.view.input(position).named
 
@@ -227,7 +201,9 @@ class Site:
         need(set(self.view.node.inputs[1:]).isdisjoint(self._model.fed_inputs))
 
     def array(self, position: int) -> NDArray[Any]:
-        tensor = self.view.input(position).tensor
+        return self.values(self.view.input(position).tensor)
+
+    def values(self, tensor: Tensor) -> NDArray[Any]:
         if callable(tensor.data) and not self._draft.reads_weights:
             need_room(tensor.shape or (), tensor.dtype or "float32")
             return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape or ())

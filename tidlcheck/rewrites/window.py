@@ -24,6 +24,15 @@ class Window:
         return (self.outputs - 1) * self.stride + self.extent - self.begin - length
 
 
+def _runtime_agrees(site: Site, window: Window, length: int) -> bool:
+    """In these corners ONNX Runtime pools otherwise than onnx infers."""
+    starts_inside = (window.outputs - 1) * window.stride < length + window.begin
+    if site.attribute("auto_pad", "NOTSET").startswith("SAME"):
+        return starts_inside and window.dilation == 1 and not site.attribute("ceil_mode")
+    overhang = window.extent - length - window.begin
+    return starts_inside and overhang <= max(site.attribute("pads", (0,)))
+
+
 def windows(site: Site, kernel: tuple[int, ...]) -> list[Window]:
     ones, mode = [1] * len(kernel), site.attribute("auto_pad", "NOTSET")
     found = []
@@ -35,5 +44,11 @@ def windows(site: Site, kernel: tuple[int, ...]) -> list[Window]:
         begin = same.get(mode, site.attribute("pads", [0] * len(kernel))[axis])
         need(min(size, stride, dilation) > 0)
         need_few(unpadded.extent, stride, begin)
-        found.append(Window(size, stride, dilation, begin, unpadded.outputs))
+        window, length = (
+            Window(size, stride, dilation, begin, unpadded.outputs),
+            site.x.shape[2 + axis],
+        )
+        if site.op.endswith("Pool"):
+            need(_runtime_agrees(site, window, length))
+        found.append(window)
     return found

@@ -1,1 +1,1 @@
-"""What a team puts around the check: settings, gates, baselines, comparisons and verification."""
+"""What a team puts around the check: settings, TI's configs, gates and baselines."""

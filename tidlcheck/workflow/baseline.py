@@ -35,6 +35,8 @@ def write_baseline(path: Path, analyses: Iterable[Analysis]) -> None:
             "soc": chip,
             "tidl": release,
             "subgraphs": entry.subgraphs,
+            "macs": entry.macs,
+            "cpu_macs": entry.cpu_macs,
             "findings": [
                 {
                     "rule": rule,
@@ -71,7 +73,9 @@ def _read(path: Path) -> Mapping[Key, Standing]:
 
 
 def _entry(table: Any, where: str) -> tuple[Key, Standing]:
-    model = Fields(table, where, ("path", "soc", "tidl", "subgraphs", "findings"))
+    model = Fields(
+        table, where, ("path", "soc", "tidl", "subgraphs", "macs", "cpu_macs", "findings")
+    )
     severities, operators = {}, {}
     for entry in model.many("findings", dict):
         finding = Fields(entry, where, ("rule", "severity", "operators"))
@@ -80,6 +84,6 @@ def _entry(table: Any, where: str) -> tuple[Key, Standing]:
         operators[rule] = {op: Fields(counts, where, counts).get(op, int) for op in counts}
     with model.blamed():
         chip, release = find_chip(model.get("soc", str)), find_release(model.get("tidl", str))[0]
-    return (model.get("path", str), chip.id, release.id), Standing(
-        model.get("subgraphs", int), severities, operators
-    )
+    subgraphs, macs, cpu_macs = (model.get(key, int) for key in ("subgraphs", "macs", "cpu_macs"))
+    standing = Standing(subgraphs, macs, cpu_macs, severities, operators)
+    return (model.get("path", str), chip.id, release.id), standing

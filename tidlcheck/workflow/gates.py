@@ -28,6 +28,11 @@ def gate(analysis: Analysis, choices: Choices, arguments: str = "") -> Outcome:
             failed.append(
                 f"{counted(now.subgraphs, 'subgraph')}, where the baseline has {before.subgraphs}"
             )
+        if before and now.lost_macs_since(before):
+            was = percent(before.cpu_macs, before.macs)
+            failed.append(
+                f"{percent(now.cpu_macs, now.macs)} of MACs on the CPU, where the baseline has {was}"
+            )
     else:
         failing = [f for f in serious if f.severity == "error" or choices.fail_on == "warning"]
         if warnings := sum(finding.severity == "warning" for finding in failing):
@@ -41,7 +46,10 @@ def _thresholds(analysis: Analysis, choices: Choices) -> Iterator[str]:
         yield f"{counted(tally.subgraphs, 'subgraph')}, and max-subgraphs is {choices.max_subgraphs}"
     if choices.max_cpu_nodes is not None and tally.cpu_nodes > choices.max_cpu_nodes:
         yield f"{counted(tally.cpu_nodes, 'node')} on the CPU, and max-cpu-nodes is {choices.max_cpu_nodes}"
-    if choices.min_offload is not None and 100 * tally.offloaded_share < choices.min_offload:
+    if (
+        choices.min_offload is not None
+        and round(100 * tally.offloaded_share, 12) < choices.min_offload
+    ):
         share = (
             f"{percent(tally.offloaded_macs, tally.macs)} of MACs"
             if tally.macs

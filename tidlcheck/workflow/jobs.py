@@ -1,8 +1,11 @@
 """Puts together, for each file that the user names, the model and all that was chosen for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tidlcheck.errors import UsageError
+from tidlcheck.target.options import META_ARCH_FILE
 from tidlcheck.workflow.choices import Choices
 from tidlcheck.workflow.settings import find_settings, read_settings
 
@@ -11,6 +14,13 @@ from tidlcheck.workflow.settings import find_settings, read_settings
 class Job:
     model: Path
     choices: Choices
+    configs: tuple[Path, ...] = ()
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that it reads, and that no output may replace."""
+        named = (self.choices.rules, self.choices.options.get(META_ARCH_FILE))
+        return [self.model, *self.configs, *(Path(str(file)) for file in named if file)]
 
 
 def is_ti_config(path: Path) -> bool:
@@ -26,19 +36,20 @@ def expanded(path: Path) -> list[Path]:
     return indexed_configs(path)
 
 
-def job_for(path: Path, typed: Choices, config: Path | None) -> Job:
+def job_for(path: Path, typed: Choices, configs: Sequence[Path]) -> Job:
     """The command line wins over a TI config, and that over the settings."""
     model, beneath = path, Choices()
-    ti_path = path if is_ti_config(path) else config if config and is_ti_config(config) else None
-    if ti_path:
-        from tidlcheck.workflow.ti_config import RUNNER_DEFAULTS, read_config
+    ti_paths = [file for file in (path, *configs) if is_ti_config(file)]
+    settings_paths = [file for file in configs if not is_ti_config(file)]
+    if len(ti_paths) > 1 or len(settings_paths) > 1:
+        raise UsageError("a model takes one of TI's configs and one settings file, at most")
+    for ti_path in ti_paths:
+        from tidlcheck.workflow.ti_config import read_config, runner_defaults
 
         ti_config = read_config(ti_path)
         model = ti_config.model() if ti_path == path else path
-        typed, beneath = typed.over(ti_config.choices), RUNNER_DEFAULTS
-    settings = (
-        read_settings(config) if config and not is_ti_config(config) else find_settings(model)
-    )
+        typed, beneath = typed.over(ti_config.choices), runner_defaults()
+    settings = read_settings(settings_paths[0]) if settings_paths else find_settings(model)
     if settings:
         beneath = settings.for_model(model).over(beneath)
-    return Job(model, typed.over(beneath))
+    return Job(model, typed.over(beneath), (*ti_paths, *settings_paths))

@@ -11,11 +11,9 @@ import yaml
 from tidlcheck.errors import UsageError
 from tidlcheck.files import read_bytes
 from tidlcheck.target.options import META_ARCH_FILE, known_names
+from tidlcheck.target.rule_files import table
 from tidlcheck.workflow.choices import Choices
 
-# What TI's runner does unless the config says otherwise.
-RUNNER_DEFAULTS = Choices(soc="am62a")
-_RUNNER_OPTIONS = {"advanced_options:max_num_subgraph_nodes": 3000}
 _RUNNER_SPELLINGS = {
     "deny_list_layer_type": "deny_list:layer_type",
     "deny_list_layer_name": "deny_list:layer_name",
@@ -49,6 +47,12 @@ class TiConfig:
         raise UsageError(f"{self.path}: its model {model} is not there; find it, {advice}")
 
 
+def runner_defaults() -> Choices:
+    """What TI's runner does unless the config says otherwise."""
+    options = {"advanced_options:max_num_subgraph_nodes": table("runner-subgraph-nodes")}
+    return Choices(soc="am62a", options=options)
+
+
 def indexed_configs(path: Path) -> list[Path]:
     """The configs that an index lists; for any other config, itself."""
     listed = _load(path).get("configs")
@@ -71,7 +75,7 @@ def read_config(path: Path) -> TiConfig:
             f"{path}: it compiles with TVM, which partitions in its own way; "
             "tidlcheck predicts only ONNX Runtime and TFLite"
         )
-    options: dict[str, object] = dict(_RUNNER_OPTIONS)
+    options: dict[str, object] = {}
     for name, value in _set_entries(session.get("runtime_options", {}), path).items():
         name = _RUNNER_SPELLINGS.get(name, name)
         if name in known_names():  # the others are the runner's own
@@ -100,10 +104,10 @@ def _load(path: Path) -> Mapping[str, Any]:
     return file if isinstance(file, Mapping) else {}
 
 
-def _set_entries(table: object, path: Path) -> dict[str, Any]:
-    if not isinstance(table, Mapping):
+def _set_entries(entries: object, path: Path) -> dict[str, Any]:
+    if not isinstance(entries, Mapping):
         raise UsageError(f"{path}: runtime_options must be a mapping")
-    return {str(key): value for key, value in table.items() if value is not None and value != ""}
+    return {str(key): value for key, value in entries.items() if value is not None and value != ""}
 
 
 def _text(value: object, path: Path) -> str:

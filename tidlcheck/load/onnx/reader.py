@@ -3,15 +3,16 @@
 import contextlib
 from pathlib import Path
 
-from onnx import GraphProto, ModelProto
+from onnx import GraphProto, ModelProto, defs
 
-from tidlcheck.graph import Caveat, Graph
+from tidlcheck.graph import UNKNOWN_OPERATOR, Caveat, Graph
 from tidlcheck.load.onnx import convert, protos, shapes, skeleton
 from tidlcheck.load.onnx.plain_runtime import load_plainly
 from tidlcheck.load.onnx.skeleton import Skeleton
 from tidlcheck.load.onnx.weights import Weight
 from tidlcheck.load.request import Request
-from tidlcheck.words import first_line
+from tidlcheck.target.rule_files import table
+from tidlcheck.words import first_line, listed
 
 
 def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
@@ -24,7 +25,11 @@ def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
         model = file.model
         text = f"Shape inference failed, so only the stored shapes count: {first_line(error)}"
         caveats.append(Caveat("model.shape-inference", text))
-    rewritten = _rewrite(model, request, scratch, caveats) if request.optimise else None
+    if unknown := _unknown_operators(model):
+        text = f"ONNX Runtime knows no {listed(unknown, 'or')}, and so cannot load the model."
+        caveats.append(Caveat(UNKNOWN_OPERATOR, text))
+    loads = request.optimise and not unknown
+    rewritten = _rewrite(model, request, scratch, caveats) if loads else None
     seen = rewritten or load_plainly(model, copy_shared_dq=request.copy_shared_dq)
     weights = _weights_by_name(file)
     if rewritten:
@@ -40,7 +45,17 @@ def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
         rewritten=rewritten is not None,
         shapes_missing=shapes.adds_shapes(file.model, model),
         caveats=tuple(caveats),
+        data_files=file.data_files,
     )
+
+
+def _unknown_operators(model: ModelProto) -> list[str]:
+    """An exporter leaves these where it has no translation. Other domains may be plug-ins."""
+    nodes = (node for graph in protos.all_graphs(model.graph) for node in graph.node)
+    used = {node.op_type for node in nodes if node.domain in protos.DEFAULT_DOMAINS}
+    used -= {*table("runtime-operators"), *(function.name for function in model.functions)}
+    too_new = protos.opset_of(model) > defs.onnx_opset_version()
+    return [] if too_new else sorted(op for op in used if not defs.has(op))
 
 
 def _rewrite(
