@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import os
-import secrets
 import shutil
 import sys
 import tempfile
@@ -51,7 +50,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Unlike a TemporaryDirectory, it goes even if Ctrl-C comes while it is made or removed."""
-    folder = Path(parent or tempfile.gettempdir(), f".tidlcheck-{secrets.token_hex(8)}")
+    folder = Path(parent or tempfile.gettempdir(), f".tidlcheck-{os.urandom(8).hex()}")
     remove = partial(shutil.rmtree, folder, ignore_errors=True)
     atexit.register(remove)
     try:

@@ -6,6 +6,7 @@ with ours. multiprocessing is no use here: it would import the caller's script a
 
 import atexit
 import contextlib
+import gc
 import importlib
 import os
 import pickle
@@ -18,6 +19,8 @@ from typing import IO, Any, cast
 from tidlcheck.errors import TidlcheckError
 
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; from tidlcheck.isolated import serve; serve()"
+# Imports and graphs make many objects that last; by default, collecting would scan them over and over.
+GC_THRESHOLD = 100_000
 
 
 class HelperDied(Exception):
@@ -51,6 +54,7 @@ def call(module: str, function: str, *arguments: object) -> Any:
         try:
             pickle.dump((module, function, arguments), requests)
             requests.flush()
+            importlib.import_module("numpy")  # the reply will need it, and the helper is busy
             result, error = pickle.load(replies)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError) as cause:
             stop()
@@ -72,6 +76,7 @@ def stop() -> None:
 
 
 def serve() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not reach the channel
     for module in filter(None, sys.argv[1].split(",")):

@@ -41,15 +41,15 @@ def _top(
     the model passes, 1 for an error finding or a failed gate, and 2 for a file or an argument
     that cannot be used.
     """
+    if version:
+        output.show(f"tidlcheck {__version__}")
+        raise typer.Exit
 
 
 def dispatch(arguments: list[str]) -> int:
-    if arguments[:1] == ["--version"]:  # typer would load pydantic to read the flag
-        output.show(f"tidlcheck {__version__}")
-        return output.PASSED
     if not arguments:
         arguments = ["--help"]
-    elif arguments[0] not in (*_COMMANDS, "-h", "--help"):
+    elif arguments[0] not in (*_COMMANDS, "-h", "--help", "--version"):
         arguments = ["check", *arguments]
     command = typer.main.get_command(app)
     try:

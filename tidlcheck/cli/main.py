@@ -1,6 +1,7 @@
 """The entry point: runs a command, and turns whatever goes wrong into one line and a status."""
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -22,7 +23,10 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that scratch files go
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(isolated.GC_THRESHOLD)
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would collect every object once more, only to exit
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:
@@ -56,7 +60,7 @@ def _start_reader(arguments: list[str]) -> None:
     for model in (Path(word) for word in arguments if word.lower().endswith(".onnx")):
         with contextlib.suppress(TidlcheckError):
             if format_of(model) == "onnx":
-                isolated.start("tidlcheck.load.onnx.reader")
+                isolated.start("tidlcheck.load.onnx.reader", "tidlcheck.load.onnx.basic_runtime")
                 return
 
 
