@@ -1,6 +1,7 @@
 """A short, seeded run of each fuzzer."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -13,7 +14,9 @@ import fuzzing
 @pytest.mark.parametrize("reader", fuzzing.READERS)
 def test_a_damaged_file_gives_a_report_or_one_line(reader):
     command = [sys.executable, fuzzing.__file__, reader, "--cases", "150"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    # Each of numpy's threads reserves memory, which on many cores would use up the cap.
+    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stdout + done.stderr
     statuses = set(json.loads(done.stdout)["outcomes"])
     assert statuses & {"0", "1"}, "no damaged file got past the first checks"
