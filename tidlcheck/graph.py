@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,8 +21,6 @@ Shape = tuple[int, ...]  # 0 stands for a symbolic or missing size, as it does i
 
 # What ONNX Runtime appends to the names of its copies of a shared DequantizeLinear.
 COPY_SUFFIX = "/duplicated"
-# The caveat of a model that no runtime loads.
-UNKNOWN_OPERATOR = "model.unknown-operator"
 
 
 @dataclass(frozen=True)
@@ -72,6 +70,7 @@ class Caveat:
 
     rule: str
     text: str
+    severity: str = "warning"  # an error if no runtime loads the model
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +87,10 @@ class Graph:
     inner_nodes: tuple[Node, ...] = ()  # TFLite operators outside the main subgraph
     caveats: tuple[Caveat, ...] = ()
     data_files: frozenset[Path] = frozenset()  # ONNX's external data
+
+    @property
+    def why_unloadable(self) -> str | None:
+        return next((caveat.text for caveat in self.caveats if caveat.severity == "error"), None)
 
     @cached_property
     def producers(self) -> Mapping[str, Node]:
@@ -150,9 +153,9 @@ class Graph:
 
         return tuple(self.nodes[index] for index in nx.lexicographical_topological_sort(self.dag))
 
-    def upstream(self, nodes: Iterable[Node]) -> set[int]:
-        """The nodes and their ancestors, by the edges that TIDL sees."""
-        return _reach(nodes, self.feeders)
+    def upstream(self, nodes: Iterable[Node], short_of: Collection[str] = ()) -> set[int]:
+        """The nodes and their ancestors, by the edges that TIDL sees, short of some operators."""
+        return _reach(nodes, lambda node: [n for n in self.feeders(node) if n.op not in short_of])
 
     def downstream(self, nodes: Iterable[Node]) -> set[int]:
         """The nodes and their descendants, by the edges that TIDL sees."""

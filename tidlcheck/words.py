@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+NAME_WIDTH = 60  # of a node or a tensor in a message
 
 
 def printable(text: str) -> str:

@@ -13,7 +13,7 @@ from tidlcheck.diagnose.options import option_problems
 from tidlcheck.diagnose.origins import data_nodes
 from tidlcheck.diagnose.remedies import with_remedies
 from tidlcheck.diagnose.what_if import Reload, WhatIf
-from tidlcheck.graph import UNKNOWN_OPERATOR, Graph, Node
+from tidlcheck.graph import Graph, Node
 from tidlcheck.partition.results import Partition, Problem
 from tidlcheck.rulebook.facts.subgraph import RESIZES, stages_of
 from tidlcheck.rulebook.judge import Reason
@@ -103,7 +103,7 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
     findings = [*findings_from(problems), *cause_findings(partition, what_if)]
     if reload is not None:
         findings = detector_findings(partition, with_remedies(partition, findings), what_if)
-    if any(finding.rule == UNKNOWN_OPERATOR for finding in findings):  # nothing could be proved
+    if partition.graph.why_unloadable:  # nothing could be proved
         findings = [replace(f, command="") if f.command.startswith("fix") else f for f in findings]
     findings = [adjusted for f in findings if (adjusted := _adjusted(f, partition.target))]
     findings.sort(key=_urgency)

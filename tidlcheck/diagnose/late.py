@@ -1,26 +1,19 @@
 """What the rows find after the partition: in the model, in each subgraph, and in each node."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
-from tidlcheck.graph import UNKNOWN_OPERATOR
 from tidlcheck.partition.results import Partition, Problem
 from tidlcheck.rulebook.judge import Reason, observe
 from tidlcheck.rulebook.rows import VERDICT_STAGES
 from tidlcheck.rulebook.views import BoundaryView, ModelView, NodeView, SubgraphView
 
-_CAVEATS: Mapping[str, str] = {
-    "model.weights-missing": "note",
-    "model.folding-unknown": "note",
-    UNKNOWN_OPERATOR: "error",
-}
-
 
 def late_problems(partition: Partition) -> Iterator[Problem]:
     context, graph = partition.context, partition.graph
     for caveat in graph.caveats:
-        severity = _CAVEATS.get(caveat.rule, "warning")
-        yield Problem(Reason(caveat.rule, caveat.text, severity, uncertain=severity == "warning"))
+        doubted = caveat.severity == "warning"
+        yield Problem(Reason(caveat.rule, caveat.text, caveat.severity, uncertain=doubted))
     yield from map(Problem, observe(ModelView(context), ["model"]))
     for subgraph in partition.subgraphs:
         members = set(subgraph.nodes)

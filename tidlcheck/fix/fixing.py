@@ -15,7 +15,6 @@ from tidlcheck.fix.lowering import lowered
 from tidlcheck.fix.pool import Pool, data_file_of
 from tidlcheck.fix.proof import Proof, prove
 from tidlcheck.fix.search import Progress, improved
-from tidlcheck.graph import UNKNOWN_OPERATOR
 from tidlcheck.load.onnx import protos, shapes, skeleton
 from tidlcheck.pipeline import analyse, blaming
 from tidlcheck.target.target import Target
@@ -43,9 +42,8 @@ def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
         raise UsageError(
             f"{path}: fix is for ONNX; for TFLite, make the change in the source model, or export that to ONNX"
         )
-    for caveat in before.graph.caveats:
-        if caveat.rule == UNKNOWN_OPERATOR:
-            raise ModelError(f"{path}: {caveat.text}")
+    if why := before.graph.why_unloadable:
+        raise ModelError(f"{path}: {why}")
     with blaming(path), scratch_folder() as scratch:
         file = skeleton.read(path.absolute())
         if file.caveats:

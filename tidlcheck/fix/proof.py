@@ -132,7 +132,7 @@ def _compare(
             )
     differs, difference, largest, name = max(measured)
     varies = any(
-        difference_of(expected[0][name], other[name])[1] for other in expected for name in other
+        difference_of(expected[0][name], other[name])[1] for other in expected[1:] for name in other
     )
     return Proof(not differs, len(expected), difference, name, largest, varies)
 

@@ -8,9 +8,7 @@ from tidlcheck.diagnose.cost import Tally, macs_are_exact
 from tidlcheck.diagnose.finding import Finding, Gain
 from tidlcheck.report.outcome import Outcome
 from tidlcheck.target.target import Target
-from tidlcheck.words import counted, dims, listed, percent, scaled, some
-
-_NAME_WIDTH = 60
+from tidlcheck.words import NAME_WIDTH, counted, dims, listed, percent, scaled, some
 
 
 def target_line(target: Target) -> str:
@@ -88,7 +86,7 @@ def title(finding: Finding) -> str:
 
 
 def node_list(analysis: Analysis, finding: Finding, most: int = 3) -> str:
-    return some([analysis.graph.title(node, _NAME_WIDTH) for node in finding.nodes], most)
+    return some([analysis.graph.title(node, NAME_WIDTH) for node in finding.nodes], most)
 
 
 def details(finding: Finding, most: int = 3) -> list[str]:

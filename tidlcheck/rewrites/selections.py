@@ -47,15 +47,11 @@ def drop_nan_guard(site: Site) -> Value:
 
 def _constants_behind(site: Site, start: Node) -> Iterator[NDArray[Any]]:
     """The float constants that reach a node other than through a product of matrices."""
-    graph, pending, seen = site.view.graph, [start], {start}
-    while pending:
-        node = pending.pop()
-        for tensor in (graph.tensors[name] for name in node.inputs if name):
+    graph = site.view.graph
+    for index in graph.upstream([start], short_of=("MatMul", "Gemm", "Einsum")):
+        for tensor in (graph.tensors[name] for name in graph.nodes[index].inputs if name):
             if tensor.stored and tensor.dtype == "float32":
                 yield site.values(tensor)
-        onward = {n for n in graph.feeders(node) if n.op not in ("MatMul", "Gemm", "Einsum")} - seen
-        pending += onward
-        seen |= onward
 
 
 @rewrite("Where", _MISSING, any_type=True)

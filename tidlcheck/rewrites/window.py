@@ -1,6 +1,6 @@
 """The geometry of a convolution or a pool, with its padding worked out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tidlcheck.rewrites.site import Site, need, need_few
 
@@ -44,11 +44,8 @@ def windows(site: Site, kernel: tuple[int, ...]) -> list[Window]:
         begin = same.get(mode, site.attribute("pads", [0] * len(kernel))[axis])
         need(min(size, stride, dilation) > 0)
         need_few(unpadded.extent, stride, begin)
-        window, length = (
-            Window(size, stride, dilation, begin, unpadded.outputs),
-            site.x.shape[2 + axis],
-        )
+        window = replace(unpadded, begin=begin)
         if site.op.endswith("Pool"):
-            need(_runtime_agrees(site, window, length))
+            need(_runtime_agrees(site, window, site.x.shape[2 + axis]))
         found.append(window)
     return found

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from onnx import GraphProto, ModelProto, defs
 
-from tidlcheck.graph import UNKNOWN_OPERATOR, Caveat, Graph
+from tidlcheck.graph import Caveat, Graph
 from tidlcheck.load.onnx import convert, protos, shapes, skeleton
 from tidlcheck.load.onnx.plain_runtime import load_plainly
 from tidlcheck.load.onnx.skeleton import Skeleton
@@ -27,7 +27,7 @@ def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
         caveats.append(Caveat("model.shape-inference", text))
     if unknown := _unknown_operators(model):
         text = f"ONNX Runtime knows no {listed(unknown, 'or')}, and so cannot load the model."
-        caveats.append(Caveat(UNKNOWN_OPERATOR, text))
+        caveats.append(Caveat("model.unknown-operator", text, "error"))
     loads = request.optimise and not unknown
     rewritten = _rewrite(model, request, scratch, caveats) if loads else None
     seen = rewritten or load_plainly(model, copy_shared_dq=request.copy_shared_dq)
@@ -69,14 +69,14 @@ def _rewrite(
         try:
             if request.has_newer_rewrites and basic_runtime.newer_rewrites_apply(model, scratch):
                 text = "This release's ONNX Runtime may fuse or move nodes that are judged here as they are."
-                caveats.append(Caveat("model.folding-unknown", text))
+                caveats.append(Caveat("model.folding-unknown", text, "note"))
             rewritten = basic_runtime.rewrite(model, scratch, copy_shared_dq=request.copy_shared_dq)
         except RuntimeRefused as error:
             obstacle = f"The installed ONNX Runtime refuses the model ({error})"
         else:
             if 0 < (opset := protos.opset_of(model)) == request.opset_without_kernels:
                 text = f"At opset {opset} TI's ONNX Runtime folds fewer constants than is predicted here."
-                caveats.append(Caveat("model.folding-unknown", text))
+                caveats.append(Caveat("model.folding-unknown", text, "note"))
             return rewritten
     text = f"{obstacle}, so the graph is judged without ONNX Runtime's rewrites."
     caveats.append(Caveat("model.rewrites-unknown", text))

@@ -120,7 +120,9 @@ def _missing_data(missing: Mapping[str, bool]) -> tuple[Caveat, ...]:
     text = f"The external data in {some(list(missing))} is missing or cut short"
     if any(missing.values()):
         return (Caveat("model.values-missing", f"{text}, and it holds shapes, axes or scales."),)
-    return (Caveat("model.weights-missing", f"{text}; the partition does not depend on it."),)
+    return (
+        Caveat("model.weights-missing", f"{text}; the partition does not depend on it.", "note"),
+    )
 
 
 def _check_tensor(tensor: TensorProto) -> None:

@@ -10,14 +10,14 @@ from tidlcheck.rulebook.facts.resize import resize_stages
 from tidlcheck.rulebook.operands import UNKNOWABLE
 from tidlcheck.rulebook.views import BoundaryView, NodeView, SubgraphView
 from tidlcheck.target.rule_files import table
-from tidlcheck.words import listed, shortened, some
+from tidlcheck.words import NAME_WIDTH, listed, shortened, some
 
 RESIZES = ("Resize", "Upsample", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
-_NAMES_SHOWN, _NAME_WIDTH = 6, 60
+_NAMES_SHOWN = 6
 
 
 def _names(tensors: Sequence[str]) -> str:
-    return some([shortened(name, _NAME_WIDTH) for name in tensors], _NAMES_SHOWN)
+    return some([shortened(name, NAME_WIDTH) for name in tensors], _NAMES_SHOWN)
 
 
 def _holds(view: SubgraphView, node: Node | None) -> bool:
