@@ -143,6 +143,9 @@ def test_no_output_replaces_any_other_input(cli, tmp_path):
     onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="weights")
     (tmp_path / "heads").write_bytes((SAMPLES / "detector.prototxt").read_bytes())
     (tmp_path / "m.yaml").write_text("session:\n  model_path: m.onnx\n")
+    (tmp_path / "tidlcheck.toml").write_text('baseline = "accepted"\n')
+    for _ in range(2):  # a baseline alone may replace itself
+        assert cli("m.onnx", *AM62A, "--write-baseline", "accepted")[0] == 0
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     target = "m.onnx", *AM62A, "--meta-arch", "heads", "--meta-arch-type", 6
     for words in (
@@ -152,6 +155,9 @@ def test_no_output_replaces_any_other_input(cli, tmp_path):
         ("fix", *target, "-o", "heads"),
         (*target, "--svg", "weights"),
         (*target, "--html", "heads"),
+        (*target, "--svg", "accepted"),
+        (*target, "--svg", "tidlcheck.toml"),
+        ("fix", *target, "-o", "accepted"),
     ):
         status, _, err = cli(*words)
         assert status == 2 and "one of the inputs" in err

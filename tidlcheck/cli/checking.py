@@ -1,7 +1,6 @@
 """One run of `check`, over one model or many."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from tidlcheck.cli import output
@@ -47,14 +46,14 @@ class Run:
                 named = isinstance(error, ModelError) or len(planned) == 1
                 yield Unusable(str(job.model), str(error) if named else f"{job.model}: {error}")
                 continue
-            choices, inputs = job.choices, [*job.inputs, *analysis.graph.data_files, *self._paths]
+            others = (*analysis.graph.data_files, *self._paths)
             if self._new_baseline:
-                refuse_overwriting(self._new_baseline, *inputs)
+                refuse_overwriting(self._new_baseline, *job.with_baseline(None).inputs, *others)
                 write_baseline(self._new_baseline, [analysis])
-                choices = replace(choices, baseline=self._new_baseline)
-            outcome = gate(analysis, choices, self._arguments.as_typed(job, path))
+                job = job.with_baseline(self._new_baseline)
+            outcome = gate(analysis, job.choices, self._arguments.as_typed(job, path))
             yield outcome
-            self._pictures.draw(outcome, inputs, several=len(planned) > 1)
+            self._pictures.draw(outcome, [*job.inputs, *others], several=len(planned) > 1)
         if self._new_baseline and self._new_baseline.exists():
             output.progress(f"wrote {self._new_baseline}")
 

@@ -129,6 +129,7 @@ def meta_arch(
     with blaming(model):
         graph = load(job.model, target)
         written = write_prototxt(graph, given)
+    # Not job.inputs: the prototxt that the settings name may be written again.
     refuse_overwriting(out, job.model, *job.configs, *graph.data_files)
     write_text(out, written.text)
     output.show(render(graph, written, out, output.width()))

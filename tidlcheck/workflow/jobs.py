@@ -1,7 +1,7 @@
 """Puts together, for each file that the user names, the model and all that was chosen for it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidlcheck.errors import UsageError
@@ -19,8 +19,12 @@ class Job:
     @property
     def inputs(self) -> list[Path]:
         """The files that it reads, and that no output may replace."""
-        named = (self.choices.rules, self.choices.options.get(META_ARCH_FILE))
+        choices = self.choices
+        named = (choices.rules, choices.baseline, choices.options.get(META_ARCH_FILE))
         return [self.model, *self.configs, *(Path(str(file)) for file in named if file)]
+
+    def with_baseline(self, baseline: Path | None) -> "Job":
+        return replace(self, choices=replace(self.choices, baseline=baseline))
 
 
 def is_ti_config(path: Path) -> bool:
@@ -51,5 +55,5 @@ def job_for(path: Path, typed: Choices, configs: Sequence[Path]) -> Job:
         typed, beneath = typed.over(ti_config.choices), runner_defaults()
     settings = read_settings(settings_paths[0]) if settings_paths else find_settings(model)
     if settings:
-        beneath = settings.for_model(model).over(beneath)
+        beneath, settings_paths = settings.for_model(model).over(beneath), [settings.path]
     return Job(model, typed.over(beneath), (*ti_paths, *settings_paths))

@@ -28,12 +28,12 @@ _KEYS = (
 
 @dataclass(frozen=True)
 class Settings:
-    folder: Path
+    path: Path
     common: Choices
     overrides: tuple[tuple[tuple[str, ...], Choices], ...]
 
     def for_model(self, model: Path) -> Choices:
-        relative = Path(os.path.relpath(model.absolute(), self.folder))
+        relative = Path(os.path.relpath(model.absolute(), self.path.parent))
         choices = self.common
         for patterns, override in self.overrides:
             if any(_matches(relative, pattern) for pattern in patterns):
@@ -91,7 +91,7 @@ def _settings(table: Any, path: Path) -> Settings:
         if not override.many("files", str):
             override.fail("files is missing")
         overrides.append((override.many("files", str), _choices(override, folder)))
-    return Settings(folder, _choices(top, folder), tuple(overrides))
+    return Settings(path.absolute(), _choices(top, folder), tuple(overrides))
 
 
 def _tidied(table: Any) -> Any:
