@@ -18,9 +18,9 @@ from onnx import numpy_helper
 
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.errors import TidlcheckError
-from tidlcheck.fix.fixing import fix
+from tidlcheck.fixer.fixing import fix
 from tidlcheck.load.onnx import protos
-from tidlcheck.target.target import resolve_target
+from tidlcheck.targets.target import resolve_target
 
 # The inputs of these operators that hold learned values.
 LEARNED = {
@@ -103,10 +103,12 @@ def measure(path: Path, soc: str) -> tuple[bool, bool, str] | None:
     line += (
         f", difference {proof.largest_difference:.1g} of {proof.largest_value:.1g}" if proof else ""
     )
-    line += ", guided" * bool(proof and proof.guided) + ", CONSTANT OUTPUTS" * bool(
-        proof and not proof.outputs_vary
+    line += (", guided" if proof and proof.guided else "") + (
+        ", CONSTANT OUTPUTS" if proof and not proof.outputs_vary else ""
     )
-    line += ", CHANGED AGAIN" * (not stable) + f", left: {', '.join(left)}" * bool(left)
+    line += (", CHANGED AGAIN" if not stable else "") + (
+        f", left: {', '.join(left)}" if left else ""
+    )
     return is_whole(fixed.before), is_whole(fixed.after), line
 
 

@@ -56,7 +56,7 @@ def side_by_side(commands: Mapping[str, Command], runs: int) -> None:
     first = next(iter(memory.values()))
     for (name, size), median in zip(memory.items(), medians, strict=True):
         ratios = f"x{median / medians[0]:.2f} time, x{size / first:.2f} memory"
-        print(f"{name:44} {median:6.2f} s {size:5.0f} MiB   {ratios * (len(memory) > 1)}")
+        print(f"{name:44} {median:6.2f} s {size:5.0f} MiB   {(ratios if len(memory) > 1 else '')}")
     print(flush=True)
 
 

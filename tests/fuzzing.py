@@ -27,7 +27,7 @@ from random import Random
 
 from mutations import damage_bytes, damage_fields, damage_text
 from tidlcheck.cli.main import run
-from tidlcheck.target.releases import releases
+from tidlcheck.targets.releases import releases
 from tidlcheck.workflow import baseline, settings
 
 ROOT = Path(__file__).resolve().parent.parent

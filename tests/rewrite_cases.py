@@ -1,4 +1,4 @@
-"""For each rewrite, random models that it should mend.
+"""For each rewrite, random models that it should fix.
 
 A case builds on its dice, and may set the release and the optimisation level to fix it for.
 """

@@ -8,7 +8,7 @@ from unittest import mock
 
 from helpers import check, rules
 from tidlcheck.rulebook.rows import Row
-from tidlcheck.target.options import META_ARCH_FILE
+from tidlcheck.targets.options import META_ARCH_FILE
 
 FOLDER = Path(__file__).parent / "suites"
 NAMES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))

@@ -11,9 +11,9 @@ from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rule
 from random_graphs import graphs
 from sample_models import build
 from sample_models.onnx_builder import Net
-from tidlcheck.fix.fixing import fix
-from tidlcheck.rewrites import moves
-from tidlcheck.target.target import resolve_target
+from tidlcheck.fixer.fixing import fix
+from tidlcheck.rewrites import ops
+from tidlcheck.targets.target import resolve_target
 
 
 @pytest.fixture
@@ -101,8 +101,8 @@ def test_names_that_the_options_mention_stay(fixed):
 
 
 def test_a_wrong_rewrite_writes_nothing(cli, tmp_path, monkeypatch):
-    scalar = moves.scalar
-    monkeypatch.setattr(moves, "scalar", lambda site, op, x, n: scalar(site, op, x, n * 1.02))
+    scalar = ops.scalar
+    monkeypatch.setattr(ops, "scalar", lambda site, op, x, n: scalar(site, op, x, n * 1.02))
     net = chain("Relu")
     net.op("Gemm", net.op("Flatten", "relu0_out"), net.weight(256, 4), alpha=2.0)
     net.save(tmp_path / "in.onnx")
@@ -129,7 +129,7 @@ def test_shape_arithmetic_is_folded_once_the_size_is_fixed(fixed):
     assert is_whole(check(path, ort_opt="disable"))
 
 
-def test_duplicate_shapes_and_unnamed_nodes_are_mended(fixed):
+def test_duplicate_shapes_and_unnamed_nodes_are_fixed(fixed):
     model = chain("Relu", "Sigmoid", "Tanh").model()
     model.graph.value_info.extend(list(model.graph.value_info))
     for node in model.graph.node:

@@ -8,7 +8,7 @@ import detectors
 from helpers import AM62A, SAMPLES, assert_refused, check, findings
 from sample_models import build
 from tidlcheck.load.meta_arch import new_message
-from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 
 ANCHORS = [[11, 14, 17, 29], [31, 62, 63, 44], [90, 115, 155, 199]]
 THRESHOLDS = (0.17, 0.62, 77)

@@ -9,9 +9,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rules
 from sample_models.onnx_builder import Net
-from tidlcheck.load.onnx import protos, skeleton, wire
-from tidlcheck.load.onnx.basic_runtime import run_held_back
+from tidlcheck.load.onnx import protos, stripped, wire
 from tidlcheck.load.onnx.batch_norms import without_batch_norms
+from tidlcheck.load.onnx.ort_basic import optimise_as_1_15
 
 TENSORS = st.tuples(
     st.sampled_from(["float32", "float16", "int8", "int64", "float64"]),
@@ -41,11 +41,11 @@ def model_holding(tensors):
 def test_the_weightless_reader_agrees_with_onnx(tmp_path_factory, tensors, external):
     path = tmp_path_factory.mktemp("model") / "m.onnx"
     onnx.save(model_holding(tensors), path, save_as_external_data=external, convert_attribute=True)
-    whole, file = onnx.load(path), skeleton.read(path)
+    whole, file = onnx.load(path), stripped.read(path)
     assert file.model.ByteSize() < 1000 + 50_000 * len(tensors)
     pairs = list(zip(protos.all_tensors(whole), protos.all_tensors(file.model), strict=True))
     for expected, ours in pairs:
-        key = skeleton.weight_key(ours)
+        key = stripped.weight_key(ours)
         assert bool(key) != wire.is_small(expected, protos.byte_size(expected))
         values = file.weights[key]() if key else protos.values_of(ours)
         np.testing.assert_array_equal(values, numpy_helper.to_array(expected), strict=True)
@@ -159,11 +159,11 @@ def test_batch_norms_fold_as_the_runtime_folds_them(tmp_path_factory, layers, ov
     if overridable:
         net.input(16, 16, 3, 3, name=net.graph.node[0].input[1])
     scratch = tmp_path_factory.mktemp("folding")
-    model = skeleton.read(net.save(scratch / "m.onnx", [x, *outputs])).model
+    model = stripped.read(net.save(scratch / "m.onnx", [x, *outputs])).model
     ours, theirs = (
         [
             (node.name, node.input[0], len(node.input), *node.output)
-            for node in run_held_back(source, scratch, copy_shared_dq=True).graph.node
+            for node in optimise_as_1_15(source, scratch, copy_shared_dq=True).graph.node
         ]
         for source in (without_batch_norms(model), model)
     )

@@ -12,8 +12,8 @@ from random_graphs import graphs
 from sample_models.onnx_builder import Net
 from tidlcheck.load.model import load
 from tidlcheck.partition.merging import merged
-from tidlcheck.target.releases import releases
-from tidlcheck.target.target import resolve_target
+from tidlcheck.targets.releases import releases
+from tidlcheck.targets.target import resolve_target
 
 TARGETS = st.fixed_dictionaries(
     {

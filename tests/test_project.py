@@ -12,8 +12,9 @@ from sample_models.build import build
 from tidlcheck import bounds
 
 LAYERS = (
-    *("target", "load", "rulebook", "partition", "detect", "rewrites", "diagnose", "pipeline"),
-    *("fix", "report", "workflow", "api", "cli", "__init__", "__main__"),
+    *("targets", "load", "nodes", "layers", "rulebook", "partition", "cost", "detect", "rewrites"),
+    *("diagnose", "pipeline", "compare", "execute", "fixer", "workflow", "report", "api", "cli"),
+    *("__init__", "__main__"),
 )
 SOURCES = sorted((ROOT / "tidlcheck").rglob("*.py"))
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), SAMPLES / "README.md"]

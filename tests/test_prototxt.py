@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import SAMPLES, check, findings
-from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 
 TEXT = (SAMPLES / "detector.prototxt").read_text()
 

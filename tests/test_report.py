@@ -8,7 +8,7 @@ import tidlcheck
 from helpers import AM62A, SAMPLES, chain, check, findings, rules
 from sample_models import build
 from sample_models.onnx_builder import Net
-from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 
 FORUM = SAMPLES / "forum"
 
@@ -72,7 +72,7 @@ def test_a_nodes_other_violations_follow_the_deciding_one():
     assert "conv.pad-exceeds-width" in findings(report, "conv.stride-mismatch")[0]["message"]
 
 
-def test_the_remedy_names_a_later_release_that_offloads_the_node():
+def test_the_remedy_names_a_newer_release_that_offloads_the_node():
     (finding,) = findings(check(chain("Relu", "Abs"), tidl="9.2"), "op.unsupported")
     assert "TIDL 10.1 should offload it" in finding["remedy"]
 

@@ -9,10 +9,10 @@ import pytest
 
 from helpers import check, rules
 from rewrite_cases import CASES, Dice
-from tidlcheck.fix.fixing import fix
+from tidlcheck.fixer.fixing import fix
 from tidlcheck.rewrites import REWRITES
-from tidlcheck.target.catalogue import catalogue
-from tidlcheck.target.target import resolve_target
+from tidlcheck.targets.catalogue import catalogue
+from tidlcheck.targets.target import resolve_target
 
 SEEDS = range(int(os.environ.get("REWRITE_SEEDS", "8")))
 

@@ -10,7 +10,7 @@ from helpers import chain, check, rules
 from sample_models.onnx_builder import Net
 from sample_models.tflite_builder import Lite
 from tidlcheck.rulebook.row_files import all_rows
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 
 X = [1, 4, 8, 8]
 NEW, NEWEST = "11_02_12_00", "11_02_16_00"

@@ -9,7 +9,7 @@ import pytest
 from helpers import AM62A, ROOT, SAMPLES, assert_refused, chain, check, findings
 from tidlcheck import UsageError
 from tidlcheck.rulebook.row_files import read_rows
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 
 CUT = SAMPLES / "cut_in_two.onnx"
 ROW = '[[row]]\nonnx = ["Conv"]\nrule = "shape.rank"\nwhen = { rank = 3 }\nsays = "{rank}"\n'

@@ -29,8 +29,8 @@ class Report:
         return model_data(self._analysis)
 
     def __str__(self) -> str:
-        from tidlcheck.report.outcome import Outcome
         from tidlcheck.report.text import render
+        from tidlcheck.workflow.outcome import Outcome
 
         return render(Outcome.ungated(self._analysis)).plain
 
@@ -52,7 +52,7 @@ def check(
     report; a file or an argument that cannot be used raises a TidlcheckError.
     """
     from tidlcheck.pipeline import analyse
-    from tidlcheck.target.target import resolve_target
+    from tidlcheck.targets.target import resolve_target
 
     rule_file = None if rules is None else _as_path(rules)
     target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, rule_file)

@@ -38,7 +38,7 @@ class Fields:
         raise UsageError(f"{self.where}: {problem}")
 
     @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
+    def errors_named(self) -> Iterator[None]:
         """Name this table in any error about its values."""
         try:
             yield

@@ -9,18 +9,18 @@ from tidlcheck.diagnose.analysis import Analysis, diagnose
 from tidlcheck.errors import ModelError
 from tidlcheck.load.model import load
 from tidlcheck.partition.engine import partition
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 
 
 def analyse(path: Path, target: Target) -> Analysis:
-    with blaming(path):
+    with errors_named_after(path):
         graph = load(path, target)
         placed = partition(graph, target)
         return diagnose(str(path), placed, reload=partial(load, path))
 
 
 @contextlib.contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def errors_named_after(path: Path) -> Iterator[None]:
     """Name the model in any error about it."""
     try:
         yield

@@ -13,7 +13,7 @@ from typer import Option
 from tidlcheck.errors import UsageError
 
 if TYPE_CHECKING:
-    from tidlcheck.workflow.choices import Choices
+    from tidlcheck.workflow.config import Config
     from tidlcheck.workflow.jobs import Job
 
 Words = list[str] | None
@@ -80,9 +80,9 @@ class TargetArguments:
         Option("--config", metavar="FILE", help="A settings file, or one of TI's *_config.yaml."),
     ] = None
 
-    def choices(self) -> "Choices":
-        from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
-        from tidlcheck.workflow.choices import Choices, parse_shape
+    def typed_config(self) -> "Config":
+        from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
+        from tidlcheck.workflow.config import Config, parse_shape
 
         if len(self.soc or ()) > 1 or len(self.tidl or ()) > 1:
             raise UsageError("only `tidlcheck compare MODEL` takes --soc or --tidl more than once")
@@ -96,7 +96,7 @@ class TargetArguments:
             if not (value.isascii() and value.isdigit() and len(value) < 12):
                 raise UsageError(f"--limit {name} takes a whole number, not {value!r}")
         shapes = (text.rpartition("=") for text in self.input_shape or ())
-        return Choices(
+        return Config(
             soc=next(iter(self.soc or ()), None),
             tidl=next(iter(self.tidl or ()), None),
             ort_opt=self.ort_opt,
@@ -109,14 +109,16 @@ class TargetArguments:
     def job(self, path: Path) -> "Job":
         from tidlcheck.workflow.jobs import job_for
 
-        return job_for(path, self.choices(), self.config or ())
+        return job_for(path, self.typed_config(), self.config or ())
 
     def as_typed(self, job: "Job", path: Path) -> str:
         """The flags that choose the same target again, for the job's model."""
-        words = ["--config", str(path)] * (path != job.model)
+        words = ["--config", str(path)] if path != job.model else []
         for name, value in vars(self).items():
             flag = "-O" if name == "option" else "--" + name.replace("_", "-")
-            for item in value if isinstance(value, list) else [value] * (value is not None):
+            for item in (
+                value if isinstance(value, list) else ([value] if value is not None else [])
+            ):
                 words += (flag, str(item))
         return shlex.join(words)
 

@@ -13,7 +13,7 @@ from tidlcheck.cli.arguments import TargetArguments, Words, with_target
 from tidlcheck.errors import UsageError
 
 if TYPE_CHECKING:
-    from tidlcheck.report.outcome import Outcome, Result
+    from tidlcheck.workflow.outcome import Outcome, Result
 
 Format = Literal["text", "json", "markdown", "sarif", "junit", "github"]
 
@@ -74,11 +74,11 @@ def check(
     """Predict the partition of models, and what would break."""
     from tidlcheck.cli.checking import Run
     from tidlcheck.cli.pictures import Pictures
-    from tidlcheck.report.outcome import Unusable, all_passed
-    from tidlcheck.target.catalogue import find_rule
+    from tidlcheck.targets.catalogue import find_rule
+    from tidlcheck.workflow.outcome import Unusable, all_passed
 
     typed = replace(
-        target.choices(),
+        target.typed_config(),
         fail_on=fail_on,
         max_subgraphs=max_subgraphs,
         max_cpu_nodes=max_cpu_nodes,

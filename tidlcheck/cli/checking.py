@@ -9,13 +9,13 @@ from tidlcheck.cli.pictures import Pictures
 from tidlcheck.errors import ModelError, TidlcheckError, UsageError
 from tidlcheck.files import refuse_overwriting
 from tidlcheck.pipeline import analyse
-from tidlcheck.report.outcome import Result, Unusable
 from tidlcheck.rulebook.row_files import all_rows
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 from tidlcheck.workflow.baseline import write_baseline
-from tidlcheck.workflow.choices import Choices
+from tidlcheck.workflow.config import Config
 from tidlcheck.workflow.gates import gate
 from tidlcheck.workflow.jobs import Job, expanded, is_ti_config, job_for
+from tidlcheck.workflow.outcome import Result, Unusable
 
 
 class Run:
@@ -23,7 +23,7 @@ class Run:
         self,
         paths: Sequence[Path],
         arguments: TargetArguments,
-        typed: Choices,
+        typed: Config,
         pictures: Pictures,
         new_baseline: Path | None,
     ) -> None:
@@ -51,7 +51,7 @@ class Run:
                 refuse_overwriting(self._new_baseline, *job.with_baseline(None).inputs, *others)
                 write_baseline(self._new_baseline, [analysis])
                 job = job.with_baseline(self._new_baseline)
-            outcome = gate(analysis, job.choices, self._arguments.as_typed(job, path))
+            outcome = gate(analysis, job.config, self._arguments.as_typed(job, path))
             yield outcome
             self._pictures.draw(outcome, [*job.inputs, *others], several=len(planned) > 1)
         if self._new_baseline and self._new_baseline.exists():
@@ -66,7 +66,7 @@ class Run:
                     paths += [entry for entry in listed if entry != given]
                 else:
                     job = job_for(path, self._typed, self._arguments.config or ())
-                    yield path, job, job.choices.target()
+                    yield path, job, job.config.target()
             except UsageError as error:
                 if not is_ti_config(path):
                     raise

@@ -24,7 +24,7 @@ def compare(
     ] = "text",
 ) -> int:
     """Compare two exports, or one model across chips and releases."""
-    from tidlcheck.diagnose import difference
+    from tidlcheck.compare import exports
     from tidlcheck.pipeline import analyse
     from tidlcheck.report import comparison
 
@@ -40,12 +40,12 @@ def compare(
     jobs = [variant.job(model) for model in models for variant in variants]
     # One target for both: the old export may lie where no settings reach. A TI config has its own.
     if len(models) == 2 and jobs[0].model == models[0]:
-        jobs[0] = replace(jobs[0], choices=jobs[1].choices)
-    targets = [job.choices.target() for job in jobs]
+        jobs[0] = replace(jobs[0], config=jobs[1].config)
+    targets = [job.config.target() for job in jobs]
     analyses = [analyse(job.model, chosen) for job, chosen in zip(jobs, targets, strict=True)]
     if len(models) == 2:
         output.show(
-            comparison.two_exports(difference.compare(*analyses), output_format, output.width())
+            comparison.two_exports(exports.compare(*analyses), output_format, output.width())
         )
         del analyses[0]
     else:

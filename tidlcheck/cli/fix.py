@@ -22,13 +22,13 @@ def fix(
     The exit status is 1, and nothing is written, if the proof fails.
     """
     from tidlcheck.files import refuse_overwriting
-    from tidlcheck.fix import fixing
+    from tidlcheck.fixer import fixing
     from tidlcheck.report.fixed import render
 
     job = target.job(model)
     refuse_overwriting(out, *job.inputs)
     fixed = fixing.fix(
-        job.model, job.choices.target(), out, lambda step: output.progress(f"{step}...")
+        job.model, job.config.target(), out, lambda step: output.progress(f"{step}...")
     )
     output.show(render(fixed, output.width()))
     return output.PASSED if fixed.after else output.FAILED

@@ -60,7 +60,7 @@ def _start_reader(arguments: list[str]) -> None:
     for model in (Path(word) for word in arguments if word.lower().endswith(".onnx")):
         with contextlib.suppress(TidlcheckError):
             if format_of(model) == "onnx":
-                isolated.start("tidlcheck.load.onnx.reader", "tidlcheck.load.onnx.basic_runtime")
+                isolated.start("tidlcheck.load.onnx.reader", "tidlcheck.load.onnx.ort_basic")
                 return
 
 

@@ -103,9 +103,9 @@ def meta_arch(
     from tidlcheck.detect.prototxt import Given, write_prototxt
     from tidlcheck.files import refuse_overwriting, write_text
     from tidlcheck.load.model import load
-    from tidlcheck.pipeline import blaming
+    from tidlcheck.pipeline import errors_named_after
     from tidlcheck.report.meta_arch import render
-    from tidlcheck.target.chips import chips
+    from tidlcheck.targets.chips import chips
 
     thresholds = {
         "confidence_threshold": confidence_threshold,
@@ -125,12 +125,12 @@ def meta_arch(
     )
     # Heads are the same on every chip; the settings may hold the input's size.
     job = TargetArguments(soc=[next(iter(chips()))], input_shape=input_shape).job(model)
-    target = job.choices.target()
-    with blaming(model):
+    target = job.config.target()
+    with errors_named_after(model):
         graph = load(job.model, target)
         written = write_prototxt(graph, given)
     # Not job.inputs: the prototxt that the settings name may be written again.
-    refuse_overwriting(out, job.model, *job.configs, *graph.data_files)
+    refuse_overwriting(out, job.model, *job.config_files, *graph.data_files)
     write_text(out, written.text)
     output.show(render(graph, written, out, output.width()))
 

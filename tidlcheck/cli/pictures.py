@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tidlcheck.cli import output
 from tidlcheck.files import refuse_overwriting, write_text
-from tidlcheck.report.outcome import Outcome
+from tidlcheck.workflow.outcome import Outcome
 
 
 class Pictures:

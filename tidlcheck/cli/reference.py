@@ -18,7 +18,7 @@ def rules(
 ) -> None:
     """List the operators that TIDL offloads, or the limits of one."""
     from tidlcheck.report import reference
-    from tidlcheck.target.releases import find_release
+    from tidlcheck.targets.releases import find_release
 
     release = find_release(tidl)[0] if tidl else None
     if as_page:
@@ -34,7 +34,7 @@ def explain(
 ) -> None:
     """Say when a rule applies, and what to do about it."""
     from tidlcheck.report import reference
-    from tidlcheck.target.catalogue import find_rule
+    from tidlcheck.targets.catalogue import find_rule
 
     output.show(reference.explanation(find_rule(rule), output.width()))
 

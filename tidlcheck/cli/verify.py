@@ -19,13 +19,13 @@ def verify(
     target: TargetArguments,
 ) -> int:
     """Hold the prediction against the files of a real compile."""
-    from tidlcheck.diagnose import verification
+    from tidlcheck.compare import verification
     from tidlcheck.load.artifacts import read_artifacts
     from tidlcheck.pipeline import analyse
     from tidlcheck.report.verification import render
 
     job = target.job(model)
-    chosen, compiled = job.choices.target(), read_artifacts(artifacts)
+    chosen, compiled = job.config.target(), read_artifacts(artifacts)
     result = verification.verify(analyse(job.model, chosen), compiled)
     hint = None
     if not result.agrees and result.analysis.graph.format == "onnx":

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from tidlcheck.detect.walks import MOVES, PICKS, ahead, last_convolutions, shape_of
 from tidlcheck.graph import Graph, Node
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 
 _BOX = 4
 _BOX_AND_OBJECTNESS = 5
@@ -163,5 +163,6 @@ def _ssd(graph: Graph, ends: list[Node]) -> Found | None:
 def _extra_branches(count: int) -> str:
     return (
         "it has further heads, such as masks or key points, which TIDL's layer would drop"
-        * bool(count)
+        if count
+        else ""
     )

@@ -12,7 +12,7 @@ from tidlcheck.detect.walks import shape_of
 from tidlcheck.errors import ModelError, UsageError
 from tidlcheck.graph import Graph
 from tidlcheck.load.meta_arch import new_message
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 from tidlcheck.words import counted, listed
 
 Numbers = Sequence[float]

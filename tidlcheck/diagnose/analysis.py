@@ -4,22 +4,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.causes import cause_findings
-from tidlcheck.diagnose.cost import Tally
 from tidlcheck.diagnose.detectors import detector_findings
 from tidlcheck.diagnose.finding import Finding, findings_from
-from tidlcheck.diagnose.late import late_problems
 from tidlcheck.diagnose.options import option_problems
 from tidlcheck.diagnose.origins import data_nodes
+from tidlcheck.diagnose.post_partition import post_partition_problems
 from tidlcheck.diagnose.remedies import with_remedies
 from tidlcheck.diagnose.what_if import Reload, WhatIf
 from tidlcheck.graph import Graph, Node
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.results import Partition, Problem
 from tidlcheck.rulebook.facts.subgraph import RESIZES, stages_of
 from tidlcheck.rulebook.judge import Reason
 from tidlcheck.rulebook.rows import SEVERITIES
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 
 NOTHING_OFFLOADED = "partition.nothing-offloaded"
 # Findings that put the partition itself in doubt.
@@ -68,8 +68,10 @@ class Analysis:
     @property
     def doubts(self) -> Sequence[str]:
         """Doubts about the whole that no finding states."""
-        assumed = ["This release was not read; an earlier one's rules stand in for it."]
-        return [*assumed * self.target.release.assumed, *self.partition.doubts]
+        doubts = list(self.partition.doubts)
+        if self.target.release.assumed:
+            doubts.insert(0, "This release was not read; an earlier one's rules stand in for it.")
+        return doubts
 
     @property
     def uncertain(self) -> bool:
@@ -97,7 +99,7 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
     problems = [
         *option_problems(partition.graph, partition.target),
         *partition.problems,
-        *late_problems(partition),
+        *post_partition_problems(partition),
         *_of_the_whole(partition),
     ]
     findings = [*findings_from(problems), *cause_findings(partition, what_if)]
@@ -111,7 +113,7 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
 
 
 def _urgency(finding: Finding) -> tuple[int, bool, bool, float]:
-    # Mending a node changes the subgraphs, and so what is wrong with them.
+    # Fixing a node changes the subgraphs, and so what is wrong with them.
     may_follow = finding.rule.startswith(("subgraph.", "tensor.boundary"))
     return SEVERITIES.index(finding.severity), not finding.stops, may_follow, -finding.harm
 

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from tidlcheck.cost.tally import macs_by_node
 from tidlcheck.diagnose import dynamic, origins
-from tidlcheck.diagnose.cost import macs_by_node
 from tidlcheck.diagnose.finding import Finding, findings_from
-from tidlcheck.diagnose.later import later_release
+from tidlcheck.diagnose.newer_release import newer_release
 from tidlcheck.diagnose.origins import Origin, Origins
 from tidlcheck.diagnose.what_if import WhatIf
 from tidlcheck.graph import Graph, Node
 from tidlcheck.partition.results import Partition, Problem
 from tidlcheck.rulebook.judge import Reason, Verdict
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.words import counted, listed, some
 
 # How a cut weighs against a share of the MACs when findings are ordered.
@@ -34,21 +34,21 @@ def cause_findings(partition: Partition, what_if: WhatIf) -> list[Finding]:
         elif origin := traced.of(node):
             groups.setdefault(("origin", origin.kind), []).append(node)
         else:
-            groups.setdefault((reason.rule, node.op * (reason.rule in _BY_OPERATOR)), []).append(
-                node
-            )
-    for standing in _standing_origins(partition.graph):
-        groups.setdefault(("origin", standing.kind), [])
+            groups.setdefault(
+                (reason.rule, (node.op if reason.rule in _BY_OPERATOR else "")), []
+            ).append(node)
+    for origin in _model_wide_origins(partition.graph):
+        groups.setdefault(("origin", origin.kind), [])
     describe = _Describer(partition, traced, what_if)
     largest = sorted(groups, key=lambda key: describe.weight(groups[key]), reverse=True)
     findings = findings_from(halting) + [
         describe.finding(key, nodes, with_gain=key in largest[:_MOST_WHAT_IFS])
         for key, nodes in groups.items()
     ]
-    return dynamic.blamed_on_batch(partition.graph, findings)
+    return dynamic.attributed_to_batch(partition.graph, findings)
 
 
-def _standing_origins(graph: Graph) -> Iterator[Origin]:
+def _model_wide_origins(graph: Graph) -> Iterator[Origin]:
     """These are reported even if no node is on the CPU for them."""
     if origins.dynamic_inputs(graph):
         yield origins.DYNAMIC_INPUT
@@ -90,8 +90,8 @@ class _Describer:
         """ "3 MaxPool nodes run on the CPU and cut the graph"."""
         operators = [op for op, _ in Counter(node.op for node in nodes).most_common()]
         kind = f"{listed(operators)} node" if len(operators) <= 2 else "node"
-        verb = "s" * (len(nodes) == 1)
-        cutting = f" and cut{verb} the graph" * (cuts and self._cuts(nodes))
+        verb = "s" if len(nodes) == 1 else ""
+        cutting = f" and cut{verb} the graph" if cuts and self._cuts(nodes) else ""
         return f"{counted(len(nodes), kind)} run{verb} on the CPU{cutting}"
 
     def _of_rule(self, rule: str, nodes: list[Node]) -> Finding:
@@ -99,7 +99,7 @@ class _Describer:
         first = verdicts[0].reasons[0]
         entry = catalogue()[rule]
         remedy = first.remedy or entry.remedy
-        if later := later_release(self._partition, nodes):
+        if later := newer_release(self._partition, nodes):
             remedy += f" {later} {'it' if len(nodes) == 1 else 'them'}."
         return Finding(
             rule=rule,
@@ -107,7 +107,7 @@ class _Describer:
             title=self._placed(nodes, cuts=not rule.startswith("partition.")),
             details=(
                 *dict.fromkeys(v.reasons[0].text for v in verdicts),
-                *_next_hurdles(verdicts, 1),
+                *_further_refusals(verdicts, 1),
             ),
             remedy=remedy,
             nodes=tuple(nodes),
@@ -129,7 +129,7 @@ class _Describer:
                 freed, gain = nodes, self._what_if.optimising()
             else:
                 freed = [node for node, verdict in truths.items() if verdict.accepted]
-                details += _next_hurdles(list(truths.values()), 0)
+                details += _further_refusals(list(truths.values()), 0)
         finding = Finding(
             rule=rule,
             severity="warning",
@@ -141,7 +141,7 @@ class _Describer:
             and all(self._partition.verdicts[n.index].uncertain for n in nodes),
             on_cpu=True,
             gain=gain,
-            command="fix" * (kind != origins.DATA_DEPENDENT),
+            command=("fix" if kind != origins.DATA_DEPENDENT else ""),
         )
         return finding, freed
 
@@ -178,8 +178,8 @@ class _Describer:
         return "shape.unknown", [text], remedy
 
 
-def _next_hurdles(verdicts: Sequence[Verdict], skip: int) -> list[str]:
-    """The nodes' other violations, so that one is not mended only to meet the next."""
+def _further_refusals(verdicts: Sequence[Verdict], skip: int) -> list[str]:
+    """The nodes' other violations, so that one is not fixed only to meet the next."""
     others: dict[str, Reason] = {}
     for reason in (reason for verdict in verdicts for reason in verdict.reasons[skip:]):
         others.setdefault(reason.rule, reason)

@@ -7,7 +7,7 @@ from tidlcheck.diagnose.finding import Finding
 from tidlcheck.diagnose.what_if import WhatIf
 from tidlcheck.partition.heads import absorbed_beyond
 from tidlcheck.partition.results import Partition
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.words import counted
 
 RULE = "detection.no-meta-arch"
@@ -26,12 +26,12 @@ def detector_findings(
         return findings
     tail = found.beyond_heads(graph) if found else graph.downstream(suppressions)
     on_cpu = tuple(node for node in partition.on_cpu if node.index in tail)
-    effect = f"; {counted(len(on_cpu), 'node')} of its post-processing run{'s' * (len(on_cpu) == 1)} on the CPU"
+    effect = f"; {counted(len(on_cpu), 'node')} of its post-processing run{('s' if len(on_cpu) == 1 else '')} on the CPU"
     kind = found.family if found else "object"
     finding = Finding(
         rule=RULE,
         severity="warning" if on_cpu else "note",
-        title=f"This {kind} detector has no meta-architecture file{effect * bool(on_cpu)}",
+        title=f"This {kind} detector has no meta-architecture file{(effect if on_cpu else '')}",
         details=("With one, TIDL replaces everything after the heads by its own detection layer.",),
         remedy=catalogue()[RULE].remedy,
         nodes=on_cpu,
@@ -76,7 +76,7 @@ def _with_suggestion(
         )
     return replace(
         finding,
-        details=finding.details + (CHANGES_OUTPUT,) * (not suppresses),
+        details=finding.details + ((CHANGES_OUTPUT,) if not suppresses else ()),
         remedy=f"Write one with `tidlcheck meta-arch`, and compile with meta_arch_type {found.meta_arch_type}.",
         gain=what_if.absorbing(absorbed_beyond(found.heads, partition.graph, partition.target)),
         command="meta-arch",

@@ -8,7 +8,7 @@ from tidlcheck.diagnose.finding import Finding
 from tidlcheck.diagnose.what_if import WhatIf
 from tidlcheck.graph import Graph, Node, Tensor
 from tidlcheck.partition.results import Partition
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.words import listed
 
 RULE = "input.dynamic-shape"
@@ -26,7 +26,7 @@ def dynamic_input(
     return Finding(
         rule=RULE,
         severity="error" if fails else "warning",
-        title=f"{subject} no fixed size" + f", so {placed}" * bool(nodes),
+        title=f"{subject} no fixed size" + (f", so {placed}" if nodes else ""),
         details=(*map(_open_dimensions, inputs), consequence),
         remedy=catalogue()[RULE].remedy,
         nodes=tuple(nodes),
@@ -37,7 +37,7 @@ def dynamic_input(
     )
 
 
-def blamed_on_batch(graph: Graph, findings: list[Finding]) -> list[Finding]:
+def attributed_to_batch(graph: Graph, findings: list[Finding]) -> list[Finding]:
     """For an open batch, the TFLite converter writes arithmetic on shapes that stops the compile."""
     inputs = [graph.tensors[name] for name in graph.fed_inputs]
     texts = [_open_dimensions(tensor) for tensor in inputs if -1 in (tensor.declared or ())]

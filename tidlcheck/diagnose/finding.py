@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tidlcheck.diagnose.cost import Tally
+from tidlcheck.cost.tally import Tally
 from tidlcheck.graph import Node
 from tidlcheck.partition.results import Problem
 from tidlcheck.rulebook.rows import SEVERITIES
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from tidlcheck.graph import Graph
 from tidlcheck.partition.heads import is_detector
 from tidlcheck.partition.results import Problem
 from tidlcheck.rulebook.judge import Reason
-from tidlcheck.target import options as names
-from tidlcheck.target.options import Spec, specs
-from tidlcheck.target.releases import describe
-from tidlcheck.target.rule_files import rule_file
-from tidlcheck.target.target import Target
+from tidlcheck.targets import options as names
+from tidlcheck.targets.options import Spec, specs
+from tidlcheck.targets.releases import describe
+from tidlcheck.targets.rule_files import rule_file
+from tidlcheck.targets.target import Target
 from tidlcheck.words import did_you_mean, listed, nearest, shortened
 
 _INTEGER = re.compile(r"\s*[+-]?\d+\s*", re.ASCII)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tidlcheck.graph import Graph, Node, Tensor
+from tidlcheck.nodes.operands import DEQUANTIZE, QUANTIZE
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.engine import assess
 from tidlcheck.partition.results import Assessment, Partition
 from tidlcheck.rulebook.facts.node import unshaped
-from tidlcheck.rulebook.operands import DEQUANTIZE, QUANTIZE
-from tidlcheck.rulebook.views import NodeView
 
 _READS_SHAPE = ("Shape", "Size", "SHAPE", "RANK")
 _USERS_CHOICE = ("option.denied", "option.not-allowed", "chip.no-accelerator", "team.refused")

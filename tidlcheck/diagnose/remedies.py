@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Graph, Node
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.results import Partition
 from tidlcheck.rulebook.describe import operator
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.catalogue import catalogue
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.catalogue import catalogue
+from tidlcheck.targets.rule_files import table
 from tidlcheck.words import listed
 
-# `fix` mends these in the model as a whole.
-MENDED_WHOLE = (
+# `fix` handles these in the model as a whole.
+FIXED_WHOLE = (
     "compile.constant-node",
     "compile.dead-node",
     "crash.all-constant",
@@ -40,15 +40,15 @@ def rules_against(partition: Partition, node: Node, finding: Finding) -> list[st
 
 
 def _with_rewrites(partition: Partition, finding: Finding) -> Finding:
-    if finding.rule in MENDED_WHOLE and finding.severity == "error":
+    if finding.rule in FIXED_WHOLE and finding.severity == "error":
         return replace(finding, command="fix")
     if finding.command or finding.severity == "note" or not finding.nodes:
         return finding
-    from tidlcheck.rewrites import draft_for  # a clean model never needs it
+    from tidlcheck.rewrites import find_replacement  # a clean model never needs it
 
     tried = finding.nodes[:_MOST_TRIALS]
     fixable = sum(
-        draft_for(
+        find_replacement(
             NodeView(partition.context, node),
             rules_against(partition, node, finding),
             read_weights=False,
@@ -73,7 +73,7 @@ def _with_denial(graph: Graph, finding: Finding) -> Finding:
     names = f'"{",".join(labels)}"' if listable else "their names (--verbose shows them)"
     by_name = f"To deny {'it' if len(labels) == 1 else 'them'}, set deny_list:layer_name to {names}"
     if others:
-        denial = by_name + f"; {by_operator}, {others:,} more" * (graph.format == "tflite")
+        denial = by_name + (f"; {by_operator}, {others:,} more" if graph.format == "tflite" else "")
     else:
         denial = by_name if listable and graph.format == "onnx" else by_operator
     return replace(finding, denial=f"{denial}.")

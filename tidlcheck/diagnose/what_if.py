@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from tidlcheck.diagnose.cost import tally
+from tidlcheck.cost.tally import tally
 from tidlcheck.diagnose.finding import Gain
 from tidlcheck.errors import TidlcheckError
 from tidlcheck.graph import Graph, Node, Shape, Tensor
 from tidlcheck.partition.engine import partition, regroup, subgraphs_of
 from tidlcheck.partition.results import Assessment, Partition
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 from tidlcheck.words import dims
 
 Reload = Callable[[Target], Graph]

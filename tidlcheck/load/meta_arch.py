@@ -14,7 +14,7 @@ from google.protobuf import (
     text_format,
 )
 
-from tidlcheck.target.rule_files import rule_file
+from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.words import first_line
 
 _Field = descriptor_pb2.FieldDescriptorProto

@@ -12,11 +12,11 @@ from tidlcheck.files import scratch_folder
 from tidlcheck.graph import Caveat, Graph
 from tidlcheck.load.request import Request
 from tidlcheck.load.sniff import format_of
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 from tidlcheck.words import some
 
 if TYPE_CHECKING:
-    from tidlcheck.load.onnx.skeleton import Skeleton
+    from tidlcheck.load.onnx.stripped import StrippedModel
 
 
 def load(path: Path, target: Target) -> Graph:
@@ -29,7 +29,7 @@ def load(path: Path, target: Target) -> Graph:
     return _validated(read(path))
 
 
-def load_onnx(source: "Path | Skeleton", target: Target) -> Graph:
+def load_onnx(source: "Path | StrippedModel", target: Target) -> Graph:
     return _validated(_read_onnx(source, request_for(target)))
 
 
@@ -43,7 +43,7 @@ def request_for(target: Target) -> Request:
     )
 
 
-def _read_onnx(source: "Path | Skeleton", request: Request) -> Graph:
+def _read_onnx(source: "Path | StrippedModel", request: Request) -> Graph:
     try:
         with scratch_folder() as scratch:
             arguments = source, request, scratch

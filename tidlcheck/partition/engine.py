@@ -6,12 +6,12 @@ from dataclasses import replace
 import networkx as nx
 
 from tidlcheck.graph import Graph
+from tidlcheck.nodes.context import Context, Placement, Subgraph
 from tidlcheck.partition import onnx_grouping, onnx_verdicts, tflite_grouping, tflite_verdicts
 from tidlcheck.partition.results import Assessment, Group, Grouping, Partition, Problem
-from tidlcheck.rulebook.context import Context, Placement, Subgraph
 from tidlcheck.rulebook.judge import Reason, Verdict
-from tidlcheck.target.releases import releases
-from tidlcheck.target.target import Target
+from tidlcheck.targets.releases import releases
+from tidlcheck.targets.target import Target
 from tidlcheck.words import listed
 
 _ASSESS = {"onnx": onnx_verdicts.assess, "tflite": tflite_verdicts.assess}

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from tidlcheck.graph import COPY_SUFFIX
+from tidlcheck.nodes.context import Context
+from tidlcheck.nodes.operands import UNKNOWABLE
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition import matching
 from tidlcheck.partition.results import Group, Problem
-from tidlcheck.rulebook.context import Context
 from tidlcheck.rulebook.facts.resize import as_float32
 from tidlcheck.rulebook.judge import stop
-from tidlcheck.rulebook.operands import UNKNOWABLE
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 
 Members = list[NodeView]
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from tidlcheck.errors import UsageError
 from tidlcheck.files import read_bytes
 from tidlcheck.graph import Graph, Node
+from tidlcheck.nodes.context import Detector
 from tidlcheck.partition.results import Problem
-from tidlcheck.rulebook.context import Detector
 from tidlcheck.rulebook.judge import Reason
-from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
-from tidlcheck.target.rule_files import table
-from tidlcheck.target.target import Target
+from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.target import Target
 from tidlcheck.words import listed, nearest
 
 if TYPE_CHECKING:

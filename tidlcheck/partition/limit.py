@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tidlcheck.partition.results import Group
 from tidlcheck.rulebook.judge import Reason
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 
 
 def beyond_limit(

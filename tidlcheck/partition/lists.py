@@ -1,10 +1,10 @@
 """What the user's lists and the team's rule file say of a node."""
 
 from tidlcheck.graph import Graph, Node
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.judge import Verdict, judge, refusal, stop
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.options import ALLOW_LIST, leading_integer
-from tidlcheck.target.target import Target
+from tidlcheck.targets.options import ALLOW_LIST, leading_integer
+from tidlcheck.targets.target import Target
 
 # Accepting an operator says nothing of these.
 _ABOUT_TENSORS = ("shape.unknown", "shape.rank")

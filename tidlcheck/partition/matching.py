@@ -6,10 +6,10 @@ from functools import cache
 
 from tidlcheck.fields import Fields
 from tidlcheck.graph import Node
-from tidlcheck.rulebook.context import Context
+from tidlcheck.nodes.context import Context
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.node import shapes_known
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.rule_files import rule_file
+from tidlcheck.targets.rule_files import rule_file
 
 _ANY = "*"
 _FIRST_ROLE = "a"

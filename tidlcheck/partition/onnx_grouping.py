@@ -8,8 +8,8 @@ from tidlcheck.partition.limit import beyond_limit
 from tidlcheck.partition.merging import merged
 from tidlcheck.partition.results import Assessment, Group, Grouping, Problem
 from tidlcheck.rulebook.judge import Reason
-from tidlcheck.target.rule_files import table
-from tidlcheck.target.target import Target
+from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.target import Target
 
 _NO_COMPUTE = Reason("partition.no-compute", "They lie between CPU nodes, and compute nothing.")
 _ISOLATED = Reason("partition.isolated-no-op", "No neighbour of theirs is in their subgraph.")

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from tidlcheck.graph import Graph, Node
+from tidlcheck.nodes.context import Context
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.fusion import find_fusions
 from tidlcheck.partition.heads import find_detector
 from tidlcheck.partition.lists import Lists, before_all, by_the_rules
 from tidlcheck.partition.order import breadth_first
 from tidlcheck.partition.results import Assessment, Problem
-from tidlcheck.rulebook.context import Context
 from tidlcheck.rulebook.judge import ACCEPTED, Verdict, stop
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 
 
 def assess(graph: Graph, target: Target) -> Assessment:

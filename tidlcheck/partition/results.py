@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tidlcheck.graph import Graph, Node
-from tidlcheck.rulebook.context import Context, Subgraph
+from tidlcheck.nodes.context import Context, Subgraph
 from tidlcheck.rulebook.judge import Reason, Verdict
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 
 Group = list[Node]
 

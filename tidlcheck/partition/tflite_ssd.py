@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from tidlcheck.graph import Node
+from tidlcheck.nodes.context import Context, Detector
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.heads import absorbed_beyond
 from tidlcheck.partition.lists import Lists
-from tidlcheck.rulebook.context import Context, Detector
-from tidlcheck.rulebook.views import NodeView
 
 _ANCHOR_BYTES = 16  # four float32, whatever the tensor's type
 _ANCHOR_TOLERANCE = 1e-4
@@ -45,8 +45,10 @@ def with_ssd_heads(context: Context, lists: Lists) -> Detector:
     classes = trail.behind("CONCATENATION", _raw_scores(context, trail, ends))
     heads = [trail.behind("RESHAPE", joined) for joined in (boxes, classes)]
     if any(len(found) != levels for found in (boxes, classes, *heads)):
-        quantised = " It reads them as float32 even if they are not." * (
-            tail.input(2).dtype != "float32"
+        quantised = (
+            " It reads them as float32 even if they are not."
+            if tail.input(2).dtype != "float32"
+            else ""
         )
         raise NotSsd(
             f"TIDL counts {levels} levels in the anchors, but finds {len(heads[0])} box and "

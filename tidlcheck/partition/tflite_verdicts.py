@@ -3,14 +3,14 @@
 from itertools import groupby
 
 from tidlcheck.graph import Graph, Node
+from tidlcheck.nodes.context import Context
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.heads import find_detector
 from tidlcheck.partition.lists import Lists, before_all, by_the_rules
 from tidlcheck.partition.results import Assessment, Problem
 from tidlcheck.partition.tflite_ssd import NotSsd, with_ssd_heads
-from tidlcheck.rulebook.context import Context
 from tidlcheck.rulebook.judge import ACCEPTED, Verdict, judge, refusal
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 
 
 def assess(graph: Graph, target: Target) -> Assessment:

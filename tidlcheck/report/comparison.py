@@ -5,8 +5,8 @@ from typing import Any
 
 from rich.text import Text
 
+from tidlcheck.compare.exports import Comparison
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.difference import Comparison
 from tidlcheck.report import json_report, markdown, phrases
 from tidlcheck.report.data import finding_data, model_data
 from tidlcheck.report.lines import Lines
@@ -66,7 +66,7 @@ def _figures(analysis: Analysis) -> list[str]:
         percent(tally.offloaded_macs, tally.macs) if exact else "-",
         str(tally.subgraphs),
         scaled(tally.crossing_bytes, "B") if exact else "-",
-        ("yes" if analysis.compiles else "no") + " (uncertain)" * analysis.uncertain,
+        ("yes" if analysis.compiles else "no") + (" (uncertain)" if analysis.uncertain else ""),
     ]
 
 
@@ -102,8 +102,8 @@ def _changes(comparison: Comparison) -> Sections:
             f"{analysis.graph.title(n)} ({n.op})" for n in nodes if analysis.subgraph_of(n) is None
         ]
         offloaded = len(nodes) - len(on_cpu)
-        lines = [f"{counted(offloaded, 'node')} on the C7x"] * bool(offloaded)
-        lines += [f"{counted(len(on_cpu), 'node')} on the CPU: {some(on_cpu)}"] * bool(on_cpu)
+        lines = [f"{counted(offloaded, 'node')} on the C7x"] if offloaded else []
+        lines += [f"{counted(len(on_cpu), 'node')} on the CPU: {some(on_cpu)}"] if on_cpu else []
         sections.append((heading, lines))
     return [section for section in sections if section[1]] or [
         ("No node changed side, and no finding changed.", [])

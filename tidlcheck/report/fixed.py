@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from rich.text import Text
 
-from tidlcheck.fix.bench import Change
-from tidlcheck.fix.fixing import Fixed
-from tidlcheck.fix.proof import Proof
+from tidlcheck.execute.equivalence import Proof
+from tidlcheck.fixer.evaluator import Change
+from tidlcheck.fixer.fixing import Fixed
 from tidlcheck.report import phrases
 from tidlcheck.report.lines import Lines
-from tidlcheck.report.outcome import Outcome
 from tidlcheck.report.text import add_finding
 from tidlcheck.words import counted, scaled, shortened, some
+from tidlcheck.workflow.outcome import Outcome
 
 
 def render(fixed: Fixed, width: int | None) -> Text:

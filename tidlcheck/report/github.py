@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tidlcheck.report import phrases
 from tidlcheck.report.items import Item, items_of, path_of
-from tidlcheck.report.outcome import Outcome, Result
 from tidlcheck.words import inert
+from tidlcheck.workflow.outcome import Outcome, Result
 
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tidlcheck.report import phrases
-from tidlcheck.report.outcome import Result, Unusable
 from tidlcheck.words import printable
+from tidlcheck.workflow.outcome import Result, Unusable
 
 GATE, UNUSABLE = "tidlcheck.gate", "tidlcheck.unusable"
 

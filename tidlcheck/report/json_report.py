@@ -6,8 +6,8 @@ from importlib import metadata
 from typing import Any
 
 from tidlcheck.report.data import model_data
-from tidlcheck.report.outcome import Result, Unusable, all_passed
 from tidlcheck.version import __version__
+from tidlcheck.workflow.outcome import Result, Unusable, all_passed
 
 SCHEMA_VERSION = 1
 

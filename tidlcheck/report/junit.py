@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 from tidlcheck.report import phrases
 from tidlcheck.report.items import UNUSABLE, items_of, path_of
-from tidlcheck.report.outcome import Outcome, Result
 from tidlcheck.words import printable
+from tidlcheck.workflow.outcome import Outcome, Result
 
 
 def render(results: Sequence[Result]) -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tidlcheck.report import phrases
-from tidlcheck.report.outcome import Outcome, Result, Unusable
 from tidlcheck.words import counted, printable
+from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
 
 def escaped(text: str) -> str:

@@ -10,7 +10,7 @@ from tidlcheck.detect.prototxt import Written
 from tidlcheck.diagnose.detectors import CHANGES_OUTPUT
 from tidlcheck.graph import Graph
 from tidlcheck.report.lines import Lines
-from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 from tidlcheck.words import counted
 
 

@@ -3,12 +3,12 @@
 import shlex
 from pathlib import Path
 
+from tidlcheck.cost.tally import Tally, macs_are_exact
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.cost import Tally, macs_are_exact
 from tidlcheck.diagnose.finding import Finding, Gain
-from tidlcheck.report.outcome import Outcome
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 from tidlcheck.words import NAME_WIDTH, counted, dims, listed, percent, scaled, some
+from tidlcheck.workflow.outcome import Outcome
 
 
 def target_line(target: Target) -> str:
@@ -16,7 +16,7 @@ def target_line(target: Target) -> str:
     if not target.release_given:
         basis += "; release assumed: give --tidl the tools version at the top of a compile log"
     sizes = [f"{name or 'the input'} were {dims(s)}" for name, s in target.input_shapes.items()]
-    supposed = f", as if {listed(sizes)}" * bool(sizes)
+    supposed = f", as if {listed(sizes)}" if sizes else ""
     return f"{target.chip.id.upper()}, TIDL {target.version} ({basis}){supposed}"
 
 
@@ -36,7 +36,7 @@ def side_lines(analysis: Analysis) -> tuple[str, str]:
         shares = [percent(macs, tally.macs) for macs in (tally.offloaded_macs, tally.cpu_macs)]
         width = max(map(len, shares))
         lines[0] += f"  {shares[0].rjust(width)} of {scaled(tally.macs, 'MACs')}"
-        lines[1] += f"  {shares[1].rjust(width)}" * bool(tally.cpu_nodes)
+        lines[1] += f"  {shares[1].rjust(width)}" if tally.cpu_nodes else ""
     lines[0] += f"  {counted(tally.subgraphs, 'subgraph')}"
     if detector.heads:
         backbone = tally.nodes - len(detector.absorbed)
@@ -51,17 +51,21 @@ def shows_macs(analysis: Analysis) -> bool:
 
 def verdict(analysis: Analysis) -> str:
     tally = analysis.tally
-    share = f", {percent(tally.offloaded_macs, tally.macs)} of MACs" * shows_macs(analysis)
+    share = f", {percent(tally.offloaded_macs, tally.macs)} of MACs" if shows_macs(analysis) else ""
     placed = f"{tally.offloaded:,} of {counted(tally.nodes, 'node')} on the C7x{share}"
     words = f"{placed}, {counted(tally.subgraphs, 'subgraph')}"
-    return words + " (uncertain)" * analysis.uncertain + "".join(f"; {w}" for w in stop(analysis))
+    return (
+        words
+        + (" (uncertain)" if analysis.uncertain else "")
+        + "".join(f"; {w}" for w in stop(analysis))
+    )
 
 
 def stop(analysis: Analysis) -> list[str]:
     """A sure stop stays sure, whatever the doubts about the partition."""
     stops = [finding for finding in analysis.findings if finding.stops]
     sure = not all(finding.uncertain for finding in stops)
-    return [f"will {'not' if sure else 'probably not'} compile or run"] * bool(stops)
+    return [f"will {'not' if sure else 'probably not'} compile or run"] if stops else []
 
 
 def caution_lines(analysis: Analysis) -> list[str]:
@@ -82,7 +86,7 @@ def label(finding: Finding) -> str:
 
 
 def title(finding: Finding) -> str:
-    return finding.title + " (uncertain)" * finding.uncertain
+    return finding.title + (" (uncertain)" if finding.uncertain else "")
 
 
 def node_list(analysis: Analysis, finding: Finding, most: int = 3) -> str:
@@ -114,14 +118,14 @@ def gain_line(analysis: Analysis, gain: Gain) -> str:
 
 
 def _absolute(tally: Tally) -> str:
-    share = f" ({percent(tally.offloaded_macs, tally.macs)} of MACs)" * bool(tally.macs)
+    share = f" ({percent(tally.offloaded_macs, tally.macs)} of MACs)" if tally.macs else ""
     return f"{tally.offloaded:,} of {counted(tally.nodes, 'node')}{share} in {counted(tally.subgraphs, 'subgraph')}"
 
 
 def remedy(finding: Finding) -> str:
     which = f"{finding.fixable} of them" if 0 < finding.fixable < len(finding.nodes) else "this"
-    mending = f"`tidlcheck fix` can mend {which}." * finding.command.startswith("fix")
-    return " ".join(filter(None, (finding.remedy, mending, finding.denial)))
+    fixing = f"`tidlcheck fix` can do {which}." if finding.command.startswith("fix") else ""
+    return " ".join(filter(None, (finding.remedy, fixing, finding.denial)))
 
 
 def commands(outcome: Outcome) -> list[str]:
@@ -137,7 +141,7 @@ def commands(outcome: Outcome) -> list[str]:
             wanted[name] = wanted.get(name) or flags
     lines = []
     for name, flags in wanted.items():
-        target = outcome.arguments * (name == "fix")
+        target = outcome.arguments if name == "fix" else ""
         words = (
             "tidlcheck",
             name,
@@ -153,7 +157,7 @@ def commands(outcome: Outcome) -> list[str]:
 
 def summary(analysis: Analysis, finding: Finding) -> str:
     """A finding in one paragraph, for formats that have no layout."""
-    where = f"Nodes: {node_list(analysis, finding)}." * bool(finding.nodes)
+    where = f"Nodes: {node_list(analysis, finding)}." if finding.nodes else ""
     gain = f"Gain {gain_line(analysis, finding.gain)}." if finding.gain else ""
     parts = (f"{title(finding)}.", *details(finding), where, f"Fix: {remedy(finding)}", gain)
     return " ".join(filter(None, parts))

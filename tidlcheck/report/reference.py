@@ -12,10 +12,10 @@ from tidlcheck.rulebook import describe
 from tidlcheck.rulebook.describe import Operator
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, Row
-from tidlcheck.target import releases
-from tidlcheck.target.catalogue import Rule, catalogue
-from tidlcheck.target.chips import chips
-from tidlcheck.target.releases import Release
+from tidlcheck.targets import releases
+from tidlcheck.targets.catalogue import Rule, catalogue
+from tidlcheck.targets.chips import chips
+from tidlcheck.targets.releases import Release
 from tidlcheck.words import did_you_mean, listed
 
 _OWN_LIMITS = ("OPSET", "IR_VERSION", "TIDL_MAX_ALG_OUT_BUFS")
@@ -45,11 +45,11 @@ def operator_rules(name: str, release: Release | None, width: int | None) -> Tex
     ]
     out = Lines(width)
     if not named:
-        mended = any(name.lower() in map(str.lower, rewrite.operators) for rewrite in REWRITES)
-        hint = "" if mended else did_you_mean(name, (op.name for op in known))
+        fixed = any(name.lower() in map(str.lower, rewrite.operators) for rewrite in REWRITES)
+        hint = "" if fixed else did_you_mean(name, (op.name for op in known))
         out.add(
             f"No release of TIDL has a layer for {name}{hint}."
-            + " `tidlcheck fix` spells it out in operators that it has." * mended
+            + (" `tidlcheck fix` spells it out in operators that it has." if fixed else "")
         )
     for place, operator in enumerate(named):
         if place:
@@ -71,11 +71,11 @@ def explanation(rule: Rule, width: int | None) -> Text:
     rows = [row for row in all_rows() if row.rule == rule.id]
     subjects = {op for row in rows for op in row.operators.get("onnx", ())}
     rewritten = {op for rewrite in rewrites_for(rule.id) for op in rewrite.operators}
-    mended = sorted(rewritten if not rows or EVERY_OPERATOR in subjects else rewritten & subjects)
+    fixed = sorted(rewritten if not rows or EVERY_OPERATOR in subjects else rewritten & subjects)
     out.add(f"{rule.summary}.", lead=f"{rule.id}:", style="bold")
     out.add()
     out.add(
-        rule.remedy + f" `tidlcheck fix` has rewrites for {listed(mended)}." * bool(mended),
+        rule.remedy + (f" `tidlcheck fix` has rewrites for {listed(fixed)}." if fixed else ""),
         lead="fix:",
         style="green",
     )

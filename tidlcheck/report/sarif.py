@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from tidlcheck.report.items import Item, items_of, path_of
-from tidlcheck.report.outcome import Result
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.version import __version__
+from tidlcheck.workflow.outcome import Result
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

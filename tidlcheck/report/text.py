@@ -9,8 +9,8 @@ from rich.text import Text
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.report import phrases
 from tidlcheck.report.lines import Lines
-from tidlcheck.report.outcome import Outcome, Result, Unusable
 from tidlcheck.words import counted, inert, some
+from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_FINDINGS = 6
@@ -48,7 +48,7 @@ def closing_line(results: Sequence[Result]) -> str:
     unusable = [result.path for result in results if isinstance(result, Unusable)]
     parts = [f"{len(outcomes) - len(failed)} passed"]
     for paths, what in ((failed, "failed"), (unusable, "could not be checked")):
-        parts += [f"{len(paths)} {what} ({some(paths)})"] * bool(paths)
+        parts += [f"{len(paths)} {what} ({some(paths)})"] if paths else []
     return inert(f"{counted(len(results), 'file')}: {', '.join(parts)}")
 
 
@@ -91,4 +91,4 @@ def _brief(outcome: Outcome, finding: Finding) -> str:
         splits = (outcome.analysis.stages[node.index] for node in finding.nodes)
         words = (f"{prod(s):g}x as {', then '.join(f'{stage:g}x' for stage in s)}" for s in splits)
         return f"{finding.rule} ({'; '.join(dict.fromkeys(words))})"
-    return finding.rule + " (uncertain)" * finding.uncertain
+    return finding.rule + (" (uncertain)" if finding.uncertain else "")

@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
+from tidlcheck.compare.verification import Difference, Verification
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.verification import Difference, Verification
 from tidlcheck.report import json_report, phrases
 from tidlcheck.report.lines import Lines
 from tidlcheck.rulebook.conditions import wording
@@ -73,7 +73,7 @@ def _add_difference(out: Lines, analysis: Analysis, difference: Difference) -> N
         out.add(f"{reason.rule}: {reason.text}", indent=4)
     for heading, names in (("inputs", node.inputs), ("outputs", node.outputs)):
         tensors = (graph.tensors[name] for name in names if name)
-        shapes = (f"{dims(t.shape)} {t.dtype}{' stored' * t.stored}" for t in tensors)
+        shapes = (f"{dims(t.shape)} {t.dtype}{(' stored' if t.stored else '')}" for t in tensors)
         out.add(f"{heading}: {shortened('; '.join(shapes), 400)}", indent=4)
     if node.attributes:
         pairs = (

@@ -20,17 +20,16 @@ from tidlcheck.rewrites import (
     selections,
 )
 from tidlcheck.rewrites.registry import REWRITES, rewrites_for
-from tidlcheck.rewrites.site import Draft, draft_at_opset, draft_for
+from tidlcheck.rewrites.site import Replacement, find_replacement, replacement_at_opset
 
 __all__ = [
     "REWRITES",
-    "Draft",
+    "Replacement",
     "activations",
     "attention",
     "convolutions",
     "deconvolutions",
-    "draft_at_opset",
-    "draft_for",
+    "find_replacement",
     "indexing",
     "layout",
     "normalizations",
@@ -38,6 +37,7 @@ __all__ = [
     "pools",
     "products",
     "reductions",
+    "replacement_at_opset",
     "resizing",
     "rewrites_for",
     "selections",

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tidlcheck.rewrites import moves
-from tidlcheck.rewrites.moves import scalar
+from tidlcheck.rewrites import ops
+from tidlcheck.rewrites.ops import scalar
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need
+from tidlcheck.rewrites.site import Site, Value, require
 
 _MISSING = "op.unsupported op.disabled firmware.too-old activation.chip activation.bits"
 
@@ -103,8 +103,8 @@ def clip_by_max_and_min(site: Site) -> Value:
 @rewrite("Sum Mean Max Min", "eltwise.input-count op.unsupported")
 def chain_pairs(site: Site) -> Value:
     """Chained nodes of two inputs."""
-    need(site.op == "Mean" or len(site.inputs) != 2)
-    result = moves.combine(site, "Add" if site.op in ("Sum", "Mean") else site.op, site.inputs)
+    require(site.op == "Mean" or len(site.inputs) != 2)
+    result = ops.combine(site, "Add" if site.op in ("Sum", "Mean") else site.op, site.inputs)
     return scalar(site, "Mul", result, 1 / len(site.inputs) if site.op == "Mean" else 1)
 
 
@@ -127,7 +127,7 @@ def by_negating(site: Site) -> Value:
         return site.emit("Add", left, negated(1))
 
     def by_max() -> Value:
-        need(site.op == "Min")
+        require(site.op == "Min")
         return _negated(site, site.emit("Max", negated(0), negated(1)))
 
     def by_relu() -> Value:
@@ -148,11 +148,11 @@ def widen_constant(site: Site) -> Value:
     wide = next((axis for axis in (-1, -2) if site.shape[axis] > 1), None)
     if wide is None:
         inputs[1 - place] = site.emit(
-            "Expand", inputs[1 - place], moves.indices(site, *site.shape), shape=site.shape
+            "Expand", inputs[1 - place], ops.indices(site, *site.shape), shape=site.shape
         )
     else:
         inputs[place] = site.constant(site.array(place).repeat(site.shape[wide], wide))
-    return site.again(*inputs)
+    return site.emit_same_op(*inputs)
 
 
 @rewrite("PRelu", "prelu.slope-shape input.not-constant")
@@ -168,5 +168,5 @@ def spell_out_prelu(site: Site) -> Value:
 def power_by_products(site: Site) -> Value:
     """Wrote a small whole power as products."""
     exponent = site.array(1).item()
-    need(exponent in (2, 3, 4))
-    return moves.combine(site, "Mul", [site.x] * int(exponent))
+    require(exponent in (2, 3, 4))
+    return ops.combine(site, "Mul", [site.x] * int(exponent))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need
+from tidlcheck.rewrites.site import NOTHING, Site, Value, require
 from tidlcheck.rewrites.window import Window, windows
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 
 _UNLISTED = "conv.kernel-stride conv.depthwise-kernel"
 
@@ -26,7 +26,7 @@ def _longest_side() -> int:
 
 
 def _planar(site: Site) -> list[Window]:
-    need(site.x.rank == 4)
+    require(site.x.rank == 4)
     return windows(site, site.input(1).shape[2:])
 
 
@@ -37,7 +37,7 @@ def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[W
         length = x.shape[axis]
         begin, end = max(window.begin, 0), window.end(length)
         spare = -end if -end >= window.stride else 0
-        x = moves.cut(site, x, axis, begin - window.begin, length - spare)
+        x = ops.slice(site, x, axis, begin - window.begin, length - spare)
         begins.append(begin)
         # TIDL mishandles an end below the begin, so use the room that rounding down leaves.
         ends.append(max(0, end + spare, min(begin, end + spare + window.stride - 1)))
@@ -60,7 +60,7 @@ def _part(site: Site, taps: Sequence[range], bias: Value) -> Value:
     for axis, (window, span) in enumerate(zip(_planar(site), taps, strict=True), start=2):
         room = [(0, 0)] * 4
         room[axis] = (max(0, -span.start), max(0, span.stop - window.kernel))
-        weight = moves.padded(weight, room).take(np.array(span) + room[axis][0], axis)
+        weight = ops.pad_weight(weight, room).take(np.array(span) + room[axis][0], axis)
         begin = window.begin - span.start * window.dilation
         along.append(
             replace(
@@ -87,10 +87,10 @@ def _live_taps(site: Site) -> list[range]:
 @rewrite("Conv ConvTranspose MaxPool AveragePool", "kernel.not-2d")
 def add_height(site: Site) -> Value:
     """Gave a 1-D operator a height of 1."""
-    need(site.x.rank == 3)
+    require(site.x.rank == 3)
 
     def lifted(value: Value) -> Value:
-        return moves.reshape(site, value, (*value.shape[:2], 1, value.shape[2]))
+        return ops.reshape(site, value, (*value.shape[:2], 1, value.shape[2]))
 
     fillers = {"strides": 1, "dilations": 1, "output_padding": 0, "output_shape": 1}
     changes: dict[str, Any] = {
@@ -100,15 +100,15 @@ def add_height(site: Site) -> Value:
     changes["pads"] = (0, begin, 0, end) if site.attribute("pads") else None
     changes["kernel_shape"] = (1, *(site.attribute("kernel_shape") or site.input(1).shape[2:]))
     inputs = [*map(lifted, site.inputs[:2]), *site.inputs[2:]]
-    planar = site.again(*inputs, shape=(*site.shape[:2], 1, site.shape[2]), **changes)
-    return moves.reshape(site, planar, site.shape)
+    planar = site.emit_same_op(*inputs, shape=(*site.shape[:2], 1, site.shape[2]), **changes)
+    return ops.reshape(site, planar, site.shape)
 
 
 @rewrite("Conv", "conv.pad-exceeds-width conv.depthwise-pad")
 def drop_dead_taps(site: Site) -> Value:
     """Dropped the taps of a kernel that see only padding."""
     taps = _live_taps(site)
-    need(tuple(map(len, taps)) != site.input(1).shape[2:])
+    require(tuple(map(len, taps)) != site.input(1).shape[2:])
     return _part(site, taps, site.input(2))
 
 
@@ -116,7 +116,7 @@ def drop_dead_taps(site: Site) -> Value:
 def pad_beforehand(site: Site) -> Value:
     """Moved a convolution's wide padding in front of it."""
     height, width = _planar(site)
-    padded = moves.fill(site, site.x, 3, width.begin, width.end(site.x.shape[3]))
+    padded = ops.pad(site, site.x, 3, width.begin, width.end(site.x.shape[3]))
     return convolve(site, padded, site.input(1), site.input(2), (height, replace(width, begin=0)))
 
 
@@ -131,7 +131,7 @@ def grow_kernel(site: Site) -> Value:
             min(max(s // 2 - w.begin // w.dilation, 0), s - w.kernel)
             for w, s in zip(along, sizes, strict=True)
         )
-        with site.as_drafted():
+        with site.no_nested_rewrites():
             return _part(
                 site,
                 [range(-front, size - front) for front, size in zip(fronts, sizes, strict=True)],
@@ -158,21 +158,21 @@ def stride_to_depth(site: Site) -> Value:
     """Turned a large stride into SpaceToDepth and a small kernel."""
     along, x, weight = _planar(site), site.x, site.array(1)
     block = along[0].stride
-    need(block > 1 and site.attribute("group", 1) == 1)
-    need(all(window.stride == block and window.dilation == 1 for window in along))
+    require(block > 1 and site.attribute("group", 1) == 1)
+    require(all(window.stride == block and window.dilation == 1 for window in along))
     fronts = [-window.begin % block for window in along]
     room = [
         (front, -(front + window.kernel) % block)
         for front, window in zip(fronts, along, strict=True)
     ]
-    weight = moves.padded(weight, [(0, 0), (0, 0), *room])
+    weight = ops.pad_weight(weight, [(0, 0), (0, 0), *room])
     filters, channels, rows, columns = weight.shape
     weight = weight.reshape(filters, channels, rows // block, block, columns // block, block)
     weight = weight.transpose(0, 3, 5, 1, 2, 4).reshape(
         filters, -1, rows // block, columns // block
     )
     for axis in (2, 3):
-        x = moves.fill(site, x, axis, 0, -x.shape[axis] % block)
+        x = ops.pad(site, x, axis, 0, -x.shape[axis] % block)
     shape = (x.shape[0], channels * block**2, x.shape[2] // block, x.shape[3] // block)
     small = [
         Window(size, 1, 1, (window.begin + front) // block, window.outputs)
@@ -188,14 +188,14 @@ def subsample_afterwards(site: Site) -> Value:
     along = _planar(site)
 
     def at(stride: int) -> Value:
-        need(any(window.stride != stride for window in along))
+        require(any(window.stride != stride for window in along))
         dense = [
             replace(w, stride=stride, outputs=(w.outputs - 1) * (w.stride // stride) + 1)
             for w in along
         ]
         result = convolve(site, site.x, site.input(1), site.input(2), dense)
         for axis, window in enumerate(along, start=2):
-            result = moves.cut(site, result, axis, 0, result.shape[axis], window.stride // stride)
+            result = ops.slice(site, result, axis, 0, result.shape[axis], window.stride // stride)
         return result
 
     return site.first_of(
@@ -207,13 +207,13 @@ def subsample_afterwards(site: Site) -> Value:
 def tile_kernel(site: Site) -> Value:
     """Cut a large kernel into listed ones, and added their results."""
     side = _longest_side()
-    need(max(site.input(1).shape[2:]) > side)
+    require(max(site.input(1).shape[2:]) > side)
     spans = []
     for taps in _live_taps(site):
         # Even tiles lie nearer the centre, and so need less padding than a small map allows.
         size = ceil(len(taps) / ceil(len(taps) / side))
         spans.append([taps[start : start + size] for start in range(0, len(taps), size)])
     tiles = enumerate(product(*spans))
-    return moves.combine(
+    return ops.combine(
         site, "Add", [_part(site, taps, NOTHING if i else site.input(2)) for i, taps in tiles]
     )

@@ -5,16 +5,16 @@ from math import prod
 
 import numpy as np
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.convolutions import convolve
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few, need_room
+from tidlcheck.rewrites.site import NOTHING, Site, Value, require, require_few, require_room
 from tidlcheck.rewrites.window import Window
 
 
 def _crops(site: Site) -> list[tuple[int, int]]:
     """What is cut from the full result, before and after, along each axis."""
-    need(site.x.rank == 4 and set(site.attribute("dilations", (1,))) == {1})
+    require(site.x.rank == 4 and set(site.attribute("dilations", (1,))) == {1})
     crops = []
     for axis, kernel in enumerate(site.input(1).shape[2:]):
         full = (site.x.shape[2 + axis] - 1) * site.attribute("strides", (1, 1))[axis] + kernel
@@ -22,7 +22,7 @@ def _crops(site: Site) -> list[tuple[int, int]]:
         begin = site.attribute("pads", (0, 0))[axis]
         if site.attribute("output_shape") or site.attribute("auto_pad", "").startswith("SAME"):
             # With output_padding, onnx and the runtime differ on the size.
-            need(total >= 0 and not any(site.attribute("output_padding", ())))
+            require(total >= 0 and not any(site.attribute("output_padding", ())))
             begin = total // 2 if site.attribute("auto_pad") == "SAME_UPPER" else total - total // 2
         crops.append((begin, total - begin))
     return crops
@@ -32,8 +32,8 @@ def _crops(site: Site) -> list[tuple[int, int]]:
 def write_out_deconv(site: Site) -> Value:
     """Wrote out a ConvTranspose's kernel_shape and pads."""
     begins, ends = zip(*_crops(site), strict=True)
-    with site.as_drafted():
-        return site.again(
+    with site.no_nested_rewrites():
+        return site.emit_same_op(
             kernel_shape=site.input(1).shape[2:],
             pads=begins + ends,
             auto_pad=None,
@@ -62,8 +62,8 @@ def deconv_to_subpixel(site: Site) -> Value:
     by_filter = weight.reshape(groups, channels // groups, per_group, *kernel).swapaxes(1, 2)
     by_filter = by_filter.reshape(groups * per_group, channels // groups, *kernel)
     shape = (len(by_filter), *strides, channels // groups, *map(len, offsets))
-    need_few(prod((*strides, *shape[-2:])))
-    need_room(shape)
+    require_few(prod((*strides, *shape[-2:])))
+    require_room(shape)
     phased = np.zeros(shape, np.float32)
     for row, column, down, across in product(*map(range, strides), *offsets):
         tap = row + begins[0] - strides[0] * down, column + begins[1] - strides[1] * across
@@ -81,7 +81,7 @@ def deconv_to_subpixel(site: Site) -> Value:
     )
     result = _interleave(site, phases, *strides)
     for axis in (2, 3):
-        result = moves.cut(site, result, axis, 0, site.shape[axis])
+        result = ops.slice(site, result, axis, 0, site.shape[axis])
     return result
 
 
@@ -92,5 +92,5 @@ def _interleave(site: Site, x: Value, down: int, across: int) -> Value:
         return site.emit("DepthToSpace", x, shape=shape, blocksize=down, mode="CRD")
     if down == across == 1:
         return x
-    blocks = moves.reshape(site, x, (batch * shape[1], down, across, height, width))
-    return moves.reshape(site, moves.transpose(site, blocks, (0, 3, 1, 4, 2)), shape)
+    blocks = ops.reshape(site, x, (batch * shape[1], down, across, height, width))
+    return ops.reshape(site, ops.transpose(site, blocks, (0, 3, 1, 4, 2)), shape)

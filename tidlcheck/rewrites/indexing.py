@@ -6,9 +6,9 @@ from math import prod
 
 import numpy as np
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need
+from tidlcheck.rewrites.site import Site, Value, require
 
 
 @rewrite(
@@ -24,16 +24,16 @@ def slice_by_axis(site: Site) -> Value:
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         axis %= x.rank
         picks = range(x.shape[axis])[start:end:step]
-        shape = moves.resized(x.shape, axis, len(picks))
+        shape = ops.with_size(x.shape, axis, len(picks))
         if "slice.batch-axis" in site.rules and axis == 0:
-            x, axis = moves.reshape(site, x, moves.around(x.shape, axis)), 1
+            x, axis = ops.reshape(site, x, ops.outer_and_inner(x.shape, axis)), 1
         if step > 1:
-            x = moves.strided(site, x, axis, picks[0], len(picks), step)
+            x = ops.subsample(site, x, axis, picks[0], len(picks), step)
         elif step == 1:
-            x = moves.cut(site, x, axis, picks.start, picks.stop)
+            x = ops.slice(site, x, axis, picks.start, picks.stop)
         else:
-            x = moves.take(site, x, axis, picks)
-        x = moves.reshape(site, x, shape)
+            x = ops.gather(site, x, axis, picks)
+        x = ops.reshape(site, x, shape)
     return x
 
 
@@ -42,7 +42,7 @@ def split_to_slices(site: Site) -> Sequence[Value]:
     """Turned a Split into Slices."""
     axis = site.axis(0)
     edges = accumulate(((shape or ())[axis] for shape in site.output_shapes), initial=0)
-    return [moves.cut(site, site.x, axis, start, end) for start, end in pairwise(edges)]
+    return [ops.slice(site, site.x, axis, start, end) for start, end in pairwise(edges)]
 
 
 @rewrite(
@@ -54,15 +54,15 @@ def gather_to_slices(site: Site) -> Value:
     """Turned a Gather of constant indices into Slices, or a MatMul."""
     axis = site.axis(0)
     picks = [index % site.x.shape[axis] for index in site.integers(1)]
-    return moves.reshape(site, moves.take(site, site.x, axis, picks), site.shape)
+    return ops.reshape(site, ops.gather(site, site.x, axis, picks), site.shape)
 
 
 @rewrite("GatherND", "op.unsupported op.disabled", any_type=True)
 def gather_nd_to_slices(site: Site) -> Value:
     """Turned a GatherND of constant indices into Slices, or a MatMul."""
-    need(not site.attribute("batch_dims"))
+    require(not site.attribute("batch_dims"))
     x, places = site.x, site.array(1)
     outer = x.shape[: places.shape[-1]]
     picks = np.ravel_multi_index(tuple(places.reshape(-1, len(outer)).T), outer, mode="wrap")
-    rows = moves.reshape(site, x, (1, prod(outer), prod(x.shape[len(outer) :])))
-    return moves.reshape(site, moves.take(site, rows, 1, picks.ravel().tolist()), site.shape)
+    rows = ops.reshape(site, x, (1, prod(outer), prod(x.shape[len(outer) :])))
+    return ops.reshape(site, ops.gather(site, rows, 1, picks.ravel().tolist()), site.shape)

@@ -7,10 +7,10 @@ from math import prod
 import numpy as np
 
 from tidlcheck.graph import Shape
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need
-from tidlcheck.target.rule_files import table
+from tidlcheck.rewrites.site import Site, Value, require
+from tidlcheck.targets.rule_files import table
 
 _MOST_COPIES = 512  # in one Concat; this bounds our own work
 
@@ -20,7 +20,9 @@ _MOST_COPIES = 512  # in one Concat; this bounds our own work
 )
 def remove_no_op(site: Site) -> Value:
     """Removed a node that changes nothing."""
-    need(site.view.outputs[0].dtype == site.x.dtype and not (site.has(2) and site.array(2).any()))
+    require(
+        site.view.outputs[0].dtype == site.x.dtype and not (site.has(2) and site.array(2).any())
+    )
     return site.x
 
 
@@ -31,8 +33,8 @@ def remove_no_op(site: Site) -> Value:
 )
 def to_reshape(site: Site) -> Value:
     """Wrote a change of shape as a Reshape with its sizes written out."""
-    site.need_sizes_fixed()
-    return moves.reshape(site, site.x, site.shape)
+    site.require_sizes_fixed()
+    return ops.reshape(site, site.x, site.shape)
 
 
 @rewrite("Concat", "concat.axis concat.constant-inputs concat.too-many-inputs")
@@ -48,7 +50,7 @@ def regroup_concat(site: Site) -> Value:
     if len(parts) > 1 and "concat.axis" in site.rules:
         outer = prod(site.shape[:axis])
         parts, axis = (
-            [moves.reshape(site, part, (1, outer, prod(part.shape[axis:]))) for part in parts],
+            [ops.reshape(site, part, (1, outer, prod(part.shape[axis:]))) for part in parts],
             2,
         )
     group: list[Value] = []
@@ -58,22 +60,22 @@ def regroup_concat(site: Site) -> Value:
             constants > table("concat-constants")
             or len(group) == site.view.target.limits["TIDL_NUM_IN_BUFS"]
         ):
-            group = [moves.concat(site, group, axis)]
+            group = [ops.concat(site, group, axis)]
         group.append(part)
-    return moves.reshape(site, moves.concat(site, group, axis), site.shape)
+    return ops.reshape(site, ops.concat(site, group, axis), site.shape)
 
 
 @rewrite("Tile Expand", "op.unsupported tile.too-many-axes input.not-constant")
 def repeat_by_concat(site: Site) -> Value:
     """Repeated a tensor with Concat."""
-    site.need_sizes_fixed()
-    x = moves.reshape(site, site.x, (1,) * (len(site.shape) - site.x.rank) + site.x.shape)
+    site.require_sizes_fixed()
+    x = ops.reshape(site, site.x, (1,) * (len(site.shape) - site.x.rank) + site.x.shape)
     for axis, size in reversed(list(enumerate(site.shape))):
         left = size // x.shape[axis]
         while left > 1:  # by factors, so that many copies take few inputs
             copies = next((n for n in range(min(left, 8), 1, -1) if not left % n), left)
-            need(copies <= _MOST_COPIES)
-            x, left = moves.concat(site, [x] * copies, axis), left // copies
+            require(copies <= _MOST_COPIES)
+            x, left = ops.concat(site, [x] * copies, axis), left // copies
     return x
 
 
@@ -93,7 +95,7 @@ def _permute(site: Site, x: Value, shape: Shape, order: Sequence[int]) -> Value:
             current[end:],
         )
         sizes = [prod(shape[axis] for axis in axes) for axes in (front, passed, moved, back)]
-        x = moves.transpose(site, moves.reshape(site, x, sizes), (0, 2, 1, 3))
+        x = ops.transpose(site, ops.reshape(site, x, sizes), (0, 2, 1, 3))
         current = front + moved + passed + back
     return x
 
@@ -102,7 +104,7 @@ def _permute(site: Site, x: Value, shape: Shape, order: Sequence[int]) -> Value:
 def lower_transpose(site: Site) -> Value:
     """Made a Transpose of high rank from Transposes of rank 4."""
     order = site.attribute("perm") or range(site.x.rank)[::-1]
-    return moves.reshape(site, _permute(site, site.x, site.x.shape, order), site.shape)
+    return ops.reshape(site, _permute(site, site.x, site.x.shape, order), site.shape)
 
 
 @rewrite("Reshape", "shape.rank", any_type=True)
@@ -111,11 +113,11 @@ def lower_rearrangement(site: Site) -> Value:
     producers = site.view.graph.producers
     middle = producers[site.x.name]
     first = producers[middle.inputs[0]]
-    need((first.op, middle.op) == ("Reshape", "Transpose"))
+    require((first.op, middle.op) == ("Reshape", "Transpose"))
     moved = _permute(
         site, site.value(first.inputs[0]), site.value(first.id).shape, middle.attributes["perm"]
     )
-    return moves.reshape(site, moved, site.shape)
+    return ops.reshape(site, moved, site.shape)
 
 
 @rewrite("DepthToSpace", "depth-space.unlisted-block")
@@ -134,13 +136,13 @@ def depth_to_space_by_transposes(site: Site) -> Value:
         moved = _permute(
             site, site.x, (batch, block, block, channels, height, width), (0, 3, 4, 1, 5, 2)
         )
-    return moves.reshape(site, moved, site.shape)
+    return ops.reshape(site, moved, site.shape)
 
 
 @rewrite("GridSample", "gridsample.mode gridsample.padding-mode")
 def write_out_grid_sample(site: Site) -> Value:
     """Wrote out GridSample's modes."""
     default = "linear" if site.opset >= 20 else "bilinear"
-    return site.again(
+    return site.emit_same_op(
         mode=site.attribute("mode", default), padding_mode=site.attribute("padding_mode", "zeros")
     )

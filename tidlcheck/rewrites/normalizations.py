@@ -5,9 +5,9 @@ from math import prod
 import numpy as np
 
 from tidlcheck.graph import Node
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need
+from tidlcheck.rewrites.site import NOTHING, Site, Value, require
 from tidlcheck.rulebook.facts.indexing import axes
 
 _FIRST_OPSET_WITH_LAYER_NORM = 17
@@ -18,9 +18,9 @@ def _standardise(site: Site, x: Value, epsilon: float) -> Value:
     """Over the last axis."""
 
     def in_one_node() -> Value:
-        need(site.opset >= _FIRST_OPSET_WITH_LAYER_NORM)
+        require(site.opset >= _FIRST_OPSET_WITH_LAYER_NORM)
         ones, zeros = (site.constant(np.broadcast_to(value, x.shape[-1])) for value in (1, 0))
-        with site.as_drafted():
+        with site.no_nested_rewrites():
             return site.emit("LayerNormalization", x, ones, zeros, axis=-1, epsilon=epsilon)
 
     return site.first_of(in_one_node, lambda: _spelled_out(site, x, epsilon))
@@ -30,16 +30,16 @@ def _spelled_out(site: Site, x: Value, epsilon: float) -> Value:
     release = site.view.release
     fuses = "layernorm" in release.patterns and not release.layernorm_axes_input
     # With Pow, TIDL would try to fuse the pattern, and from opset 18 crash on it.
-    with_pow = not (fuses and site.opset >= moves.FIRST_OPSET_WITH_AXES_INPUT)
+    with_pow = not (fuses and site.opset >= ops.FIRST_OPSET_WITH_AXES_INPUT)
     with site.within_layer_norm():
-        centred = site.emit("Sub", x, moves.reduce(site, "ReduceMean", x, -1))
+        centred = site.emit("Sub", x, ops.reduce(site, "ReduceMean", x, -1))
         return _by_root_mean_square(site, centred, epsilon, with_pow=with_pow)
 
 
 def _by_root_mean_square(site: Site, x: Value, epsilon: float, *, with_pow: bool) -> Value:
-    square = moves.scalar(site, "Pow", x, 2) if with_pow else site.emit("Mul", x, x)
-    mean = moves.reduce(site, "ReduceMean", square, -1)
-    return site.emit("Div", x, site.emit("Sqrt", moves.scalar(site, "Add", mean, epsilon)))
+    square = ops.scalar(site, "Pow", x, 2) if with_pow else site.emit("Mul", x, x)
+    mean = ops.reduce(site, "ReduceMean", square, -1)
+    return site.emit("Div", x, site.emit("Sqrt", ops.scalar(site, "Add", mean, epsilon)))
 
 
 def _scale_and_shift(site: Site, x: Value, scale: Value, shift: Value) -> Value:
@@ -60,7 +60,7 @@ def join_layer_norm(site: Site) -> Value:
     )
     mean, variance = behind(subtract, 1, "ReduceMean"), behind(add, 0, "ReduceMean")
     power, x = behind(variance, 0, "Pow"), site.value(subtract.inputs[0])
-    need(
+    require(
         site.number(power.inputs[1]) == 2
         and power.inputs[0] == subtract.id
         and mean.inputs[0] == x.name
@@ -69,16 +69,16 @@ def join_layer_norm(site: Site) -> Value:
         sorted(axis % x.rank for axis in axes(site.view.of(node))) for node in (mean, variance)
     ]
     first, last = reduced[0][0], reduced[0][-1]
-    need(reduced == [list(range(first, last + 1))] * 2)
-    need(all(node.attributes.get("keepdims", 1) for node in (mean, variance)))
+    require(reduced == [list(range(first, last + 1))] * 2)
+    require(all(node.attributes.get("keepdims", 1) for node in (mean, variance)))
     epsilon = site.number(add.inputs[1])
     if reduced[0] == [x.rank - 1]:
         return _standardise(site, x, epsilon)
-    rows = moves.transpose(
-        site, moves.reshape(site, x, moves.around(x.shape, first, last)), (0, 2, 1)
+    rows = ops.transpose(
+        site, ops.reshape(site, x, ops.outer_and_inner(x.shape, first, last)), (0, 2, 1)
     )
-    return moves.reshape(
-        site, moves.transpose(site, _standardise(site, rows, epsilon), (0, 2, 1)), x.shape
+    return ops.reshape(
+        site, ops.transpose(site, _standardise(site, rows, epsilon), (0, 2, 1)), x.shape
     )
 
 
@@ -88,12 +88,12 @@ def layer_norm_on_last_axis(site: Site) -> Value:
     x, axis = site.x, site.axis(-1)
 
     def with_axis_written() -> Value:
-        with site.as_drafted():
-            return site.again(axis=axis - x.rank)
+        with site.no_nested_rewrites():
+            return site.emit_same_op(axis=axis - x.rank)
 
     def flattened() -> Value:
-        rows = moves.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
-        normal = moves.reshape(
+        rows = ops.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
+        normal = ops.reshape(
             site, _standardise(site, rows, site.attribute("epsilon", _EPSILON)), x.shape
         )
         return _scale_and_shift(site, normal, site.input(1), site.input(2))
@@ -107,8 +107,8 @@ def group_norm_as_layer_norm(site: Site) -> Value:
     x = site.x
     batch, channels = x.shape[:2]
     groups = site.attribute("num_groups", channels)
-    rows = moves.reshape(site, x, (batch, groups, prod(x.shape[1:]) // groups))
-    normal = moves.reshape(
+    rows = ops.reshape(site, x, (batch, groups, prod(x.shape[1:]) // groups))
+    normal = ops.reshape(
         site, _standardise(site, rows, site.attribute("epsilon", _EPSILON)), x.shape
     )
     # Before opset 21 GroupNormalization has one scale for each group.
@@ -124,9 +124,9 @@ def group_norm_as_layer_norm(site: Site) -> Value:
 def spell_out_rms_norm(site: Site) -> Value:
     """Spelled out RMSNormalization."""
     x, axis = site.x, site.axis(-1)
-    rows = moves.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
+    rows = ops.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
     normal = _by_root_mean_square(site, rows, site.attribute("epsilon", _EPSILON), with_pow=False)
-    return site.emit("Mul", moves.reshape(site, normal, x.shape), site.input(1))
+    return site.emit("Mul", ops.reshape(site, normal, x.shape), site.input(1))
 
 
 @rewrite("LpNormalization", "op.unsupported")
@@ -134,9 +134,9 @@ def spell_out_lp_norm(site: Site) -> Value:
     """Spelled out LpNormalization."""
     x, order = site.x, site.attribute("p", 2)
     terms = site.emit("Abs", x) if order == 1 else site.emit("Mul", x, x)
-    total = moves.reduce(site, "ReduceSum", terms, site.axis(-1))
+    total = ops.reduce(site, "ReduceSum", terms, site.axis(-1))
     # The runtime gives 0 where all values are 0.
-    total = moves.scalar(site, "Max", total, float(np.finfo(np.float32).tiny))
+    total = ops.scalar(site, "Max", total, float(np.finfo(np.float32).tiny))
     return site.emit("Div", x, total if order == 1 else site.emit("Sqrt", total))
 
 
@@ -144,8 +144,8 @@ def spell_out_lp_norm(site: Site) -> Value:
 def spell_out_response_norm(site: Site) -> Value:
     """Spelled out LRN, with a MatMul for its sum over neighbouring channels."""
     x, size = site.x, site.attribute("size")
-    ones = moves.blank_matrix(x.shape[1], x.shape[1]) + site.attribute("alpha", 1e-4) / size
+    ones = ops.zero_matrix(x.shape[1], x.shape[1]) + site.attribute("alpha", 1e-4) / size
     band = np.triu(np.tril(ones, size // 2), -((size - 1) // 2))
-    energy = moves.mix(site, site.emit("Mul", x, x), 1, band)
-    base = moves.scalar(site, "Add", energy, site.attribute("bias", 1))
-    return site.emit("Div", x, moves.scalar(site, "Pow", base, site.attribute("beta", 0.75)))
+    energy = ops.matmul_along(site, site.emit("Mul", x, x), 1, band)
+    base = ops.scalar(site, "Add", energy, site.attribute("bias", 1))
+    return site.emit("Div", x, ops.scalar(site, "Pow", base, site.attribute("beta", 0.75)))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need, need_few
+from tidlcheck.rewrites.site import Site, Value, require, require_few
 
 
 @rewrite("Pad", "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns")
@@ -14,13 +14,13 @@ def pad_by_concat(site: Site) -> Value:
     pads = site.integers(1, "pads")
     axes = [axis % x.rank for axis in site.integers(3, default=range(x.rank))]
     value = site.array(2).item() if site.has(2) else site.attribute("value", 0)
-    need(mode in ("constant", "reflect", "edge", "wrap"))
+    require(mode in ("constant", "reflect", "edge", "wrap"))
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        x = moves.cut(site, x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
+        x = ops.slice(site, x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
         if mode == "constant":
-            x = moves.fill(site, x, axis, before, after, value)
+            x = ops.pad(site, x, axis, before, after, value)
         else:
-            need_few(x.shape[axis], before, after)
+            require_few(x.shape[axis], before, after)
             picks = np.pad(np.arange(x.shape[axis]), (max(before, 0), max(after, 0)), mode)
-            x = moves.take(site, x, axis, picks.tolist())
+            x = ops.gather(site, x, axis, picks.tolist())
     return x

@@ -2,14 +2,14 @@
 
 from math import prod
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need, need_few
+from tidlcheck.rewrites.site import Site, Value, require, require_few
 from tidlcheck.rewrites.window import Window, windows
 
 
 def _planar(site: Site) -> list[Window]:
-    need(site.x.rank == 4)
+    require(site.x.rank == 4)
     return windows(site, site.attribute("kernel_shape"))
 
 
@@ -17,7 +17,7 @@ def _pool(
     site: Site, op: str, x: Value, kernel: int, stride: int, pads: tuple[int, ...] = (0, 0, 0, 0)
 ) -> Value:
     sizes = ((x.shape[2 + a] + pads[a] + pads[a + 2] - kernel) // stride + 1 for a in (0, 1))
-    with site.as_drafted():
+    with site.no_nested_rewrites():
         return site.emit(
             op,
             x,
@@ -37,13 +37,13 @@ def _is_global(site: Site) -> bool:
 @rewrite("GlobalAveragePool AveragePool", "pool.global-plane pool.kernel-stride pool.global-3d")
 def shrink_global_pool(site: Site) -> Value:
     """Halved the map with 2x2 pools before its global average, or averaged it with MatMuls."""
-    need(_is_global(site))
+    require(_is_global(site))
 
     def by_pools() -> Value:
         x = site.x
-        need(x.rank == 4)
+        require(x.rank == 4)
         while prod(x.shape[2:]) > site.view.target.limits["GLOBAL_POOL_PLANE"]:
-            need(not x.shape[2] % 2 and not x.shape[3] % 2)
+            require(not x.shape[2] % 2 and not x.shape[3] % 2)
             x = _pool(site, "AveragePool", x, 2, 2)
         return site.emit("GlobalAveragePool", x, shape=site.shape)
 
@@ -51,8 +51,8 @@ def shrink_global_pool(site: Site) -> Value:
         x = site.x
         for axis in reversed(range(2, x.rank)):
             if x.shape[axis] > 1:
-                x = moves.mix(
-                    site, x, axis, moves.blank_matrix(1, x.shape[axis]) + 1 / x.shape[axis]
+                x = ops.matmul_along(
+                    site, x, axis, ops.zero_matrix(1, x.shape[axis]) + 1 / x.shape[axis]
                 )
         return x
 
@@ -62,9 +62,9 @@ def shrink_global_pool(site: Site) -> Value:
 @rewrite("GlobalMaxPool MaxPool", "op.unsupported pool.kernel-stride")
 def global_max_to_reduce(site: Site) -> Value:
     """Turned a maximum over the whole map into ReduceMax."""
-    need(_is_global(site))
-    column = moves.reshape(site, site.x, (*site.x.shape[:2], prod(site.x.shape[2:]), 1))
-    return moves.reshape(site, moves.reduce(site, "ReduceMax", column, 2), site.shape)
+    require(_is_global(site))
+    column = ops.reshape(site, site.x, (*site.x.shape[:2], prod(site.x.shape[2:]), 1))
+    return ops.reshape(site, ops.reduce(site, "ReduceMax", column, 2), site.shape)
 
 
 @rewrite("MaxPool AveragePool", "pool.kernel-stride")
@@ -72,9 +72,9 @@ def halve_repeatedly(site: Site) -> Value:
     """Turned a pool of 4, 8, ... at its own stride into 2x2 pools."""
     along, x = _planar(site), site.x
     size = along[0].kernel
-    need(size > 2 and not size & (size - 1))
+    require(size > 2 and not size & (size - 1))
     for window, length in zip(along, x.shape[2:], strict=True):
-        need(window == Window(size, size, 1, 0, length // size))
+        require(window == Window(size, size, 1, 0, length // size))
     for _ in range(size.bit_length() - 1):
         x = _pool(site, site.op, x, 2, 2)
     return x
@@ -85,7 +85,7 @@ def chain_max_pools(site: Site) -> Value:
     """Chained 3x3 pools in place of a larger MaxPool."""
     height, width = _planar(site)
     x, size, stride = site.x, height.kernel, height.stride
-    need(
+    require(
         size > 3
         and (width.kernel, width.stride, width.dilation, height.dilation) == (size, stride, 1, 1)
     )
@@ -96,7 +96,7 @@ def chain_max_pools(site: Site) -> Value:
         pads = tuple(min(side, 1) for side in left)
         left = [side - pad for side, pad in zip(left, pads, strict=True)]
         x = _pool(site, "MaxPool", x, kernel, stride if stage == len(kernels) else 1, pads)
-    need(not any(left))
+    require(not any(left))
     return x
 
 
@@ -108,10 +108,10 @@ def max_of_shifts(site: Site) -> Value:
     x = site.x
     for axis, window in enumerate(_planar(site), start=2):
         length, end = x.shape[axis], window.end(x.shape[axis])
-        need(window.dilation == 1 or max(window.begin, end) <= 0)
-        need_few(length, end)
+        require(window.dilation == 1 or max(window.begin, end) <= 0)
+        require_few(length, end)
         # A window that reaches the padding holds the edge too, so repeating the edge changes nothing.
-        x = moves.take(
+        x = ops.gather(
             site, x, axis, [min(max(i, 0), length - 1) for i in range(-window.begin, length + end)]
         )
         covered = 1
@@ -120,21 +120,21 @@ def max_of_shifts(site: Site) -> Value:
             shift, size = taps * window.dilation, x.shape[axis]
             x = site.emit(
                 "Max",
-                moves.cut(site, x, axis, 0, size - shift),
-                moves.cut(site, x, axis, shift, size),
+                ops.slice(site, x, axis, 0, size - shift),
+                ops.slice(site, x, axis, shift, size),
             )
             covered += taps
-        x = moves.cut(site, x, axis, 0, x.shape[axis], window.stride)
+        x = ops.slice(site, x, axis, 0, x.shape[axis], window.stride)
     return x
 
 
 @rewrite("MaxPool AveragePool", "fault.pool-ceil-mode")
 def pad_for_ceil_mode(site: Site) -> Value:
     """Replaced a pool's ceil_mode by padding at the end."""
-    need(not site.attribute("count_include_pad"))
+    require(not site.attribute("count_include_pad"))
     along = _planar(site)
     ends = (max(0, w.end(length)) for w, length in zip(along, site.x.shape[2:], strict=True))
-    return site.again(pads=(*(w.begin for w in along), *ends), ceil_mode=0, auto_pad=None)
+    return site.emit_same_op(pads=(*(w.begin for w in along), *ends), ceil_mode=0, auto_pad=None)
 
 
 @rewrite(
@@ -149,13 +149,13 @@ def average_by_products(site: Site) -> Value:
     for axis, window in enumerate(along, start=2):
         length = x.shape[axis]
         padded_end = length + (ends[axis - 2] if site.attribute("ceil_mode") else window.extent)
-        need(window.outputs * window.kernel <= moves.LARGEST_MATRIX)
-        matrix = moves.blank_matrix(window.outputs, length)
+        require(window.outputs * window.kernel <= ops.LARGEST_MATRIX)
+        matrix = ops.zero_matrix(window.outputs, length)
         for row in range(window.outputs):
             first = row * window.stride - window.begin
             taps = range(first, min(first + window.extent, padded_end), window.dilation)
             inside = [tap for tap in taps if 0 <= tap < length]
             matrix[row, inside] = 1 / len(taps if site.attribute("count_include_pad") else inside)
         if (window.kernel, window.outputs) != (1, length):
-            x = moves.mix(site, x, axis, matrix)
+            x = ops.matmul_along(site, x, axis, matrix)
     return x

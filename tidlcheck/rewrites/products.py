@@ -5,21 +5,19 @@ from math import prod
 
 import numpy as np
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need
+from tidlcheck.rewrites.site import Site, Value, require
 
 
 @rewrite("Gemm", "gemm.variable-operands gemm.bias-shape gemm.trans-a gemm.alpha-beta")
 def gemm_to_mat_mul(site: Site) -> Value:
     """Turned a Gemm into MatMul and Add."""
     left, right = (
-        moves.transpose(site, site.input(position), (1, 0) if site.attribute(flag) else (0, 1))
+        ops.transpose(site, site.input(position), (1, 0) if site.attribute(flag) else (0, 1))
         for position, flag in enumerate(("transA", "transB"))
     )
-    result = moves.scalar(
-        site, "Mul", moves.multiply(site, left, right), site.attribute("alpha", 1)
-    )
+    result = ops.scalar(site, "Mul", ops.matmul(site, left, right), site.attribute("alpha", 1))
     if not site.has(2):
         return result
     beta = site.attribute("beta", 1)
@@ -27,7 +25,7 @@ def gemm_to_mat_mul(site: Site) -> Value:
     bias = (
         site.constant(beta * site.array(2))
         if stored
-        else moves.scalar(site, "Mul", site.input(2), beta)
+        else ops.scalar(site, "Mul", site.input(2), beta)
     )
     return site.emit("Add", result, bias)
 
@@ -41,14 +39,14 @@ def mat_mul_of_matrices(site: Site) -> Value:
         (*right.shape, 1) if right.rank == 1 else right.shape,
     )
     batch = np.broadcast_shapes(*(shape[:-2] for shape in shapes))
-    need(all(prod(shape[:-2]) in (1, prod(batch)) for shape in shapes))
+    require(all(prod(shape[:-2]) in (1, prod(batch)) for shape in shapes))
     merged = (
         shape[-2:] if prod(shape[:-2]) == 1 else (prod(batch), *shape[-2:]) for shape in shapes
     )
     left, right = (
-        moves.reshape(site, value, shape) for value, shape in zip(site.inputs, merged, strict=True)
+        ops.reshape(site, value, shape) for value, shape in zip(site.inputs, merged, strict=True)
     )
-    return moves.reshape(site, moves.multiply(site, left, right), site.shape)
+    return ops.reshape(site, ops.matmul(site, left, right), site.shape)
 
 
 @rewrite("Einsum", "op.unsupported")
@@ -57,7 +55,7 @@ def einsum_to_mat_mul(site: Site) -> Value:
     equation = re.fullmatch(
         "([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]+)", site.attribute("equation").replace(" ", "")
     )
-    need(equation and all(len(set(term)) == len(term) for term in equation.groups()))
+    require(equation and all(len(set(term)) == len(term) for term in equation.groups()))
     first, second, result = equation.groups() if equation else ()
     sizes = dict(zip(first + second, (*site.input(0).shape, *site.input(1).shape), strict=True))
     batch = [letter for letter in result if letter in first and letter in second]
@@ -68,15 +66,15 @@ def einsum_to_mat_mul(site: Site) -> Value:
 
     def arranged(position: int, letters: str, *groups: list[str]) -> Value:
         order = [letters.index(letter) for group in groups for letter in group]
-        need(len(order) == len(letters))
-        moved = moves.transpose(site, site.input(position), order)
-        return moves.reshape(
+        require(len(order) == len(letters))
+        moved = ops.transpose(site, site.input(position), order)
+        return ops.reshape(
             site, moved, [prod(sizes[letter] for letter in group) for group in groups]
         )
 
-    product = moves.multiply(
+    product = ops.matmul(
         site, arranged(0, first, batch, rows, summed), arranged(1, second, batch, summed, columns)
     )
     letters = batch + rows + columns
-    unfolded = moves.reshape(site, product, [sizes[letter] for letter in letters])
-    return moves.transpose(site, unfolded, [letters.index(letter) for letter in result])
+    unfolded = ops.reshape(site, product, [sizes[letter] for letter in letters])
+    return ops.transpose(site, unfolded, [letters.index(letter) for letter in result])

@@ -9,9 +9,9 @@ from math import prod
 
 import numpy as np
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need
+from tidlcheck.rewrites.site import Site, Value, require
 
 _AXES_RULES = (
     "reduce.multi-axis reduce.axes-omitted reduce.axis reduce.keepdims shape.too-many-dims"
@@ -20,7 +20,7 @@ _AXES_RULES = (
 
 def _axes(site: Site) -> list[int]:
     axes = site.integers(1, "axes")
-    need(axes or not site.attribute("noop_with_empty_axes"))
+    require(axes or not site.attribute("noop_with_empty_axes"))
     return sorted(axis % site.x.rank for axis in axes or range(site.x.rank))
 
 
@@ -28,18 +28,18 @@ def _reduce(site: Site, op: str, x: Value) -> Value:
     shape = x.shape
     for _, run in groupby(enumerate(_axes(site)), lambda pair: pair[1] - pair[0]):
         axes = [axis for _, axis in run]
-        x = moves.reduce(
-            site, op, moves.reshape(site, x, (1, *moves.around(shape, axes[0], axes[-1]))), 2
+        x = ops.reduce(
+            site, op, ops.reshape(site, x, (1, *ops.outer_and_inner(shape, axes[0], axes[-1]))), 2
         )
         shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return moves.reshape(site, x, site.shape)
+    return ops.reshape(site, x, site.shape)
 
 
 @rewrite("ReduceMean", "reduce.multi-axis op.unsupported")
 def mean_to_global_pool(site: Site) -> Value:
     """Turned a mean over height and width into GlobalAveragePool."""
-    need(site.x.rank == 4 and _axes(site) == [2, 3])
-    return moves.reshape(
+    require(site.x.rank == 4 and _axes(site) == [2, 3])
+    return ops.reshape(
         site, site.emit("GlobalAveragePool", site.x, shape=(*site.x.shape[:2], 1, 1)), site.shape
     )
 
@@ -56,13 +56,13 @@ def sum_by_product(site: Site) -> Value:
     x = site.x
     for axis in reversed(_axes(site)):
         length = x.shape[axis]
-        x = moves.mix(
+        x = ops.matmul_along(
             site,
             x,
             axis,
-            moves.blank_matrix(1, length) + (1 / length if site.op == "ReduceMean" else 1),
+            ops.zero_matrix(1, length) + (1 / length if site.op == "ReduceMean" else 1),
         )
-    return moves.reshape(site, x, site.shape)
+    return ops.reshape(site, x, site.shape)
 
 
 @rewrite("ReduceL1 ReduceL2 ReduceSumSquare", "op.unsupported")
@@ -78,34 +78,34 @@ def running_sum_by_product(site: Site) -> Value:
     """Turned CumSum into a MatMul."""
     axis = site.integers(1)[0] % site.x.rank
     length = site.x.shape[axis]
-    matrix = np.tril(moves.blank_matrix(length, length) + 1, -site.attribute("exclusive", 0))
-    return moves.mix(site, site.x, axis, matrix.T if site.attribute("reverse") else matrix)
+    matrix = np.tril(ops.zero_matrix(length, length) + 1, -site.attribute("exclusive", 0))
+    return ops.matmul_along(site, site.x, axis, matrix.T if site.attribute("reverse") else matrix)
 
 
 def _for_softmax(site: Site) -> tuple[Value, int]:
     """The input, reshaped, and its axis. Before opset 13 the axes after `axis` count with it."""
     if site.opset >= 13:
-        outer, length, inner = moves.around(site.x.shape, site.axis(-1))
+        outer, length, inner = ops.outer_and_inner(site.x.shape, site.axis(-1))
     else:
-        outer, length, inner = moves.around(site.x.shape, site.axis(1), site.x.rank - 1)
+        outer, length, inner = ops.outer_and_inner(site.x.shape, site.axis(1), site.x.rank - 1)
     shape = (1, outer, length, inner) if inner > 1 else (1, 1, outer, length)
-    return moves.reshape(site, site.x, shape), 2 if inner > 1 else 3
+    return ops.reshape(site, site.x, shape), 2 if inner > 1 else 3
 
 
 @rewrite("Softmax", "softmax.axis")
 def reshape_for_softmax(site: Site) -> Value:
     """Reshaped around a Softmax, so that it works on one of the last two axes."""
     x, axis = _for_softmax(site)
-    return moves.reshape(site, site.again(x, shape=x.shape, axis=axis), site.shape)
+    return ops.reshape(site, site.emit_same_op(x, shape=x.shape, axis=axis), site.shape)
 
 
 @rewrite("LogSoftmax", "op.unsupported")
 def spell_out_log_softmax(site: Site) -> Value:
     """Spelled out LogSoftmax."""
     x, axis = _for_softmax(site)
-    shifted = site.emit("Sub", x, moves.reduce(site, "ReduceMax", x, axis))
-    total = moves.reduce(site, "ReduceSum", site.emit("Exp", shifted), axis)
-    return moves.reshape(site, site.emit("Sub", shifted, site.emit("Log", total)), site.shape)
+    shifted = site.emit("Sub", x, ops.reduce(site, "ReduceMax", x, axis))
+    total = ops.reduce(site, "ReduceSum", site.emit("Exp", shifted), axis)
+    return ops.reshape(site, site.emit("Sub", shifted, site.emit("Log", total)), site.shape)
 
 
 @rewrite("ArgMax ArgMin", "argmax.axis reduce.keepdims shape.too-many-dims")
@@ -113,22 +113,22 @@ def reshape_for_arg_max(site: Site) -> Value:
     """Reshaped around an ArgMax, so that it works on the channels."""
     axis, shape = site.axis(0), site.x.shape
     plane = (prod(shape[axis + 1 : -1]), shape[-1]) if axis < site.x.rank - 1 else (1, 1)
-    x = moves.reshape(site, site.x, (prod(shape[:axis]), shape[axis], *plane))
+    x = ops.reshape(site, site.x, (prod(shape[:axis]), shape[axis], *plane))
     attributes = {**site.view.node.attributes, "axis": 1, "keepdims": 1}
     (places,) = site.emit_many(
-        site.op, [x], [(moves.resized(x.shape, 1, 1), "int64")], **attributes
+        site.op, [x], [(ops.with_size(x.shape, 1, 1), "int64")], **attributes
     )
-    return moves.reshape(site, places, site.shape)
+    return ops.reshape(site, places, site.shape)
 
 
 @rewrite("TopK", "topk.axis")
 def reshape_for_top_k(site: Site) -> Sequence[Value]:
     """Reshaped around a TopK, so that it works on the second axis from the end."""
     axis = site.axis(-1)
-    x = moves.reshape(site, site.x, (1, *moves.around(site.x.shape, axis)))
-    shape = moves.resized(x.shape, 2, site.shape[axis])
+    x = ops.reshape(site, site.x, (1, *ops.outer_and_inner(site.x.shape, axis)))
+    shape = ops.with_size(x.shape, 2, site.shape[axis])
     attributes = {**site.view.node.attributes, "axis": 2}
     results = site.emit_many(
         "TopK", [x, site.input(1)], [(shape, x.dtype), (shape, "int64")], **attributes
     )
-    return [moves.reshape(site, result, site.shape) for result in results]
+    return [ops.reshape(site, result, site.shape) for result in results]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tidlcheck.rewrites import moves
+from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import NOTHING, Site, Value, need, need_few
+from tidlcheck.rewrites.site import NOTHING, Site, Value, require, require_few
 
 _RULES = (
     "resize.mode resize.axis resize.downscale resize.scale-mismatch resize.scale-not-power-of-two "
@@ -30,7 +30,7 @@ def _scales(site: Site) -> list[float]:
     if given is None and site.has(position) and not site.has(3):
         given = site.array(position).tolist()
     scales = [new / old for new, old in zip(site.shape, site.x.shape, strict=True)]
-    need(site.attribute("keep_aspect_ratio_policy", "stretch") == "stretch")
+    require(site.attribute("keep_aspect_ratio_policy", "stretch") == "stretch")
     for axis, scale in zip(site.attribute("axes", range(len(scales))), given or (), strict=False):
         scales[axis] = scale
     return scales
@@ -38,13 +38,13 @@ def _scales(site: Site) -> list[float]:
 
 def _sources(mode: str, old: int, new: int, scale: np.float32) -> NDArray[Any]:
     """Where each output lies in the input, in float32 as the runtime computes it."""
-    need_few(new)
+    require_few(new)
     places = np.arange(new, dtype=np.float32)
     if mode == "align_corners":
         return places * np.float32(old - 1) / np.float32(max(new - 1, 1))
     if mode == "pytorch_half_pixel" and new == 1:
         return places
-    need(mode in ("half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn"))
+    require(mode in ("half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn"))
     if mode == "asymmetric":
         return np.asarray(places / scale)
     return (places + _HALF) / scale - (0 if mode == "tf_half_pixel_for_nn" else _HALF)
@@ -58,12 +58,12 @@ def _matrix(
     steepness: float = 0,
     inside_only: bool = False,
 ) -> Matrix:
-    matrix, rows = moves.blank_matrix(len(sources), old), np.arange(len(sources))
+    matrix, rows = ops.zero_matrix(len(sources), old), np.arange(len(sources))
     below = np.floor(sources)
     if mode == "nearest":
         if rounding not in ("floor", "ceil"):  # runtimes differ on what is a tie
             off_tie = np.abs(sources - below - _HALF)
-            need(not ((off_tie > 0) & (off_tie < 1e-5)).any())
+            require(not ((off_tie > 0) & (off_tie < 1e-5)).any())
         up = {
             "floor": sources < below,
             "ceil": sources > below,
@@ -73,7 +73,7 @@ def _matrix(
     elif mode == "linear":
         taps = [(below + step, 1 - np.abs(sources - below - step)) for step in (0, 1)]
     else:
-        need(mode == "cubic")
+        require(mode == "cubic")
         taps = [
             (below + step, _cubic(np.abs(sources - below - step), steepness))
             for step in (-1, 0, 1, 2)
@@ -93,7 +93,7 @@ def _cubic(distance: NDArray[Any], a: float) -> NDArray[Any]:
 
 def _matrices(site: Site) -> dict[int, Matrix]:
     """For each axis that changes."""
-    site.need_sizes_fixed()
+    site.require_sizes_fixed()
     mode, old_form = site.attribute("mode", "nearest"), _is_old(site)
     coordinates = (
         "asymmetric" if old_form else site.attribute("coordinate_transformation_mode", "half_pixel")
@@ -102,12 +102,12 @@ def _matrices(site: Site) -> dict[int, Matrix]:
     for axis, (old, new, scale) in enumerate(
         zip(site.x.shape, site.shape, _scales(site), strict=True)
     ):
-        need(not site.attribute("antialias") or scale == 1)
+        require(not site.attribute("antialias") or scale == 1)
         rounding = (
             ("ceil" if scale < 1 else "floor") if old_form else site.attribute("nearest_mode", "")
         )
         if scale != 1:
-            need(new != old)  # the runtime may then copy, or may not
+            require(new != old)  # the runtime may then copy, or may not
             sources = _sources(coordinates, old, new, np.float32(scale))
             inside_only = mode == "cubic" and bool(site.attribute("exclude_outside"))
             matrices[axis] = _matrix(
@@ -122,9 +122,9 @@ def plain_resize(site: Site) -> Value:
     matrices, x = _matrices(site), site.x
     if not matrices:
         return x
-    need(x.rank == 4 and set(matrices) == {2, 3})
+    require(x.rank == 4 and set(matrices) == {2, 3})
     ratio = site.shape[3] // x.shape[3]
-    need(site.shape[2:] == (ratio * x.shape[2], ratio * x.shape[3]))
+    require(site.shape[2:] == (ratio * x.shape[2], ratio * x.shape[3]))
     mode = (
         "nearest"
         if all(np.isin(matrix, (0, 1)).all() for matrix in matrices.values())
@@ -133,11 +133,13 @@ def plain_resize(site: Site) -> Value:
     coordinates = "asymmetric" if mode == "nearest" or _is_old(site) else "half_pixel"
     for axis, matrix in matrices.items():
         sources = _sources(coordinates, x.shape[axis], site.shape[axis], np.float32(ratio))
-        need(np.allclose(matrix, _matrix(mode, "floor", sources, x.shape[axis]), rtol=0, atol=1e-7))
+        require(
+            np.allclose(matrix, _matrix(mode, "floor", sources, x.shape[axis]), rtol=0, atol=1e-7)
+        )
     scales = site.constant([1, 1, ratio, ratio])
-    with site.as_drafted():
+    with site.no_nested_rewrites():
         if _is_old(site):
-            need(site.opset >= 9)
+            require(site.opset >= 9)
             return site.emit(site.op, x, scales, shape=site.shape, mode=mode)
         region = NOTHING if site.opset >= 13 else site.constant([])
         modes = {
@@ -156,7 +158,7 @@ def resize_by_axis(site: Site) -> Value:
         _matrices(site).items(), key=lambda item: len(item[1]) / item[1].shape[1]
     ):
         if np.isin(matrix, (0, 1)).all():
-            x = moves.take(site, x, axis, matrix.argmax(axis=1).tolist())
+            x = ops.gather(site, x, axis, matrix.argmax(axis=1).tolist())
         else:
-            x = moves.mix(site, x, axis, matrix)
+            x = ops.matmul_along(site, x, axis, matrix)
     return x

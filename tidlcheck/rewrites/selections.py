@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tidlcheck.graph import Node
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, need
+from tidlcheck.rewrites.site import Site, Value, require
 
 _MISSING = "op.unsupported op.disabled"
 
@@ -22,7 +22,7 @@ def where_by_masks(site: Site) -> Value:
     condition, terms = site.array(0), []
     for position, chosen in ((1, condition), (2, ~condition)):
         value = site.input(position)
-        need(value.dtype == "float32")
+        require(value.dtype == "float32")
         if value.operand.tensor.stored:
             terms.append(site.constant(np.where(chosen, site.array(position), 0)))
         else:
@@ -37,11 +37,11 @@ def drop_nan_guard(site: Site) -> Value:
     PyTorch writes it for rows of attention that are wholly masked with minus infinity.
     """
     condition, _, scores = site.view.node.inputs
-    need(site.producer(condition, "IsNaN").inputs == (scores,))
+    require(site.producer(condition, "IsNaN").inputs == (scores,))
     softmax = site.producer(scores, "Softmax")
-    need(softmax.attributes.get("axis", -1) in (-1, site.input(2).rank - 1))
+    require(softmax.attributes.get("axis", -1) in (-1, site.input(2).rank - 1))
     masks = [mask for mask in _constants_behind(site, softmax) if not np.isfinite(mask).all()]
-    need(len(masks) <= 1 and all(np.isfinite(np.atleast_1d(m)).any(-1).all() for m in masks))
+    require(len(masks) <= 1 and all(np.isfinite(np.atleast_1d(m)).any(-1).all() for m in masks))
     return site.input(2)
 
 
@@ -62,9 +62,9 @@ def where_to_leaky_relu(site: Site) -> Value:
     if test.op.startswith("Less"):
         above, below = below, above
     x = site.value(above)
-    need(test.inputs[0] == above and site.number(test.inputs[1]) == 0 and x.dtype == "float32")
+    require(test.inputs[0] == above and site.number(test.inputs[1]) == 0 and x.dtype == "float32")
     if below not in site.view.graph.producers:
-        need(site.number(below) == 0)
+        require(site.number(below) == 0)
         return site.emit("Relu", x)
     (slope,) = (name for name in site.producer(below, "Mul").inputs if name != above)
     return site.emit("LeakyRelu", x, alpha=site.number(slope))

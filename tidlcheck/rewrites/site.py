@@ -16,12 +16,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tidlcheck import bounds
 from tidlcheck.graph import Graph, Node, Shape, Tensor
+from tidlcheck.nodes.context import Context, Placement
+from tidlcheck.nodes.operands import OMITTED, UNKNOWABLE, Operand
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rewrites.registry import Rewrite, rewrites_for
-from tidlcheck.rulebook.context import Context, Placement
 from tidlcheck.rulebook.judge import judge, observe
-from tidlcheck.rulebook.operands import OMITTED, UNKNOWABLE, Operand
 from tidlcheck.rulebook.rows import VERDICT_STAGES
-from tidlcheck.rulebook.views import NodeView
 
 _MOST_STEPS = 200
 Made = TypeVar("Made")
@@ -59,7 +59,7 @@ Results = Value | Sequence[Value]
 
 
 @dataclass
-class Draft:
+class Replacement:
     """What replaces a node: `results` stand for its outputs, in order."""
 
     node: Node
@@ -83,66 +83,72 @@ class Draft:
         return np.array(self.tensors[output].shape, np.int64)
 
 
-def draft_for(node: NodeView, rules: Collection[str], *, read_weights: bool = True) -> Draft | None:
-    """The first rewrite that TIDL would accept. Without `read_weights` the draft is only a trial."""
+def find_replacement(
+    node: NodeView, rules: Collection[str], *, read_weights: bool = True
+) -> Replacement | None:
+    """The first rewrite that TIDL would accept. Without `read_weights` the replacement is only a trial."""
     candidates = rewrites_for(*rules, op=node.node.op)
-    return completed(node, (Draft(node.node, candidate, read_weights) for candidate in candidates))
+    return completed(
+        node, (Replacement(node.node, candidate, read_weights) for candidate in candidates)
+    )
 
 
-def draft_at_opset(node: NodeView, exists: Callable[[str], bool]) -> Draft | None:
+def replacement_at_opset(node: NodeView, exists: Callable[[str], bool]) -> Replacement | None:
     """A rewrite into operators that an older opset has, whether or not TIDL offloads them."""
     candidates = rewrites_for("op.unsupported", op=node.node.op)
-    return completed(node, (Draft(node.node, candidate, True, exists) for candidate in candidates))
+    return completed(
+        node, (Replacement(node.node, candidate, True, exists) for candidate in candidates)
+    )
 
 
-def completed(node: NodeView, blanks: Iterable[Draft]) -> Draft | None:
-    for draft in blanks:
+def completed(node: NodeView, blanks: Iterable[Replacement]) -> Replacement | None:
+    for replacement in blanks:
         with contextlib.suppress(NotApplicable):
-            results = Site(node, draft, node.graph, (draft.rewrite,)).run()
-            draft.tensors.update((tensor.name, tensor) for tensor in node.outputs)
-            draft.results = tuple(value.name for value in results)
-            return draft
+            results = Site(node, replacement, node.graph, (replacement.rewrite,)).run()
+            replacement.tensors.update((tensor.name, tensor) for tensor in node.outputs)
+            replacement.results = tuple(value.name for value in results)
+            return replacement
     return None
 
 
-def need(condition: object) -> None:
+def require(condition: object) -> None:
     if not condition:
         raise NotApplicable
 
 
-def need_few(*counts: int) -> None:
+def require_few(*counts: int) -> None:
     """A size that the model merely declares must not decide how long a rewrite loops."""
-    need(all(abs(count) <= bounds.MAX_POSITIONS for count in counts))
+    require(all(abs(count) <= bounds.MAX_POSITIONS for count in counts))
 
 
-def need_room(shape: Iterable[int], dtype: DTypeLike = "float32") -> None:
+def require_room(shape: Iterable[int], dtype: DTypeLike = "float32") -> None:
     """Nor how much it allocates."""
-    need(prod(shape) * np.dtype(dtype).itemsize <= bounds.MAX_CONSTANT_BYTES)
+    require(prod(shape) * np.dtype(dtype).itemsize <= bounds.MAX_CONSTANT_BYTES)
 
 
 class Site:
     def __init__(
-        self, view: NodeView, draft: Draft, model: Graph, chain: tuple[Rewrite, ...]
+        self, view: NodeView, replacement: Replacement, model: Graph, chain: tuple[Rewrite, ...]
     ) -> None:
         self.view, self.op, self.opset = view, view.node.op, model.opset
         self.attribute = view.attribute
-        self._draft, self._model, self._chain = draft, model, chain
+        self._replacement, self._model, self._chain = replacement, model, chain
         self._may_rewrite = True
         self._placement = Placement()
 
     def run(self) -> Sequence[Value]:
         rewriting = self._chain[-1]
         try:
-            need(rewriting.any_type or self.x.dtype == "float32")
+            require(rewriting.any_type or self.x.dtype == "float32")
             with np.errstate(all="raise", under="ignore"):
                 made = rewriting.apply(self)
         except UNKNOWABLE as error:  # a malformed node
             raise NotApplicable from error
         results = [made] if isinstance(made, Value) else made
-        need([value.shape for value in results] == self.output_shapes[: len(results)])
+        require([value.shape for value in results] == self.output_shapes[: len(results)])
         unreplaced = filter(None, self.view.node.outputs[len(results) :])
         graph = self.view.graph
-        need(
+        require(
             not any(
                 graph.consumers(n) or n in graph.output_set | graph.captured for n in unreplaced
             )
@@ -157,12 +163,12 @@ class Site:
 
     def value(self, name: str) -> Value:
         operand = self.view.context.operand(name)
-        need(operand.tensor.is_static)
+        require(operand.tensor.is_static)
         return Value(operand)
 
     def producer(self, name: str, *operators: str) -> Node:
         node = self.view.graph.producers[name]
-        need(node.op in operators)
+        require(node.op in operators)
         return node
 
     def number(self, name: str) -> float:
@@ -177,7 +183,7 @@ class Site:
 
     @property
     def x(self) -> Value:
-        need(self.has(0))
+        require(self.has(0))
         return self.input(0)
 
     @property
@@ -196,16 +202,16 @@ class Site:
             raise NotApplicable
         return shape
 
-    def need_sizes_fixed(self) -> None:
+    def require_sizes_fixed(self) -> None:
         """If the application supplies the sizes, the stored shape holds for one call only."""
-        need(set(self.view.node.inputs[1:]).isdisjoint(self._model.fed_inputs))
+        require(set(self.view.node.inputs[1:]).isdisjoint(self._model.fed_inputs))
 
     def array(self, position: int) -> NDArray[Any]:
         return self.values(self.view.input(position).tensor)
 
     def values(self, tensor: Tensor) -> NDArray[Any]:
-        if callable(tensor.data) and not self._draft.reads_weights:
-            need_room(tensor.shape or (), tensor.dtype or "float32")
+        if callable(tensor.data) and not self._replacement.reads_weights:
+            require_room(tensor.shape or (), tensor.dtype or "float32")
             return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape or ())
         values = tensor.values()
         if values is None:
@@ -226,10 +232,10 @@ class Site:
     # Drafting
 
     def constant(self, values: ArrayLike, dtype: str = "float32") -> Value:
-        need_room(np.shape(values), dtype)
+        require_room(np.shape(values), dtype)
         array = np.asarray(values, dtype)
         tensor = replace(self._tensor(array.shape, dtype), stored=True, data=array)
-        self._draft.constants[tensor.name] = array
+        self._replacement.constants[tensor.name] = array
         return Value(Operand("constant", tensor, tensor, readable=dtype in ("float32", "int64")))
 
     def emit(
@@ -246,22 +252,26 @@ class Site:
         outputs: Sequence[tuple[Shape, str]],
         **attributes: Any,
     ) -> Sequence[Value]:
-        need(len(self._draft.steps) < _MOST_STEPS)
+        require(len(self._replacement.steps) < _MOST_STEPS)
         tensors = [self._tensor(tuple(map(int, shape)), dtype) for shape, dtype in outputs]
         view = self._alone(op, list(inputs), tensors, attributes)
         rules = self._objections(view)
         if not rules:
-            self._draft.steps.append(view.node)
-            self._draft.authors[view.node.id] = self._chain[-1]
-            self._draft.tensors.update(view.graph.tensors)
+            self._replacement.steps.append(view.node)
+            self._replacement.authors[view.node.id] = self._chain[-1]
+            self._replacement.tensors.update(view.graph.tensors)
             return [Value(Operand("variable", tensor)) for tensor in tensors]
         others = [
             r for r in rewrites_for(*rules, op=op) if self._may_rewrite and r not in self._chain
         ]
-        sites = (Site(view, self._draft, self._model, (*self._chain, other)) for other in others)
+        sites = (
+            Site(view, self._replacement, self._model, (*self._chain, other)) for other in others
+        )
         return self.first_of(*(site.run for site in sites))
 
-    def again(self, *inputs: Value, shape: Sequence[int] | None = None, **changes: Any) -> Value:
+    def emit_same_op(
+        self, *inputs: Value, shape: Sequence[int] | None = None, **changes: Any
+    ) -> Value:
         """The node's own operator, with other inputs or attributes; None removes one."""
         attributes = {**self.view.node.attributes, **changes}
         return self.emit(
@@ -273,15 +283,15 @@ class Site:
 
     def first_of(self, *forms: Callable[[], Made]) -> Made:
         for form in forms:
-            drafted = len(self._draft.steps)
+            drafted = len(self._replacement.steps)
             try:
                 return form()
             except NotApplicable:
-                del self._draft.steps[drafted:]
+                del self._replacement.steps[drafted:]
         raise NotApplicable
 
     @contextlib.contextmanager
-    def as_drafted(self) -> Iterator[None]:
+    def no_nested_rewrites(self) -> Iterator[None]:
         """Nodes drafted here must be accepted as they are."""
         before, self._may_rewrite = self._may_rewrite, False
         try:
@@ -300,15 +310,15 @@ class Site:
 
     def _objections(self, view: NodeView) -> list[str]:
         """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
-        if self._draft.exists:
-            return [] if self._draft.exists(view.node.op) else ["op.unsupported"]
+        if self._replacement.exists:
+            return [] if self._replacement.exists(view.node.op) else ["op.unsupported"]
         late = (
             r for r in observe(view, (*VERDICT_STAGES, "late"), view.node.op) if r.effect != "note"
         )
         return [reason.rule for reason in judge(view).reasons or late]
 
     def _tensor(self, shape: Shape, dtype: str) -> Tensor:
-        names = (f"{self._draft.node.id}/fix{number}" for number in self._draft.names)
+        names = (f"{self._replacement.node.id}/fix{number}" for number in self._replacement.names)
         name = next(name for name in names if name not in self._model.tensors)
         return Tensor(
             name, dtype, shape, read_shape=shape, written_shape=shape, listed_as_scalar=not shape
@@ -327,7 +337,7 @@ class Site:
         }
         lists = (value for value in plain.values() if isinstance(value, tuple))
         # onnx tells a list's type from its items, which a damaged attribute may not allow.
-        need(all(len({isinstance(item, str) for item in items}) == 1 for items in lists))
+        require(all(len({isinstance(item, str) for item in items}) == 1 for items in lists))
         names = tuple(tensor.name for tensor in outputs)
         node = Node(0, names[0], "", op, tuple(value.name for value in inputs), names, "", plain)
         # Whatever the file stores now, `fix` will store each shape.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from tidlcheck.rewrites.site import Site, need, need_few
+from tidlcheck.rewrites.site import Site, require, require_few
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ def windows(site: Site, kernel: tuple[int, ...]) -> list[Window]:
         total = max(0, unpadded.end(site.x.shape[2 + axis]))
         same = {"SAME_UPPER": total // 2, "SAME_LOWER": total - total // 2, "VALID": 0}
         begin = same.get(mode, site.attribute("pads", [0] * len(kernel))[axis])
-        need(min(size, stride, dilation) > 0)
-        need_few(unpadded.extent, stride, begin)
+        require(min(size, stride, dilation) > 0)
+        require_few(unpadded.extent, stride, begin)
         window = replace(unpadded, begin=begin)
         if site.op.endswith("Pool"):
-            need(_runtime_agrees(site, window, site.x.shape[2 + axis]))
+            require(_runtime_agrees(site, window, site.x.shape[2 + axis]))
         found.append(window)
     return found

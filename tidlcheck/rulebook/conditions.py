@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tidlcheck.nodes.operands import UNKNOWABLE
+from tidlcheck.nodes.views import ModelView, NodeView
 from tidlcheck.rulebook.facts import FACTS
 from tidlcheck.rulebook.facts.registry import Fact
-from tidlcheck.rulebook.operands import UNKNOWABLE
-from tidlcheck.rulebook.views import ModelView, NodeView
-from tidlcheck.target.options import full_names
-from tidlcheck.target.releases import default_release
-from tidlcheck.target.rule_files import rule_file
+from tidlcheck.targets.options import full_names
+from tidlcheck.targets.releases import default_release
+from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.words import did_you_mean, listed
 
 OMITTED = "omitted"

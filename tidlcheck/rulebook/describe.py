@@ -6,8 +6,8 @@ from tidlcheck.graph import FORMATS, Format
 from tidlcheck.rulebook.conditions import Condition
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, FIRST_CONSTANT, Case, Row
-from tidlcheck.target import releases
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets import releases
+from tidlcheck.targets.rule_files import table
 from tidlcheck.words import listed
 
 _EFFECTS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
@@ -80,7 +80,7 @@ def effects_in_words(row: Row) -> str:
         words.append(_case_in_words(case, case.releases - decided))
         if not case.chips and not case.formats:
             decided |= case.releases
-    doubt = [f"uncertain {_on(row.doubt)}"] * bool(row.doubt)
+    doubt = [f"uncertain {_on(row.doubt)}"] if row.doubt else []
     return "; ".join(words + doubt)
 
 
@@ -90,10 +90,10 @@ def _case_in_words(case: Case, ids: frozenset[str]) -> str:
     )
     parts = (
         _EFFECTS.get(case.effect, case.effect),
-        f"for {listed(case.formats)}" * bool(case.formats),
-        f"on {chips}" * bool(case.chips),
-        _on(ids) * (len(ids) < len(releases.releases())),
-        "(uncertain)" * case.uncertain,
+        (f"for {listed(case.formats)}" if case.formats else ""),
+        (f"on {chips}" if case.chips else ""),
+        (_on(ids) if len(ids) < len(releases.releases()) else ""),
+        ("(uncertain)" if case.uncertain else ""),
     )
     return " ".join(filter(None, parts))
 

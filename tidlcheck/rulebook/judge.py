@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from tidlcheck.graph import Format
+from tidlcheck.nodes.views import ModelView, NodeView
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, SEVERITIES, VERDICT_STAGES, Case, Row
-from tidlcheck.rulebook.views import ModelView, NodeView
-from tidlcheck.target.catalogue import catalogue
-from tidlcheck.target.target import Target
+from tidlcheck.targets.catalogue import catalogue
+from tidlcheck.targets.target import Target
 
 
 @dataclass(frozen=True)

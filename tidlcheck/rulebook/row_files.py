@@ -20,10 +20,10 @@ from tidlcheck.rulebook.rows import (
     Case,
     Row,
 )
-from tidlcheck.target.catalogue import catalogue
-from tidlcheck.target.chips import SIZES, chips
-from tidlcheck.target.releases import between, spans
-from tidlcheck.target.rule_files import RULES, rule_file, table
+from tidlcheck.targets.catalogue import catalogue
+from tidlcheck.targets.chips import SIZES, chips
+from tidlcheck.targets.releases import between, spans
+from tidlcheck.targets.rule_files import RULES, rule_file, table
 from tidlcheck.words import did_you_mean
 
 _CASE_KEYS = ("effect", "since", "until", "chips", "formats", "uncertain")

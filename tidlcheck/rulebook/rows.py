@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 
 from tidlcheck.graph import Format
+from tidlcheck.nodes.operands import UNKNOWABLE
+from tidlcheck.nodes.views import BoundaryView, ModelView, NodeView, SubgraphView
 from tidlcheck.rulebook import conditions
 from tidlcheck.rulebook.conditions import Condition
-from tidlcheck.rulebook.operands import UNKNOWABLE
-from tidlcheck.rulebook.views import BoundaryView, ModelView, NodeView, SubgraphView
-from tidlcheck.target.target import Target
+from tidlcheck.targets.target import Target
 
 # In order. `graph` rows hold whatever lists and patterns say; `limit` rows need a variable input.
 VERDICT_STAGES = ("graph", "generic", "release", "reached", "parse", "types", "limit")

@@ -7,28 +7,28 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tidlcheck.compare.baseline_entry import BaselineEntry
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.standing import Standing
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
 from tidlcheck.files import read_bytes, write_text
 from tidlcheck.rulebook.rows import SEVERITIES
-from tidlcheck.target.chips import find_chip
-from tidlcheck.target.releases import find_release
+from tidlcheck.targets.chips import find_chip
+from tidlcheck.targets.releases import find_release
 from tidlcheck.words import first_line
 
 VERSION = 1
 Key = tuple[str, str, str]  # model, chip, release
 
 
-def accepted_for(analysis: Analysis, path: Path) -> Standing | None:
+def accepted_for(analysis: Analysis, path: Path) -> BaselineEntry | None:
     return _read(path).get(_key(analysis, path))
 
 
 def write_baseline(path: Path, analyses: Iterable[Analysis]) -> None:
     """Entries for other models and targets stay, since a hook checks only the files that changed."""
     entries = dict(_read(path)) if path.exists() else {}
-    entries.update((_key(analysis, path), Standing.of(analysis)) for analysis in analyses)
+    entries.update((_key(analysis, path), BaselineEntry.of(analysis)) for analysis in analyses)
     models = [
         {
             "path": model,
@@ -58,7 +58,7 @@ def _key(analysis: Analysis, path: Path) -> Key:
 
 
 @cache
-def _read(path: Path) -> Mapping[Key, Standing]:
+def _read(path: Path) -> Mapping[Key, BaselineEntry]:
     try:
         document = json.loads(read_bytes(path))
     except (ValueError, RecursionError) as error:
@@ -72,7 +72,7 @@ def _read(path: Path) -> Mapping[Key, Standing]:
     )
 
 
-def _entry(table: Any, where: str) -> tuple[Key, Standing]:
+def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
     model = Fields(
         table, where, ("path", "soc", "tidl", "subgraphs", "macs", "cpu_macs", "findings")
     )
@@ -82,8 +82,8 @@ def _entry(table: Any, where: str) -> tuple[Key, Standing]:
         rule, counts = finding.get("rule", str), finding.get("operators", dict, {})
         severities[rule] = finding.choice("severity", SEVERITIES)
         operators[rule] = {op: Fields(counts, where, counts).get(op, int) for op in counts}
-    with model.blamed():
+    with model.errors_named():
         chip, release = find_chip(model.get("soc", str)), find_release(model.get("tidl", str))[0]
     subgraphs, macs, cpu_macs = (model.get(key, int) for key in ("subgraphs", "macs", "cpu_macs"))
-    standing = Standing(subgraphs, macs, cpu_macs, severities, operators)
-    return (model.get("path", str), chip.id, release.id), standing
+    baseline_entry = BaselineEntry(subgraphs, macs, cpu_macs, severities, operators)
+    return (model.get("path", str), chip.id, release.id), baseline_entry

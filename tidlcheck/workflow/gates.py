@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
+from tidlcheck.compare.baseline_entry import BaselineEntry
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.standing import Standing
-from tidlcheck.report.outcome import Outcome
-from tidlcheck.target.catalogue import find_rule
+from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.words import counted, percent
 from tidlcheck.workflow.baseline import accepted_for
-from tidlcheck.workflow.choices import Choices
+from tidlcheck.workflow.config import Config
+from tidlcheck.workflow.outcome import Outcome
 
 
-def gate(analysis: Analysis, choices: Choices, arguments: str = "") -> Outcome:
-    ignored = {find_rule(name).id for name in choices.ignore}
+def gate(analysis: Analysis, config: Config, arguments: str = "") -> Outcome:
+    ignored = {find_rule(name).id for name in config.ignore}
     suppressed = {finding: "ignore" for finding in analysis.findings if finding.rule in ignored}
     serious = [f for f in analysis.findings if f.severity != "note" and f not in suppressed]
-    failed = list(_thresholds(analysis, choices))
-    if choices.baseline:
-        now, before = Standing.of(analysis), accepted_for(analysis, choices.baseline)
+    failed = list(_thresholds(analysis, config))
+    if config.baseline:
+        now, before = BaselineEntry.of(analysis), accepted_for(analysis, config.baseline)
         suppressed |= {f: "baseline" for f in serious if before and before.covers(f, now)}
         failing = [finding for finding in serious if finding not in suppressed]
         if failing:
@@ -34,25 +34,25 @@ def gate(analysis: Analysis, choices: Choices, arguments: str = "") -> Outcome:
                 f"{percent(now.cpu_macs, now.macs)} of MACs on the CPU, where the baseline has {was}"
             )
     else:
-        failing = [f for f in serious if f.severity == "error" or choices.fail_on == "warning"]
+        failing = [f for f in serious if f.severity == "error" or config.fail_on == "warning"]
         if warnings := sum(finding.severity == "warning" for finding in failing):
             failed.append(f"{counted(warnings, 'warning')}, and fail-on is warning")
     return Outcome(analysis, failing, failed, suppressed, arguments)
 
 
-def _thresholds(analysis: Analysis, choices: Choices) -> Iterator[str]:
+def _thresholds(analysis: Analysis, config: Config) -> Iterator[str]:
     tally = analysis.tally
-    if choices.max_subgraphs is not None and tally.subgraphs > choices.max_subgraphs:
-        yield f"{counted(tally.subgraphs, 'subgraph')}, and max-subgraphs is {choices.max_subgraphs}"
-    if choices.max_cpu_nodes is not None and tally.cpu_nodes > choices.max_cpu_nodes:
-        yield f"{counted(tally.cpu_nodes, 'node')} on the CPU, and max-cpu-nodes is {choices.max_cpu_nodes}"
+    if config.max_subgraphs is not None and tally.subgraphs > config.max_subgraphs:
+        yield f"{counted(tally.subgraphs, 'subgraph')}, and max-subgraphs is {config.max_subgraphs}"
+    if config.max_cpu_nodes is not None and tally.cpu_nodes > config.max_cpu_nodes:
+        yield f"{counted(tally.cpu_nodes, 'node')} on the CPU, and max-cpu-nodes is {config.max_cpu_nodes}"
     if (
-        choices.min_offload is not None
-        and round(100 * tally.offloaded_share, 12) < choices.min_offload
+        config.min_offload is not None
+        and round(100 * tally.offloaded_share, 12) < config.min_offload
     ):
         share = (
             f"{percent(tally.offloaded_macs, tally.macs)} of MACs"
             if tally.macs
             else f"{percent(tally.offloaded, tally.nodes)} of nodes"
         )
-        yield f"{share} on the C7x, and min-offload is {choices.min_offload:g}"
+        yield f"{share} on the C7x, and min-offload is {config.min_offload:g}"

@@ -5,26 +5,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidlcheck.errors import UsageError
-from tidlcheck.target.options import META_ARCH_FILE
-from tidlcheck.workflow.choices import Choices
+from tidlcheck.targets.options import META_ARCH_FILE
+from tidlcheck.workflow.config import Config
 from tidlcheck.workflow.settings import find_settings, read_settings
 
 
 @dataclass(frozen=True)
 class Job:
     model: Path
-    choices: Choices
-    configs: tuple[Path, ...] = ()
+    config: Config
+    config_files: tuple[Path, ...] = ()
 
     @property
     def inputs(self) -> list[Path]:
         """The files that it reads, and that no output may replace."""
-        choices = self.choices
-        named = (choices.rules, choices.baseline, choices.options.get(META_ARCH_FILE))
-        return [self.model, *self.configs, *(Path(str(file)) for file in named if file)]
+        config = self.config
+        named = (config.rules, config.baseline, config.options.get(META_ARCH_FILE))
+        return [self.model, *self.config_files, *(Path(str(file)) for file in named if file)]
 
     def with_baseline(self, baseline: Path | None) -> "Job":
-        return replace(self, choices=replace(self.choices, baseline=baseline))
+        return replace(self, config=replace(self.config, baseline=baseline))
 
 
 def is_ti_config(path: Path) -> bool:
@@ -40,11 +40,11 @@ def expanded(path: Path) -> list[Path]:
     return indexed_configs(path)
 
 
-def job_for(path: Path, typed: Choices, configs: Sequence[Path]) -> Job:
+def job_for(path: Path, typed: Config, config_files: Sequence[Path]) -> Job:
     """The command line wins over a TI config, and that over the settings."""
-    model, beneath = path, Choices()
-    ti_paths = [file for file in (path, *configs) if is_ti_config(file)]
-    settings_paths = [file for file in configs if not is_ti_config(file)]
+    model, beneath = path, Config()
+    ti_paths = [file for file in (path, *config_files) if is_ti_config(file)]
+    settings_paths = [file for file in config_files if not is_ti_config(file)]
     if len(ti_paths) > 1 or len(settings_paths) > 1:
         raise UsageError("a model takes one of TI's configs and one settings file, at most")
     for ti_path in ti_paths:
@@ -52,7 +52,7 @@ def job_for(path: Path, typed: Choices, configs: Sequence[Path]) -> Job:
 
         ti_config = read_config(ti_path)
         model = ti_config.model() if ti_path == path else path
-        typed, beneath = typed.over(ti_config.choices), runner_defaults()
+        typed, beneath = typed.over(ti_config.config), runner_defaults()
     settings = read_settings(settings_paths[0]) if settings_paths else find_settings(model)
     if settings:
         beneath, settings_paths = settings.for_model(model).over(beneath), [settings.path]

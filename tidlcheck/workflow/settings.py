@@ -11,13 +11,13 @@ from typing import Any
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
 from tidlcheck.files import read_toml
-from tidlcheck.target.catalogue import find_rule
-from tidlcheck.target.chips import find_chip
-from tidlcheck.target.options import META_ARCH_FILE, META_ARCH_TYPE
-from tidlcheck.target.releases import find_release
-from tidlcheck.target.target import ORT_LEVELS
-from tidlcheck.target.team_rules import limit_name
-from tidlcheck.workflow.choices import Choices, parse_shape
+from tidlcheck.targets.catalogue import find_rule
+from tidlcheck.targets.chips import find_chip
+from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.targets.releases import find_release
+from tidlcheck.targets.target import ORT_LEVELS
+from tidlcheck.targets.team_rules import limit_name
+from tidlcheck.workflow.config import Config, parse_shape
 
 VERSION = 1
 _KEYS = (
@@ -29,16 +29,16 @@ _KEYS = (
 @dataclass(frozen=True)
 class Settings:
     path: Path
-    common: Choices
-    overrides: tuple[tuple[tuple[str, ...], Choices], ...]
+    common: Config
+    overrides: tuple[tuple[tuple[str, ...], Config], ...]
 
-    def for_model(self, model: Path) -> Choices:
+    def for_model(self, model: Path) -> Config:
         relative = Path(os.path.relpath(model.absolute(), self.path.parent))
-        choices = self.common
+        config = self.common
         for patterns, override in self.overrides:
             if any(_matches(relative, pattern) for pattern in patterns):
-                choices = override.over(choices)
-        return choices
+                config = override.over(config)
+        return config
 
 
 def _matches(path: Path, pattern: str) -> bool:
@@ -90,8 +90,8 @@ def _settings(table: Any, path: Path) -> Settings:
         override = Fields(_tidied(entry), f"{path}, override {number}", (*_KEYS, "files"))
         if not override.many("files", str):
             override.fail("files is missing")
-        overrides.append((override.many("files", str), _choices(override, folder)))
-    return Settings(path.absolute(), _choices(top, folder), tuple(overrides))
+        overrides.append((override.many("files", str), _config(override, folder)))
+    return Settings(path.absolute(), _config(top, folder), tuple(overrides))
 
 
 def _tidied(table: Any) -> Any:
@@ -100,7 +100,7 @@ def _tidied(table: Any) -> Any:
     return {key.strip().lower().replace("_", "-"): value for key, value in table.items()}
 
 
-def _choices(table: Fields, folder: Path) -> Choices:
+def _config(table: Fields, folder: Path) -> Config:
     def file(key: str) -> Path | None:
         return folder / table.get(key, str) if key in table else None
 
@@ -112,8 +112,8 @@ def _choices(table: Fields, folder: Path) -> Choices:
     limits = Fields(
         table.get("limits", dict, {}), f"{table.where}, limits", table.get("limits", dict, {})
     )
-    with table.blamed():
-        return Choices(
+    with table.errors_named():
+        return Config(
             soc=find_chip(table.get("soc", str)).id if "soc" in table else None,
             tidl=find_release(str(table.get("tidl", object)))[1] if "tidl" in table else None,
             ort_opt=table.choice("ort-opt", ORT_LEVELS, "") or None,

@@ -10,9 +10,9 @@ import yaml
 
 from tidlcheck.errors import UsageError
 from tidlcheck.files import read_bytes
-from tidlcheck.target.options import META_ARCH_FILE, known_names
-from tidlcheck.target.rule_files import table
-from tidlcheck.workflow.choices import Choices
+from tidlcheck.targets.options import META_ARCH_FILE, known_names
+from tidlcheck.targets.rule_files import table
+from tidlcheck.workflow.config import Config
 
 _RUNNER_SPELLINGS = {
     "deny_list_layer_type": "deny_list:layer_type",
@@ -25,7 +25,7 @@ _MOST_ITEMS = 100_000
 class TiConfig:
     path: Path
     model_path: str | None
-    choices: Choices
+    config: Config
 
     def model(self) -> Path:
         if self.model_path is None:
@@ -47,10 +47,10 @@ class TiConfig:
         raise UsageError(f"{self.path}: its model {model} is not there; find it, {advice}")
 
 
-def runner_defaults() -> Choices:
+def runner_defaults() -> Config:
     """What TI's runner does unless the config says otherwise."""
     options = {"advanced_options:max_num_subgraph_nodes": table("runner-subgraph-nodes")}
-    return Choices(soc="am62a", options=options)
+    return Config(soc="am62a", options=options)
 
 
 def indexed_configs(path: Path) -> list[Path]:
@@ -85,13 +85,13 @@ def read_config(path: Path) -> TiConfig:
     if session.get("tidl_offload") is False:
         options["max_num_subgraphs"] = 0
     surgery = session.get("model_surgery", _set_entries(file, path).get("model_surgery", True))
-    choices = Choices(
+    config = Config(
         soc=_text(session["target_device"], path) if "target_device" in session else None,
         options=options,
         optimised_first=surgery is not False,
         denied_ranges=_denied_ranges(session, path),
     )
-    return TiConfig(path, _text(session.get("model_path", ""), path) or None, choices)
+    return TiConfig(path, _text(session.get("model_path", ""), path) or None, config)
 
 
 def _load(path: Path) -> Mapping[str, Any]:

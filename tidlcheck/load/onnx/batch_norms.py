@@ -8,7 +8,7 @@ from collections import Counter
 from onnx import ModelProto, NodeProto, TensorProto
 
 from tidlcheck.load.onnx import protos
-from tidlcheck.load.onnx.plain_runtime import fixed_constants
+from tidlcheck.load.onnx.ort_disabled import fixed_constants
 
 _FIRST_OPSET_FOLDED = 7
 

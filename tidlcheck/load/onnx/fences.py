@@ -17,7 +17,7 @@ def may_be_needed(graph: GraphProto) -> bool:
     return any(node.op_type in ("ConvTranspose", "MatMul", "Transpose") for node in graph.node)
 
 
-def put_up(graph: GraphProto, folded: GraphProto) -> None:
+def insert(graph: GraphProto, folded: GraphProto) -> None:
     """Fence `graph`. `folded` is the same graph after constant folding alone, with its shapes."""
     infos = protos.infos_of(folded)
     shapes: dict[str, Shape | None] = {name: protos.shape_of(i) for name, i in infos.items()}
@@ -54,7 +54,7 @@ def put_up(graph: GraphProto, folded: GraphProto) -> None:
     protos.replace_all(graph.node, fenced)
 
 
-def take_down(graph: GraphProto) -> None:
+def remove(graph: GraphProto) -> None:
     renamed = {}
     kept = []
     for node in graph.node:

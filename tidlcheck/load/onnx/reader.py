@@ -6,17 +6,17 @@ from pathlib import Path
 from onnx import GraphProto, ModelProto, defs
 
 from tidlcheck.graph import Caveat, Graph
-from tidlcheck.load.onnx import convert, protos, shapes, skeleton
-from tidlcheck.load.onnx.plain_runtime import load_plainly
-from tidlcheck.load.onnx.skeleton import Skeleton
+from tidlcheck.load.onnx import convert, protos, shapes, stripped
+from tidlcheck.load.onnx.ort_disabled import load_unoptimised
+from tidlcheck.load.onnx.stripped import StrippedModel
 from tidlcheck.load.onnx.weights import Weight
 from tidlcheck.load.request import Request
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 from tidlcheck.words import first_line, listed
 
 
-def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
-    file = skeleton.read(source) if isinstance(source, Path) else source
+def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph:
+    file = stripped.read(source) if isinstance(source, Path) else source
     caveats = list(file.caveats)
     shapes.set_input_shapes(file.model, request.input_shapes)
     try:
@@ -30,7 +30,7 @@ def read(source: Path | Skeleton, request: Request, scratch: Path) -> Graph:
         caveats.append(Caveat("model.unknown-operator", text, "error"))
     loads = request.optimise and not unknown
     rewritten = _rewrite(model, request, scratch, caveats) if loads else None
-    seen = rewritten or load_plainly(model, copy_shared_dq=request.copy_shared_dq)
+    seen = rewritten or load_unoptimised(model, copy_shared_dq=request.copy_shared_dq)
     weights = _weights_by_name(file)
     if rewritten:
         weights = _folded_values(rewritten, weights, scratch)
@@ -61,16 +61,16 @@ def _unknown_operators(model: ModelProto) -> list[str]:
 def _rewrite(
     model: ModelProto, request: Request, scratch: Path, caveats: list[Caveat]
 ) -> ModelProto | None:
-    from tidlcheck.load.onnx import basic_runtime  # onnxruntime is slow to import
+    from tidlcheck.load.onnx import ort_basic  # onnxruntime is slow to import
     from tidlcheck.load.onnx.session import RuntimeRefused
 
-    obstacle = basic_runtime.obstacle(model)
+    obstacle = ort_basic.obstacle(model)
     if obstacle is None:
         try:
-            if request.has_newer_rewrites and basic_runtime.newer_rewrites_apply(model, scratch):
+            if request.has_newer_rewrites and ort_basic.newer_rewrites_apply(model, scratch):
                 text = "This release's ONNX Runtime may fuse or move nodes that are judged here as they are."
                 caveats.append(Caveat("model.folding-unknown", text, "note"))
-            rewritten = basic_runtime.rewrite(model, scratch, copy_shared_dq=request.copy_shared_dq)
+            rewritten = ort_basic.rewrite(model, scratch, copy_shared_dq=request.copy_shared_dq)
         except RuntimeRefused as error:
             obstacle = f"The installed ONNX Runtime refuses the model ({error})"
         else:
@@ -83,9 +83,9 @@ def _rewrite(
     return None
 
 
-def _weights_by_name(file: Skeleton) -> dict[str, Weight]:
+def _weights_by_name(file: StrippedModel) -> dict[str, Weight]:
     constants = protos.constants_of(file.model.graph).items()
-    keys = {name: skeleton.weight_key(tensor) for name, tensor in constants}
+    keys = {name: stripped.weight_key(tensor) for name, tensor in constants}
     return {name: file.weights[key] for name, key in keys.items() if key and key in file.weights}
 
 
@@ -96,7 +96,7 @@ def _folded_values(
     asked = {node.input[0] for node in rewritten.graph.node if node.op_type == "ScatterND"}
     for tensor in rewritten.graph.initializer:
         if tensor.name in asked - weights.keys() and tensor.external_data:
-            weight = skeleton.locate(tensor, scratch / skeleton.SAVED)
+            weight = stripped.locate(tensor, scratch / stripped.SAVED)
             if weight and weight.header is None:
                 tensor.CopyFrom(weight.tensor())
     return weights

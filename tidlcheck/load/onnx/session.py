@@ -11,8 +11,8 @@ from onnx import ModelProto, TensorProto
 
 from tidlcheck import bounds
 from tidlcheck.errors import ModelError
-from tidlcheck.load.onnx import protos, skeleton
-from tidlcheck.load.onnx.skeleton import SAVED
+from tidlcheck.load.onnx import protos, stripped
+from tidlcheck.load.onnx.stripped import SAVED
 from tidlcheck.words import shortened
 
 # Later versions of the format add only types; a model that uses them is refused for those.
@@ -41,7 +41,7 @@ def optimise(model: ModelProto, disabled: Sequence[str], scratch: Path) -> Model
     options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.disable_prepacking", "1")
     try:
-        with (scratch / skeleton.ZEROS).open("wb") as zeros:
+        with (scratch / stripped.ZEROS).open("wb") as zeros:
             zeros.truncate(max(sizes, default=0))
         with _allocating_at_most(bounds.MAX_FOLDING_BYTES + sum(sizes)):
             onnxruntime.InferenceSession(
@@ -54,7 +54,7 @@ def optimise(model: ModelProto, disabled: Sequence[str], scratch: Path) -> Model
     except Exception as error:  # its exceptions share no base class
         raise RuntimeRefused(complaint(error, source)) from error
     try:
-        return skeleton.parse(saved)
+        return stripped.parse(saved)
     except ModelError as error:
         raise RuntimeRefused(f"after folding its constants, {error}") from error
 

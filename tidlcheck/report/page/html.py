@@ -6,17 +6,17 @@ from importlib import resources
 from string import Template
 from typing import Any
 
+from tidlcheck.cost.tally import macs_by_node
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.cost import macs_by_node
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Graph, Node
 from tidlcheck.report import phrases
-from tidlcheck.report.outcome import Outcome
 from tidlcheck.report.picture.dot import Drawing
 from tidlcheck.report.picture.svg import drawn
 from tidlcheck.rulebook.conditions import wording
-from tidlcheck.target.catalogue import catalogue
+from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.words import dims, printable, scaled, shortened
+from tidlcheck.workflow.outcome import Outcome
 
 
 def render(outcome: Outcome) -> str:
@@ -77,15 +77,17 @@ def _finding(outcome: Outcome, drawing: Drawing, finding: Finding) -> dict[str, 
 def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
     graph, subgraph = analysis.graph, analysis.subgraph_of(node)
     place = "On the CPU" if subgraph is None else f"On the C7x, in subgraph {subgraph}"
-    place += ", in the detection layer" * (
-        node.index in analysis.partition.context.detector.absorbed
+    place += (
+        ", in the detection layer"
+        if node.index in analysis.partition.context.detector.absorbed
+        else ""
     )
-    place += ", in a fused pattern" * (node.index in analysis.partition.assessment.fused)
+    place += ", in a fused pattern" if node.index in analysis.partition.assessment.fused else ""
     macs = macs_by_node(graph)[node.index]
     return {
         "title": f"{node.index}:{node.op}",
         "name": node.label,
-        "place": place + " (uncertain)" * (node.index in analysis.uncertain_nodes),
+        "place": place + (" (uncertain)" if node.index in analysis.uncertain_nodes else ""),
         "macs": scaled(macs, "MACs") if macs else None,
         "reasons": [
             [reason.rule, reason.text, reason.remedy or catalogue()[reason.rule].remedy]
@@ -101,4 +103,7 @@ def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
 
 def _tensor(graph: Graph, name: str) -> list[str]:
     tensor = graph.tensors[name]
-    return [name, f"{dims(tensor.shape)} {tensor.dtype or ''}{', stored' * tensor.stored}"]
+    return [
+        name,
+        f"{dims(tensor.shape)} {tensor.dtype or ''}{(', stored' if tensor.stored else '')}",
+    ]

@@ -123,9 +123,11 @@ class Drawing:
         if len(box.nodes) > 1:
             look |= {"shape": "box3d", "style": "filled"}
         lines = self._run_lines(box) if len(box.nodes) > 1 else self._node_lines(first, findings)
-        lines[0] = "CPU  " * (subgraph is None) + lines[0]
-        lines[0] += " (uncertain)" * any(
-            n.index in self._analysis.uncertain_nodes for n in box.nodes
+        lines[0] = ("CPU  " if subgraph is None else "") + lines[0]
+        lines[0] += (
+            " (uncertain)"
+            if any(n.index in self._analysis.uncertain_nodes for n in box.nodes)
+            else ""
         )
         lines[1:1] = [f"[{self.number(finding)}] {finding.rule}" for finding in findings[:3]]
         dot.node(box.id, _plain(*lines), id=box.id, tooltip=_tip(*self._tooltip(box)), **look)
@@ -151,8 +153,12 @@ class Drawing:
     def _run_lines(self, box: Box) -> list[str]:
         common = Counter(shortened(node.op, 24) for node in box.nodes).most_common()
         absorbed = self._analysis.partition.context.detector.absorbed
-        note = ["in the detection layer"] * all(node.index in absorbed for node in box.nodes)
-        kinds = ", ".join(f"{count} {op}" for op, count in common[:3]) + ", ..." * (len(common) > 3)
+        note = (
+            ["in the detection layer"] if all(node.index in absorbed for node in box.nodes) else []
+        )
+        kinds = ", ".join(f"{count} {op}" for op, count in common[:3]) + (
+            ", ..." if len(common) > 3 else ""
+        )
         return [counted(len(box.nodes), "node"), kinds, *note]
 
     def _tooltip(self, box: Box) -> list[str]:

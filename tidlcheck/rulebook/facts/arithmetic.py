@@ -4,9 +4,9 @@ import math
 import struct
 
 from tidlcheck.graph import Shape
+from tidlcheck.nodes.operands import span
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.operands import span
-from tidlcheck.rulebook.views import NodeView
 from tidlcheck.words import dims
 
 

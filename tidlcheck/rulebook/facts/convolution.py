@@ -1,9 +1,9 @@
 """Facts about kernels and convolutions, in NCHW for ONNX and NHWC for TFLite."""
 
 from tidlcheck.graph import Shape
+from tidlcheck.nodes.operands import DEQUANTIZE
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import by, fact
-from tidlcheck.rulebook.operands import DEQUANTIZE
-from tidlcheck.rulebook.views import NodeView
 from tidlcheck.words import dims
 
 SAME = ("SAME_UPPER", "SAME_LOWER", "SAME")

@@ -3,9 +3,9 @@
 from itertools import pairwise
 from math import prod
 
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 
 
 @fact

@@ -3,8 +3,8 @@
 from itertools import pairwise
 from math import prod
 
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.views import NodeView
 
 # TIDL's slot for each TFLite axis, counted from the last: batch, dim1, dim2, C, H, W are 0 to 5.
 _SLOT_OF_AXIS = (3, 5, 4, 2, 1, 0)

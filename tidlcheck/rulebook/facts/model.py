@@ -1,8 +1,8 @@
 """Facts about the target and the model as a whole."""
 
+from tidlcheck.nodes.views import ModelView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.views import ModelView
-from tidlcheck.target import releases
+from tidlcheck.targets import releases
 
 
 class Firmware(str):

@@ -4,9 +4,9 @@ from functools import lru_cache
 from math import prod
 
 from tidlcheck.graph import COPY_SUFFIX, Graph, Node, Tensor
-from tidlcheck.rulebook import operands
+from tidlcheck.nodes import operands
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.views import NodeView
 from tidlcheck.words import dims
 
 

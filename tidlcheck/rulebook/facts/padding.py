@@ -1,9 +1,9 @@
 """Facts about Pad, and about what reads it."""
 
+from tidlcheck.nodes.operands import Undetermined
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts import convolution
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.operands import Undetermined
-from tidlcheck.rulebook.views import NodeView
 
 _READERS = {
     **dict.fromkeys(("Conv", "CONV_2D", "DEPTHWISE_CONV_2D"), "convolution"),

@@ -2,6 +2,7 @@
 
 from math import prod
 
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.convolution import (
     HEIGHT,
     SAME,
@@ -14,7 +15,6 @@ from tidlcheck.rulebook.facts.convolution import (
     written_pad,
 )
 from tidlcheck.rulebook.facts.registry import by, fact
-from tidlcheck.rulebook.views import NodeView
 
 
 @fact
@@ -41,8 +41,10 @@ def global_pool(node: NodeView) -> bool:
 @fact
 def why_global(node: NodeView) -> str:
     """Why a pool with a small kernel counts as global."""
-    return " It takes any 3-D pool for a global one." * (
-        len(node.attribute("kernel_shape", ())) > 2
+    return (
+        " It takes any 3-D pool for a global one."
+        if len(node.attribute("kernel_shape", ())) > 2
+        else ""
     )
 
 

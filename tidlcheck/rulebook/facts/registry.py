@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tidlcheck.rulebook.views import ModelView
+from tidlcheck.nodes.views import ModelView
 
 Function = TypeVar("Function", bound=Callable[[Any], object])
 

@@ -3,10 +3,10 @@
 import math
 import struct
 
+from tidlcheck.nodes.operands import Operand, Undetermined
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.operands import Operand, Undetermined
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 
 _LAST_OPSET_WITHOUT_ROI = 10
 

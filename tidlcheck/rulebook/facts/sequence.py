@@ -1,8 +1,8 @@
 """Facts about recurrent layers and Attention."""
 
+from tidlcheck.nodes.operands import span
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.operands import span
-from tidlcheck.rulebook.views import NodeView
 
 # From ONNX's definitions of the three operators.
 _DEFAULT_ACTIVATIONS = {

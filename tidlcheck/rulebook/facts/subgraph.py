@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from math import prod
 
 from tidlcheck.graph import Node
+from tidlcheck.nodes.operands import UNKNOWABLE
+from tidlcheck.nodes.views import BoundaryView, NodeView, SubgraphView
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.rulebook.facts.resize import resize_stages
-from tidlcheck.rulebook.operands import UNKNOWABLE
-from tidlcheck.rulebook.views import BoundaryView, NodeView, SubgraphView
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 from tidlcheck.words import NAME_WIDTH, listed, shortened, some
 
 RESIZES = ("Resize", "Upsample", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")

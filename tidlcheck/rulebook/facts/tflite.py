@@ -1,9 +1,9 @@
 """Facts about what TensorFlow Lite itself makes of an operator."""
 
+from tidlcheck.nodes.operands import Operand
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
-from tidlcheck.rulebook.operands import Operand
-from tidlcheck.rulebook.views import NodeView
-from tidlcheck.target.rule_files import table
+from tidlcheck.targets.rule_files import table
 
 
 def _source(node: NodeView, operand: Operand) -> str:

@@ -1,0 +1,44 @@
+"""What the proof takes for equal."""
+
+import numpy as np
+import pytest
+
+from tidlcheck.execute.equivalence import _compare
+from tidlcheck.execute.tolerance import difference_of
+
+RANDOM = np.random.default_rng(0)
+
+
+def differs(expected, actual):
+    return difference_of(expected, actual)[0] > 1
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9])
+def test_masked_values_excuse_nothing(mask):
+    expected = np.float32([0.1, 0.9, mask])
+    assert differs(expected, np.float32([0.2, 0.9, mask]))
+    assert not differs(expected, expected * np.float32(1 + 1e-6))
+
+
+def test_coordinates_may_round_more_than_the_scores_beside_them():
+    boxes, scores = RANDOM.uniform(-1, 640, (1, 4, 500)), RANDOM.uniform(0, 1e-4, (1, 80, 500))
+    boxes[0, 0, 0] = 0
+    expected = np.concatenate([boxes, scores], axis=1)
+    assert not differs(expected, np.concatenate([boxes + 3e-4, scores + 2e-7], axis=1))
+    assert differs(expected, np.concatenate([boxes, scores + 1e-5], axis=1))
+
+
+def test_sequences_are_compared_value_by_value():
+    expected = np.ones(5000, np.float32)
+    changed = expected.copy()
+    changed[100:4000] = 9
+    assert differs([expected], [changed]) and differs([expected], [expected] * 2)
+    assert not differs([expected], [expected + np.float32(1e-6)])
+
+
+@pytest.mark.parametrize(
+    ("error", "own", "equal"), [(0.01, 0, False), (0.01, 0.005, True), (0.5, 0.5, False)]
+)
+def test_the_originals_own_noise_widens_the_tolerance_only_so_far(error, own, equal):
+    expected, actual, nudged = ([{"y": np.full(8, 1.0 + off)}] for off in (0, error, own))
+    assert _compare(expected, actual, nudged).equal == equal

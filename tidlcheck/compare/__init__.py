@@ -1,0 +1,1 @@
+"""Compares an analysis with another export, with a baseline, or with a real compile."""

@@ -1,0 +1,49 @@
+"""How a model stands, without the names of its nodes, so that two exports can be held together."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.rulebook.rows import SEVERITIES
+
+_SHARE_MARGIN = 0.01
+
+
+@dataclass(frozen=True)
+class BaselineEntry:
+    subgraphs: int
+    macs: int
+    cpu_macs: int
+    severities: Mapping[str, str] = field(default_factory=dict)  # by rule
+    operators: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by rule
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "BaselineEntry":
+        severities: dict[str, str] = {}
+        operators: dict[str, Counter[str]] = {}
+        for finding in analysis.findings:  # the most severe come first
+            if finding.severity != "note":
+                severities.setdefault(finding.rule, finding.severity)
+                operators.setdefault(finding.rule, Counter()).update(_subjects(finding))
+        tally = analysis.tally
+        return cls(tally.subgraphs, tally.macs, tally.cpu_macs, severities, operators)
+
+    def lost_macs_since(self, before: "BaselineEntry") -> bool:
+        """Whether the CPU has more to compute, and a clearly larger share of the model."""
+        new, old = (s.cpu_macs / max(s.macs, 1) for s in (self, before))
+        return self.cpu_macs > before.cpu_macs and new > old + _SHARE_MARGIN
+
+    def covers(self, finding: Finding, now: "BaselineEntry") -> bool:
+        """Whether the finding was there before, as severe and on as many nodes of each operator."""
+        rule, known = finding.rule, self.operators.get(finding.rule, {})
+        return (
+            rule in self.severities
+            and SEVERITIES.index(self.severities[rule]) <= SEVERITIES.index(finding.severity)
+            and all(now.operators[rule][op] <= known.get(op, 0) for op in _subjects(finding))
+        )
+
+
+def _subjects(finding: Finding) -> list[str]:
+    return [node.op for node in finding.nodes] or ["(model)"] * max(len(finding.details), 1)

@@ -1,0 +1,92 @@
+"""One scratch file that holds the large weights of every candidate, so that none is kept in memory."""
+
+from pathlib import Path
+
+from onnx import ModelProto, TensorProto, numpy_helper
+
+from tidlcheck import bounds
+from tidlcheck.load.onnx import protos, stripped, wire
+from tidlcheck.load.onnx.stripped import StrippedModel
+from tidlcheck.load.onnx.weights import Weight
+
+_ALIGNMENT = 4096
+_LARGEST_MESSAGE = 2000 * bounds.MIB  # protobuf's limit is 2 GiB
+
+
+class WeightStore:
+    """A model of the store is a whole ONNX model, whose external data is the store's file."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file = folder / "weights.bin"
+
+    def add(self, tensor: TensorProto) -> TensorProto:
+        """The tensor itself if it is small, or else one that points into the store."""
+        if wire.is_small(tensor, protos.byte_size(tensor)):
+            return tensor
+        data = tensor.raw_data or numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
+        pointer = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
+        wire.point_at(pointer, self._file.name, _append(self._file, data), len(data))
+        return pointer
+
+    def add_model(self, file: StrippedModel) -> ModelProto:
+        model = protos.copy_of(file.model)
+        for tensor in protos.all_tensors(model):
+            if key := stripped.weight_key(tensor):
+                tensor.CopyFrom(self.add(file.weights[key].tensor()))
+        return model
+
+    def add_folded_weights(self, model: ModelProto, path: Path) -> None:
+        """Take in the weights that ONNX Runtime wrote into the file that it saved."""
+        for tensor in protos.all_tensors(model):
+            weight = self._weight(tensor, path)
+            if weight and weight.header is None:
+                tensor.CopyFrom(self.add(weight.tensor()))
+
+    def strip_weights(self, source: ModelProto) -> StrippedModel:
+        """The model as the checker would read it."""
+        model = protos.copy_of(source)
+        weights: dict[str, Weight] = {}
+        for tensor in protos.all_tensors(model):
+            if weight := self._weight(tensor):
+                weights[key := str(len(weights))] = weight
+                stripped.make_placeholder(tensor, key)
+        return StrippedModel(model, weights)
+
+    def write_runnable(self, model: ModelProto, name: str) -> Path:
+        path = self.folder / f"{name}.onnx"
+        path.write_bytes(model.SerializeToString())
+        return path
+
+    def save(self, source: ModelProto, path: Path, *, external: bool) -> None:
+        """With `external`, or where one file cannot hold them, the weights go into a file beside it."""
+        model = protos.copy_of(source)
+        external_tensors = [
+            (t, weight) for t in protos.all_tensors(model) if (weight := self._weight(t))
+        ]
+        external |= sum(weight.length for _, weight in external_tensors) > _LARGEST_MESSAGE
+        for tensor, weight in external_tensors:
+            whole = weight.tensor()
+            if external:
+                place = data_file_of(path)
+                wire.point_at(tensor, place.name, _append(place, whole.raw_data), weight.length)
+            else:
+                tensor.CopyFrom(whole)
+        path.write_bytes(model.SerializeToString())
+
+    def _weight(self, tensor: TensorProto, model_path: Path | None = None) -> Weight | None:
+        if tensor.data_location != TensorProto.EXTERNAL:
+            return None
+        return stripped.locate(tensor, model_path or self._file)
+
+
+def data_file_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.data")
+
+
+def _append(path: Path, data: bytes) -> int:
+    with path.open("ab") as file:
+        file.write(bytes(-file.tell() % _ALIGNMENT))
+        offset = file.tell()
+        file.write(data)
+    return offset

@@ -1,0 +1,83 @@
+"""Brings a model into the form in which TIDL will see it, with real weights and every shape stored.
+
+Rewrites are drafted on that form, and ONNX Runtime then finds nothing more to move. This runs in
+the helper process.
+"""
+
+import contextlib
+from collections.abc import Collection
+
+from onnx import ModelProto, ValueInfoProto, inliner
+
+from tidlcheck.execute.weight_store import WeightStore
+from tidlcheck.fixer.editing import name_nodes, prune
+from tidlcheck.load.onnx import ort_basic, protos, shapes
+from tidlcheck.load.onnx.ort_disabled import FIRST_IR_WITH_FREE_INITIALIZERS, store_constants
+from tidlcheck.load.onnx.session import RuntimeRefused
+from tidlcheck.load.onnx.stripped import SAVED
+from tidlcheck.load.request import Request
+
+
+def normalize(
+    source: ModelProto, store: WeightStore, request: Request, kept: Collection[str]
+) -> ModelProto:
+    """The tensors in `kept` keep their names."""
+    model = inliner.inline_local_functions(source) if source.functions else protos.copy_of(source)
+    model.ir_version = max(model.ir_version, FIRST_IR_WITH_FREE_INITIALIZERS)
+    graph = model.graph
+    store_constants(model)
+    protos.replace_all(
+        graph.input, protos.fed_inputs(graph)
+    )  # listed as inputs, weights do not fold
+    prune(graph, kept)
+    name_nodes(graph.node)
+    for dim in (
+        d for info in (*graph.value_info, *graph.output) for d in info.type.tensor_type.shape.dim
+    ):
+        if dim.dim_value < 0:
+            dim.Clear()
+    model = _inferred(model)
+    if ort_basic.obstacle(model) is None:
+        with contextlib.suppress(RuntimeRefused):
+            _take_rewrites(model, store, request, kept)
+    prune(model.graph, kept)
+    name_nodes(model.graph.node)
+    return _inferred(model)
+
+
+def _inferred(model: ModelProto) -> ModelProto:
+    try:
+        return shapes.infer(model, propagate=True)
+    except shapes.InferenceFailed:
+        return model
+
+
+def _take_rewrites(
+    model: ModelProto, store: WeightStore, request: Request, kept: Collection[str]
+) -> None:
+    """Only the graph's contents change, so the model's metadata stays."""
+    graph, pinned = model.graph, protos.copy_of(model)
+    outputs = [output.name for output in graph.output]
+    produced = {name for node in graph.node for name in node.output}
+    infos = protos.infos_of(graph)
+    for name in sorted(produced.intersection(kept).difference(outputs)):
+        pinned.graph.output.append(infos.get(name, ValueInfoProto(name=name)))
+    saved = ort_basic.optimise_as_1_15(
+        pinned,
+        store.folder,
+        copy_shared_dq=request.copy_shared_dq,
+        only_folding=not request.optimise,
+    )
+    store.add_folded_weights(saved, store.folder / SAVED)
+    protos.replace_all(graph.node, list(saved.graph.node))
+    protos.replace_all(graph.initializer, list(saved.graph.initializer))
+    protos.replace_all(
+        graph.value_info, [*saved.graph.value_info, *saved.graph.output[len(outputs) :]]
+    )
+    for output, refined in zip(graph.output, saved.graph.output, strict=False):
+        if not protos.is_static(protos.shape_of(output)) and protos.is_static(
+            protos.shape_of(refined)
+        ):
+            output.type.CopyFrom(refined.type)
+    del graph.sparse_initializer[:]
+    graph.sparse_initializer.extend(saved.graph.sparse_initializer)

@@ -1,0 +1,1 @@
+"""How TIDL reads a node: its operands, axes, kernel, padding and ratios."""

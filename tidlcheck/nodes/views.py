@@ -1,0 +1,70 @@
+"""The subjects that facts are asked of."""
+
+from typing import Any
+
+from tidlcheck.graph import Node, Shape, Tensor
+from tidlcheck.nodes.context import Context, Subgraph
+from tidlcheck.nodes.operands import ABSENT, Operand, Undetermined
+
+
+class ModelView:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.graph = context.graph
+        self.target = context.target
+        self.release = context.target.release
+
+
+class SubgraphView(ModelView):
+    def __init__(self, context: Context, subgraph: Subgraph) -> None:
+        super().__init__(context)
+        self.subgraph = subgraph
+
+
+class BoundaryView(SubgraphView):
+    """A tensor that enters or leaves a subgraph."""
+
+    def __init__(self, context: Context, subgraph: Subgraph, name: str) -> None:
+        super().__init__(context, subgraph)
+        self.tensor = context.graph.tensors[name]
+
+
+class NodeView(ModelView):
+    def __init__(self, context: Context, node: Node, position: int = 0) -> None:
+        super().__init__(context)
+        self.node = node
+        self.position = position  # of the input that a row with `input` is about
+        self.inputs = [context.operand(name) for name in node.inputs]
+        self.variables = [operand for operand in self.inputs if operand.kind == "variable"]
+        self.constants = [operand for operand in self.inputs if operand.kind == "constant"]
+
+    def of(self, node: Node) -> "NodeView":
+        return NodeView(self.context, node)
+
+    def input(self, position: int) -> Operand:
+        return self.inputs[position] if position < len(self.inputs) else ABSENT
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        return self.node.attributes.get(name, default)
+
+    @property
+    def operand(self) -> Operand:
+        return self.input(self.position)
+
+    @property
+    def x(self) -> Operand:
+        """The first variable input, which TIDL takes for the data wherever it stands."""
+        if not self.variables:
+            raise Undetermined
+        return self.variables[0]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        return [self.graph.tensors[name] if name else Tensor("") for name in self.node.outputs]
+
+    @property
+    def output_shape(self) -> Shape:
+        output = self.outputs[0]
+        if 0 in output.written_shape or not (output.written_shape or output.shape == ()):
+            raise Undetermined
+        return output.written_shape

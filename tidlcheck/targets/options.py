@@ -1,0 +1,93 @@
+"""TI's compile options, read exactly as TIDL reads them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from tidlcheck.fields import Fields
+from tidlcheck.graph import Format
+from tidlcheck.targets.releases import Release, between
+from tidlcheck.targets.rule_files import rule_file
+
+META_ARCH_FILE = "object_detection:meta_layers_names_list"
+META_ARCH_TYPE = "object_detection:meta_arch_type"
+DENY_LISTS = ("deny_list", "deny_list:layer_type", "deny_list:layer_name")
+ALLOW_LIST = "allow_list:layer_name"
+
+_LEADING_INTEGER = re.compile(r"\s*([+-]?\d{1,18})", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    kind: str
+    default: int
+    allowed: tuple[int, ...]
+    allowed_by_cores: Mapping[str, list[int]]
+    most: int | None
+    checked: tuple[str, ...]
+    releases: frozenset[str]
+
+
+@cache
+def specs() -> Mapping[str, Spec]:
+    known = {}
+    keys = ("kind", "default", "allowed", "allowed_by_cores", "most", "checked", "since")
+    for name, entry in rule_file("options.toml")["option"].items():
+        fields = Fields(entry, f"options.toml, {name}", keys)
+        known[name] = Spec(
+            name=name,
+            kind=fields.choice("kind", ("number", "choice", "list", "integers", "text")),
+            default=fields.get("default", int, 0),
+            allowed=fields.many("allowed", int),
+            allowed_by_cores=fields.get("allowed_by_cores", dict, {}),
+            most=fields.get("most", int, None),
+            checked=fields.many("checked", str),
+            releases=between(fields.get("since", str, None), None),
+        )
+    return known
+
+
+@cache
+def full_names() -> Mapping[str, str]:
+    """Each option by its name without the group: `num_cores` for `advanced_options:num_cores`."""
+    return {re.sub("^(advanced_options|object_detection):", "", name): name for name in specs()}
+
+
+def known_names() -> list[str]:
+    return [*specs(), *rule_file("options.toml")["inert"]]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The accessors take a name with or without its group."""
+
+    release: Release
+    given: Mapping[str, object] = field(default_factory=dict)
+
+    def text(self, name: str) -> str:
+        spec = specs()[full_names().get(name, name)]
+        present = spec.name in self.given and self.release.id in spec.releases
+        return str(self.given[spec.name]) if present else ""
+
+    def number(self, name: str) -> int:
+        text = self.text(name)
+        return leading_integer(text) if text else specs()[full_names().get(name, name)].default
+
+    def items(self, name: str, model_format: Format) -> tuple[str, ...]:
+        pieces = filter(None, self.text(name).split(","))
+        if model_format == "tflite":
+            return tuple(piece.replace(" ", "") for piece in pieces)
+        # TIDL erases spaces while it steps over them, so every second one of a run survives.
+        halved = (re.sub(" ( ?)", r"\1", piece) for piece in pieces)
+        return tuple(next(iter(piece.split()), "") for piece in halved)
+
+    @property
+    def firmware(self) -> str:
+        return self.text("c7x_firmware_version") or self.release.firmware
+
+
+def leading_integer(text: str) -> int:
+    match = _LEADING_INTEGER.match(text)
+    return int(match[1]) if match else 0

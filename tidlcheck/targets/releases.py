@@ -1,0 +1,142 @@
+"""TIDL releases. Code asks a release's switches, and never compares versions."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any, get_origin
+
+from tidlcheck.errors import UsageError
+from tidlcheck.fields import Fields
+from tidlcheck.targets.rule_files import rule_file
+from tidlcheck.words import listed
+
+_VERSION = re.compile(
+    r"(?:tidl[ _-]*)?[vr]?(\d{1,2}(?:[._]\d{1,2}){1,3})", re.ASCII | re.IGNORECASE
+)
+_CHOICES = {
+    "evidence": ("recorded", "read"),
+    "visiting_order": ("index", "breadth-first"),
+    "pattern_search": ("consecutive", "roles"),
+    "patch_merging": ("list-order", "by-stage"),
+    "subgraph_limit": ("first", "heaviest"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    id: str
+    line: str
+    first_patch: int
+    version: str  # the build that the bare line stands for
+    evidence: str
+    basis: str  # what its rules were recorded or read from
+    assumed: bool  # another release's rules stand in, so every result is uncertain
+    firmware: str
+    onnx_runtime: str
+    opset_without_kernels: int  # its runtime loads it, but cannot run most of what it revised
+    has_newer_rewrites: bool  # than those of the recorded release's runtime
+    copies_shared_dq: bool
+    crashes_recorded: bool
+    dynamic_input_fails: bool
+    meta_arch_types: list[int]
+    visiting_order: str
+    empty_names_are_edges: bool
+    pattern_search: str
+    patterns: list[str]
+    doubted_patterns: list[str]
+    graph_ends_stand_for_nodes: bool
+    patch_merging: str
+    patch_merging_negative_axes: bool
+    layernorm_axes_input: bool
+    scalar_constants_are_vectors: bool
+    unchecked_inputs: dict[str, list[int]]
+    unchecked_outputs: list[str]
+    strays_in_backbone: bool
+    no_op_operators: list[str]
+    drops_isolated_no_ops: bool
+    drops_scalar_outputs: bool
+    splits_groups: bool
+    subgraph_limit: str
+    may_group_like: str  # a release whose way of grouping this one may still have
+    limits: dict[str, int]
+
+
+@cache
+def releases() -> Mapping[str, Release]:
+    """By id, oldest first."""
+    kinds: dict[str, Any] = {f.name: get_origin(f.type) or f.type for f in fields(Release)}
+    known: dict[str, Release] = {}
+    record: dict[str, Any] = {}
+    for number, changes in enumerate(rule_file("releases.toml")["release"], start=1):
+        entry = Fields(changes, f"releases.toml, release {number}", kinds)
+        limits = entry.get("limits", dict, {})
+        if record:
+            Fields(limits, entry.where, record["limits"])
+        record = {**record, **changes, "limits": {**record.get("limits", {}), **limits}}
+        merged = Fields(record, entry.where, kinds)
+        for key, choices in _CHOICES.items():
+            merged.choice(key, choices)
+        known[entry.get("id", str)] = Release(
+            **{k: merged.get(k, kind) for k, kind in kinds.items()}
+        )
+    return known
+
+
+def default_release() -> Release:
+    return releases()[rule_file("releases.toml")["default"]]
+
+
+def find_release(text: str) -> tuple[Release, str]:
+    """The release of a line or a full version as people paste it, and the version to show."""
+    match = _VERSION.fullmatch(text.strip())
+    major, minor, *build = map(int, re.split("[._]", match[1])) if match else (0, 0)
+    patch = build[0] if build else 0
+    line = [
+        r for r in releases().values() if r.line == f"{major}.{minor}" and r.first_patch <= patch
+    ]
+    if not line:
+        lines = dict.fromkeys(release.line for release in releases().values())
+        raise UsageError(
+            f"unknown TIDL release {text!r}: give {listed(lines, 'or')}, "
+            f"or a full version such as {default_release().version}"
+        )
+    numbers = (major, minor, *build, 0)[:4]
+    return line[-1], "_".join(f"{n:02}" for n in numbers) if build else line[-1].version
+
+
+def between(since: str | None, until: str | None) -> frozenset[str]:
+    """The ids of the releases from one to another, both included. Raises ValueError on a slip."""
+    ids = list(releases())
+    for end in (since, until):
+        if end and end not in ids:
+            raise ValueError(f"unknown release {end!r}")
+    return frozenset(
+        ids[ids.index(since) if since else 0 : ids.index(until) + 1 if until else None]
+    )
+
+
+def spans(texts: tuple[str, ...]) -> frozenset[str]:
+    """The ids in spans such as "9.2", "-9.1", "10.0-11.1" and "11.2-"."""
+    ends = [text.split("-") for text in texts]
+    return frozenset().union(*(between(end[0], end[-1]) for end in ends))
+
+
+def describe(ids: frozenset[str]) -> str:
+    """Release ids in words: "up to 9.2 and from 11.2"."""
+    order = list(releases())
+    runs: list[list[str]] = []
+    for position, name in enumerate(order):
+        if name in ids:
+            if not runs or runs[-1][-1] != order[position - 1]:
+                runs.append([])
+            runs[-1].append(name)
+    return listed(_describe_run(run[0], run[-1], order) for run in runs)
+
+
+def _describe_run(first: str, last: str, order: list[str]) -> str:
+    if first == last:
+        return first
+    if last == order[-1]:
+        return "all" if first == order[0] else f"from {first}"
+    return f"up to {last}" if first == order[0] else f"{first} to {last}"

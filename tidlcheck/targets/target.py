@@ -1,0 +1,88 @@
+"""The target of a check."""
+
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from tidlcheck import bounds
+from tidlcheck.errors import UsageError
+from tidlcheck.graph import Shape
+from tidlcheck.targets.chips import Chip, find_chip
+from tidlcheck.targets.options import Options
+from tidlcheck.targets.releases import Release, default_release, find_release
+from tidlcheck.targets.team_rules import TeamRules, limit_name, read_team_rules
+
+ORT_LEVELS = ("basic", "disable")
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    chip: Chip
+    release: Release
+    version: str
+    given_options: Mapping[str, object] = field(default_factory=dict)
+    ort_opt: str = "basic"
+    release_given: bool = True
+    input_shapes: Mapping[str, Shape] = field(default_factory=dict)
+    team: TeamRules = field(default_factory=TeamRules)
+    optimised_first: bool = False  # TI's runner rewrites the model before it compiles
+    denied_ranges: tuple[tuple[str, str | None], ...] = ()  # a TI config's start and end nodes
+
+    @cached_property
+    def options(self) -> Options:
+        return Options(self.release, self.given_options)
+
+    @cached_property
+    def limits(self) -> Mapping[str, int]:
+        return {**self.release.limits, **self.team.limits}
+
+    def on(self, release: Release) -> "Target":
+        return replace(self, release=release, version=release.version)
+
+
+def resolve_target(
+    soc: str,
+    tidl: str | None = None,
+    options: Mapping[str, object] | None = None,
+    ort_opt: str = "basic",
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    limits: Mapping[str, int] | None = None,
+    rules: Path | None = None,
+) -> Target:
+    """A target from what a user types."""
+    chip = find_chip(str(soc))
+    release, version = find_release(default_release().id if tidl is None else str(tidl))
+    level = str(ort_opt).strip().lower()
+    if level not in ORT_LEVELS:
+        raise UsageError(f"unknown ONNX Runtime level {ort_opt!r}: give basic or disable")
+    for name, given in (("options", options), ("input_shapes", input_shapes), ("limits", limits)):
+        if not isinstance(given, Mapping | None):
+            raise UsageError(f"{name} must be a dictionary, by name")
+    team = read_team_rules(rules, chip, release) if rules else TeamRules()
+    own_limits = {
+        limit_name(str(name)): _positive(n, f"the limit {name}")
+        for name, n in (limits or {}).items()
+    }
+    return Target(
+        chip=chip,
+        release=release,
+        version=version,
+        given_options={str(name): value for name, value in (options or {}).items()},
+        ort_opt=level,
+        release_given=tidl is not None,
+        input_shapes={name: _shape(name, shape) for name, shape in (input_shapes or {}).items()},
+        team=replace(team, limits={**team.limits, **own_limits}),
+    )
+
+
+def _shape(name: str, sizes: Sequence[int]) -> Shape:
+    if not isinstance(sizes, Sized) or len(sizes) > bounds.MAX_RANK:
+        raise UsageError(f"the shape of {name} must be a list of up to {bounds.MAX_RANK} sizes")
+    return tuple(_positive(size, f"each size of {name or 'the input'}") for size in sizes)
+
+
+def _positive(number: int, what: str) -> int:
+    if not hasattr(number, "__index__") or not 0 < number < 1 << 31:
+        raise UsageError(f"{what} must be a whole number from 1 to 2147483647, not {number!r}")
+    return int(number)

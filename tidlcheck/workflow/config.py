@@ -1,0 +1,70 @@
+"""What the user chose, from the command line, a settings file or a TI config."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from tidlcheck.errors import UsageError
+from tidlcheck.graph import Shape
+from tidlcheck.targets.target import Target, resolve_target
+
+
+@dataclass(frozen=True)
+class Config:
+    """None, or empty, where nothing was chosen."""
+
+    soc: str | None = None
+    tidl: str | None = None
+    ort_opt: str | None = None
+    options: Mapping[str, object] = field(default_factory=dict)
+    input_shapes: Mapping[str, Shape] = field(default_factory=dict)
+    limits: Mapping[str, int] = field(default_factory=dict)
+    rules: Path | None = None
+    optimised_first: bool | None = None
+    denied_ranges: tuple[tuple[str, str | None], ...] = ()
+    fail_on: str | None = None
+    max_subgraphs: int | None = None
+    max_cpu_nodes: int | None = None
+    min_offload: float | None = None
+    ignore: tuple[str, ...] = ()
+    baseline: Path | None = None
+
+    def over(self, base: "Config") -> "Config":
+        """This config, with the values of `base` for what it leaves unset. Tables and lists add up."""
+        merged: dict[str, Any] = {}
+        for name in (entry.name for entry in fields(self)):
+            mine, theirs = getattr(self, name), getattr(base, name)
+            if isinstance(mine, Mapping):
+                merged[name] = {**theirs, **mine}
+            elif isinstance(mine, tuple):
+                merged[name] = theirs + mine
+            else:
+                merged[name] = theirs if mine is None else mine
+        return Config(**merged)
+
+    def target(self) -> Target:
+        if self.soc is None:
+            raise UsageError(
+                "no chip is chosen: give --soc, such as --soc am62a, or set soc in tidlcheck.toml"
+            )
+        target = resolve_target(
+            self.soc,
+            self.tidl,
+            self.options,
+            self.ort_opt or "basic",
+            self.input_shapes,
+            self.limits,
+            self.rules,
+        )
+        return replace(
+            target, optimised_first=bool(self.optimised_first), denied_ranges=self.denied_ranges
+        )
+
+
+def parse_shape(text: str) -> Shape:
+    sizes = re.split(r"[\s,xX×]+", text.strip().strip("[]()").strip())  # noqa: RUF001
+    if not all(re.fullmatch("[0-9]{1,10}", size) for size in sizes):
+        raise UsageError(f"{text!r} is no shape: write one like 1x3x224x224")
+    return tuple(map(int, sizes))
