@@ -59,3 +59,13 @@ def deep(path: Path, nodes: int) -> Path:
             y = net.op({8: "Softsign", 14: "Hardmax"}.get(block % 18, "Sigmoid"), y)
         x = net.op("Relu", net.op("Add", x, y))
     return classify(net, x, 4).save(path)
+
+
+def dense_block(path: Path, layers: int) -> Path:
+    """Each layer reads all the earlier ones, and has a node that is refused."""
+    net = Net()
+    maps = [net.conv(net.input(1, 3, 8, 8), 3, 4)]
+    for _ in range(layers):
+        joined = net.op("Selu", net.op("Concat", *maps, axis=1))
+        maps.append(net.conv(joined, 4 * len(maps), 4, 1))
+    return net.save(path)

@@ -2,13 +2,15 @@
 
     python -m benchmarks.speed [--runs 5] [--pictures FOLDER ...]
 
-The commands take turns. Time is the median of the runs. Memory is the sum of the peak resident
-sizes of the process and its helper, so libraries that both map count twice.
+The commands take turns. Times are medians of the runs; CPU time counts the helper too. Memory is
+the sum of the peak resident sizes of the process and its helper, so libraries that both map count twice.
 """
 
 import argparse
 import contextlib
+import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
@@ -25,12 +27,18 @@ CHECK = [*TIDLCHECK, "--soc", "am62a"]
 PEER = [sys.executable, "-m", "onnxruntime.tools.check_onnx_model_mobile_usability"]
 
 
-def seconds(command: Command) -> float:
-    started = time.perf_counter()
+def seconds(command: Command) -> tuple[float, float]:
+    """Wall time, and the CPU time of the process and its helper."""
+
+    def cpu() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    started, used = time.perf_counter(), cpu()
     done = subprocess.run(command, capture_output=True)
     if done.returncode not in (0, 1) or b"Traceback" in done.stderr:
         sys.exit(done.stderr.decode())
-    return time.perf_counter() - started
+    return time.perf_counter() - started, cpu() - used
 
 
 def mebibytes(command: Command) -> float:
@@ -50,13 +58,18 @@ def mebibytes(command: Command) -> float:
 
 
 def side_by_side(commands: Mapping[str, Command], runs: int) -> None:
-    memory = {name: mebibytes(command) for name, command in commands.items()}  # and a warm-up
+    memory = [mebibytes(command) for command in commands.values()]  # and a warm-up
     rounds = [[seconds(command) for command in commands.values()] for _ in range(runs)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    first = next(iter(memory.values()))
-    for (name, size), median in zip(memory.items(), medians, strict=True):
-        ratios = f"x{median / medians[0]:.2f} time, x{size / first:.2f} memory"
-        print(f"{name:44} {median:6.2f} s {size:5.0f} MiB   {(ratios if len(memory) > 1 else '')}")
+    rows = [
+        (*map(statistics.median, zip(*times, strict=True)), size)
+        for times, size in zip(zip(*rounds, strict=True), memory, strict=True)
+    ]
+    for name, row in zip(commands, rows, strict=True):
+        line = "{:44} {:6.2f} s {:6.2f} s of CPU {:5.0f} MiB".format(name, *row)
+        if row is not rows[0]:
+            ratios = (own / first for own, first in zip(row, rows[0], strict=True))
+            line += "   x{:.2f} time, x{:.2f} CPU, x{:.2f} memory".format(*ratios)
+        print(line)
     print(flush=True)
 
 
@@ -65,6 +78,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--pictures", type=Path, nargs="*", default=[], metavar="FOLDER")
     arguments = parser.parse_args()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the peer too
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         resnet = models.resnet50(folder / "resnet.onnx")
@@ -82,6 +96,12 @@ def main() -> None:
             {"2.4 GB of external data": [*CHECK, models.over_2_gb(folder / "huge.onnx")]},
             {f"{count:,} nodes": [*CHECK, deep[count]] for count in (1800, 18_000)},
             {"10,000 nodes, with --svg": [*drawing, deep[10_000]]},
+            {
+                "a DenseNet block of 32 layers, with --svg": [
+                    *drawing,
+                    models.dense_block(folder / "dense.onnx", 32),
+                ]
+            },
             {flag: [*TIDLCHECK, flag] for flag in ("--help", "--version")},
         ]
         for commands in groups:

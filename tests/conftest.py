@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -6,6 +8,7 @@ from tidlcheck.cli.main import run
 from tidlcheck.workflow import baseline
 from tidlcheck.workflow import settings as workflow_settings
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests load the runtime themselves
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -12,22 +12,26 @@ from tidlcheck.targets.options import META_ARCH_FILE
 
 FOLDER = Path(__file__).parent / "suites"
 NAMES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
+READ = ("releases", "field")
 
 
 class Scores:
     def __init__(self, scratch):
         self._scratch = scratch
         self._disagreements = {}
-        self.outcomes = set()  # a row's place, and whether it applied
+        self.outcomes = set()  # a row, and whether it applied
+        self.recorded = set()  # the rows that applied in a case recorded from the compiler
         self.rules = set()
 
     @contextlib.contextmanager
-    def watching(self):
+    def watching(self, recorded=False):
         applies = Row.applies
 
         def noted(row, view):
             outcome = applies(row, view)
-            self.outcomes.add((row.where, outcome))
+            self.outcomes.add((row, outcome))
+            if outcome and recorded and view.target.evidence == "recorded":
+                self.recorded.add(row)
             return outcome
 
         with mock.patch.object(Row, "applies", noted):
@@ -35,7 +39,7 @@ class Scores:
 
     def disagreements(self, suite):
         if suite not in self._disagreements:
-            with self.watching():
+            with self.watching(recorded=suite not in READ):
                 self._disagreements[suite] = dict(self._run(suite))
         return self._disagreements[suite]
 

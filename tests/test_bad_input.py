@@ -22,6 +22,7 @@ CLEAN = SAMPLES / "classifier.onnx"
         ((SAMPLES / "classifier.tflite").read_bytes()[:300], "cut short"),
         (b"\x89PNG\r\n\x1a\n" + bytes(100), "not an ONNX or TFLite model"),
         (b"hello, world\n", "not an ONNX or TFLite model"),
+        (b"\x14\0\0\0ORTM" + bytes(100), ".ort format"),
         (b"PK\x03\x04" + bytes(100), "zip archive"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "git lfs pull"),
     ],
@@ -152,16 +153,20 @@ def test_too_large_a_text_file(cli, tmp_path):
     assert_refused(cli(CLEAN, *AM62A, "--rules", "rules.toml"), "larger than")
 
 
-@pytest.mark.parametrize("way", ["relative", "absolute", "link"])
+@pytest.mark.parametrize("way", ["relative", "absolute", "backslash", "detour"])
 def test_external_data_outside_the_folder(cli, tmp_path, way):
     folder, secret = tmp_path / "models", tmp_path / "secret.bin"
     folder.mkdir()
     secret.write_bytes(bytes(16))
-    (folder / "link.bin").symlink_to(secret)
     net = Net()
     net.op("Add", net.input(4), net.constant(np.ones(4)))
     model = net.model()
-    location = {"relative": "../secret.bin", "absolute": str(secret), "link": "link.bin"}[way]
+    location = {
+        "relative": "../secret.bin",
+        "absolute": str(secret),
+        "backslash": "..\\secret.bin",
+        "detour": "a/../../secret.bin",
+    }[way]
     tensor = model.graph.initializer[0]
     tensor.ClearField("raw_data")
     tensor.data_location = TensorProto.EXTERNAL
@@ -228,3 +233,19 @@ def test_an_attribute_of_the_wrong_type(cli, tmp_path, op, kind):
     onnx.save(model, tmp_path / "m.onnx")
     status, _, err = cli("fix", "m.onnx", *AM62A, "--ort-opt", "disable", "-o", "out.onnx")
     assert status in (0, 1) or err.splitlines()[-1].startswith("tidlcheck: error: m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words"),
+    [
+        ({"strides": "two"}, "strides of conv0 (Conv) is of type STRING"),
+        ({"strides": [0, 0]}, "above 0"),
+    ],
+)
+def test_a_malformed_attribute_is_named(cli, tmp_path, attributes, words):
+    net = Net()
+    net.conv(net.input(1, 4, 8, 8), 4, 4)
+    model = net.model()
+    model.graph.node[0].attribute.extend(helper.make_attribute(*a) for a in attributes.items())
+    onnx.save(model, tmp_path / "m.onnx")
+    assert_refused(cli("m.onnx", *AM62A), words)

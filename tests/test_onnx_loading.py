@@ -165,11 +165,11 @@ def test_batch_norms_fold_as_the_runtime_folds_them(tmp_path_factory, layers, ov
             (node.name, node.input[0], len(node.input), *node.output)
             for node in optimise_as_1_15(source, scratch, copy_shared_dq=True).graph.node
         ]
-        for source in (without_batch_norms(model), model)
+        for source in (without_batch_norms(model)[0], model)
     )
     assert ours == theirs
     if not overridable and layers[0][1] == "Relu":
-        assert len(without_batch_norms(model).graph.node) < len(model.graph.node)
+        assert len(without_batch_norms(model)[0].graph.node) < len(model.graph.node)
 
 
 @pytest.mark.parametrize("level", ["basic", "disable"])

@@ -5,7 +5,11 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
+from benchmarks.models import dense_block
 from helpers import AM62A, SAMPLES, chain
+from tidlcheck import bounds
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -42,3 +46,17 @@ def test_every_run_gives_the_same_bytes(tmp_path):
         )
     first, second = ({f.name: f.read_bytes() for f in (tmp_path / s).iterdir()} for s in "12")
     assert first == second and set(first) == {"detector.svg", "yolov5s6.svg"}
+
+
+def test_dense_skips_are_simplified_and_the_picture_says_so(cli, tmp_path):
+    cli(dense_block(tmp_path / "m.onnx", 32), *AM62A, "--svg", "p.svg")
+    text = (tmp_path / "p.svg").read_text()
+    assert "long connections left out" in text and "too tangled" not in text
+    assert len(groups(tmp_path / "p.svg", "edge")) < 200
+
+
+@pytest.mark.parametrize("flag", ["--svg", "--html"])
+def test_a_layout_that_takes_too_long_gives_way_to_an_outline(cli, tmp_path, monkeypatch, flag):
+    monkeypatch.setattr(bounds, "MAX_LAYOUT_SECONDS", 0)
+    assert cli(dense_block(tmp_path / "m.onnx", 12), *AM62A, flag, "p")[0] == 0
+    assert "only its outline" in (tmp_path / "p").read_text()

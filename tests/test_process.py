@@ -22,7 +22,7 @@ def imported_by(*arguments):
     script = (
         "import sys; from tidlcheck import isolated; from tidlcheck.cli.main import run;"
         "assert run(sys.argv[1:]) == 0;"
-        "print(bool(isolated._helpers), *{name.split('.')[0] for name in sys.modules})"
+        "print(bool(isolated._helper), *{name.split('.')[0] for name in sys.modules})"
     )
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
     started, *packages = done.stdout.decode().splitlines()[-1].split()
@@ -33,6 +33,11 @@ def test_tflite_needs_neither_onnx_nor_its_runtime():
     packages, started = imported_by(SAMPLES / "classifier.tflite", *AM62A)
     assert "tflite" in packages
     assert not started and packages.isdisjoint({"onnx", "onnxruntime"})
+
+
+def test_a_plain_check_imports_only_what_it_needs():
+    packages, started = imported_by(SAMPLES / "classifier.onnx", *AM62A)
+    assert started and packages.isdisjoint({"numpy", "networkx", "onnx", "rich", "yaml"})
 
 
 @pytest.mark.parametrize("flag", ["--help", "--version"])
@@ -101,9 +106,9 @@ def crashing(monkeypatch):
     call = isolated.call
 
     def choose(picked):
-        def abort_or_call(module, function, *arguments):
+        def abort_or_call(module, function, *arguments, **limit):
             crashes = picked(function, arguments)
-            return call("os", "abort") if crashes else call(module, function, *arguments)
+            return call("os", "abort") if crashes else call(module, function, *arguments, **limit)
 
         monkeypatch.setattr(isolated, "call", abort_or_call)
 

@@ -1,6 +1,7 @@
 """The layers import one way, and the docs and samples are current."""
 
 import ast
+import graphlib
 import re
 
 import pytest
@@ -35,6 +36,23 @@ def test_a_layer_imports_only_from_those_before_it():
                 upward += [(path.name, name) for name in used if depth(name) > depth(own)]
     assert upward == []
     assert {path.parent.name for path in ROOT.glob("tidlcheck/*/__init__.py")} <= set(LAYERS)
+
+
+def test_no_modules_import_each_other():
+    sorter = graphlib.TopologicalSorter()
+    for path in SOURCES:
+        own = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module != "tidlcheck":
+                sorter.add(own, node.module, *(f"{node.module}.{a.name}" for a in node.names))
+    assert "tidlcheck.rewrites.site" in list(sorter.static_order())
+
+
+def test_one_module_loads_the_runtime():
+    loading = [
+        p.name for p in SOURCES if re.search(r"(import|from) onnxruntime", p.read_text("utf-8"))
+    ]
+    assert loading == ["runtime.py"]
 
 
 def test_only_the_command_line_prints_or_exits():

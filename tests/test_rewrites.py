@@ -10,7 +10,7 @@ import pytest
 from helpers import check, rules
 from rewrite_cases import CASES, Dice
 from tidlcheck.fixer.fixing import fix
-from tidlcheck.rewrites import REWRITES
+from tidlcheck.rewrites.selection import REWRITES
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.target import resolve_target
 
@@ -47,8 +47,7 @@ def test_rewrite(rewrite, tmp_path):
         fixed = fix(before, resolve_target("am62a", **level), after, lambda _: None)
 
         assert fixed.after, (seed, fixed.proof)
-        lowered = dice.net.opset == 23 and fixed.changes  # which spells out newer operators
-        used += bool(lowered) or rewrite.summary in [change.summary for change in fixed.changes]
+        used += rewrite.summary in [change.summary for change in fixed.changes]
         report = check(after, **level)
         assert [node["rules"] for node in report["nodes"] if node["rules"]] == [], seed
         assert not [
@@ -64,3 +63,8 @@ def test_rewrite(rewrite, tmp_path):
 
 def test_every_rewrite_is_tied_to_rules_of_the_catalogue():
     assert {rule for rewrite in REWRITES for rule in rewrite.rules} <= catalogue().keys()
+
+
+def test_the_order_of_an_operators_rewrites_is_stated():
+    places = [(op, rewrite.precedence) for rewrite in REWRITES for op in rewrite.operators]
+    assert len(set(places)) == len(places)

@@ -343,6 +343,86 @@ CASES = [
         {"options": {"advanced_options:enable_custom_layers": 1}},
     ),
 ]
+
+
+def with_input(op, inputs, position, spec, **more):
+    return one(op, [*inputs[:position], spec, *inputs[position + 1 :]], **more)
+
+
+def lite_reading(op, position, source):
+    """An operator with one constant that is of the given type, or comes from the given operator."""
+    model = Lite()
+    x, weight = model.input(1, 1, 1, 4), (4, 4) if op == "FULLY_CONNECTED" else (4, 1, 1, 4)
+    shapes = {"ADD": [None, (4,)], "TRANSPOSE_CONV": [(4,), weight, None]}.get(
+        op, [None, weight, (4,)]
+    )
+    if shapes[position] is None:
+        shapes[:2] = shapes[1], None
+    inputs = [x if shape is None else model.constant(ones(*shape)) for shape in shapes]
+    shape = shapes[position]
+    if source.islower():
+        inputs[position] = model.constant(ones(*shape), source)
+    elif source == "DEQUANTIZE":
+        inputs[position] = model.op(source, [model.constant(ones(*shape), "float16")], shape)
+    else:
+        inputs[position] = model.tensor(shape)  # it has no buffer, and nothing produces it
+    model.op(op, inputs, (1, 1, 1, 4))
+    return model
+
+
+# A row with `input` or `step` stands for several, and each of those needs a case of its own.
+CASES += [
+    (rule, True, lite_reading(op, position, source), "11.2")
+    for op, positions in {
+        "FULLY_CONNECTED": (0, 1, 2),
+        "CONV_2D": (1, 2),
+        "TRANSPOSE_CONV": (1,),
+        "ADD": (1,),
+    }.items()
+    for position in positions
+    for rule, source in {
+        "const.dtype": "int16",
+        "weights.dequantized": "DEQUANTIZE",
+        "weights.computed": "NOWHERE",
+        "const.integer-unquantized": "int32",
+    }.items()
+]
+RNN = [[5, 1, 2], ones(1, 3, 2), ones(1, 3, 3), ones(1, 6), ints(5, dtype="int32")]
+NORM, HALF = [X, *[ones(4)] * 4], ones(4, dtype="float16")
+SCATTER = [[4, 8], ints(0), [1, 8]]
+CASES += [
+    (rule, True, with_input(op, inputs, position, spec, **more), tidl)
+    for rule, spec, op, inputs, positions, tidl, more in [
+        ("input.empty-name", "", "Conv", [X, X], [1], "11.2", {}),
+        ("input.empty-name", "", "DeformConv", [X, X, X], [1], "11.2", {}),
+        ("input.empty-name", "", "BatchNormalization", NORM, [1, 2, 3, 4], "11.2", {}),
+        ("input.empty-name", "", "InstanceNormalization", NORM[:3], [1], "11.2", {}),
+        ("input.empty-name", "", "Upsample", [X, X], [1], "11.2", {"opset": 9, "mode": "nearest"}),
+        ("input.empty-name", "", "Pad", [X, X], [1], "11.2", {}),
+        ("input.empty-name", "", "RNN", RNN, [1, 2], NEWEST, {}),
+        ("input.empty-name", "", "Attention", [X] * 4, [3], NEWEST, {}),
+        ("const.dtype", HALF, "Upsample", [X, X], [1], "11.2", {"opset": 9, "mode": "nearest"}),
+        ("const.dtype", HALF, "Pad", [X, X], [1], "11.2", {}),
+        ("const.dtype", HALF, "ScatterND", SCATTER, [1], "11.2", {}),
+        ("const.dtype", HALF, "Equal", [X, X], [0], NEWEST, {}),
+        ("const.dtype", HALF, "Where", [(X, "bool"), X, X], [1], NEWEST, {}),
+        ("const.dtype", HALF, "RNN", RNN, [1, 2], NEWEST, {}),
+        ("const.dtype", HALF, "Attention", [X] * 4, [3], NEWEST, {}),
+        ("logic.element-type", X, "And", [(X, "bool")] * 2, [1], NEWEST, {}),
+        (
+            "norm.param-shape",
+            ones(4, 8),
+            "LayerNormalization",
+            [X, [8], ones(8)],
+            [0],
+            "11.2",
+            {"axis": -1},
+        ),
+        ("input.not-constant", [4], "GroupNormalization", NORM[:3], [2], NEW, {"num_groups": 4}),
+        ("input.not-constant", [1, 3, 3], "RNN", RNN, [2, 3, 4], NEWEST, {"hidden_size": 3}),
+    ]
+    for position in positions
+]
 # These need files around the model, and other tests meet them.
 MET_ELSEWHERE = {
     "config.optimised",
@@ -352,6 +432,7 @@ MET_ELSEWHERE = {
     "model.values-missing",
     "model.weights-missing",
     "team.refused",
+    "team.unknown-operator",
 }
 
 
@@ -386,8 +467,16 @@ def test_what_the_evidence_does_not_settle_is_uncertain(reports):
 def test_every_row_is_met_on_both_sides_and_every_rule_is_reached(scored, reports):
     for suite in suite_runner.NAMES:
         scored.disagreements(suite)
-    sides = {
-        (row.where, side) for row in all_rows() for side in {True, not (row.when or row.unless)}
-    }
-    assert sides - scored.outcomes == set()
+    sides = {(row, side) for row in all_rows() for side in {True, not (row.when or row.unless)}}
+    assert {
+        (row.where, row.rule, row.position, side) for row, side in sides - scored.outcomes
+    } == set()
     assert set(catalogue()) - scored.rules.union(*map(rules, reports)) == MET_ELSEWHERE
+
+
+def test_a_row_is_called_recorded_only_if_a_recorded_case_or_a_named_trial_shows_it(scored):
+    for suite in suite_runner.NAMES:
+        scored.disagreements(suite)
+    shown = {row.where for row in scored.recorded}
+    claimed = [row for row in all_rows() if "recorded" in row.evidence and "trial" not in row.says]
+    assert [row.where for row in claimed if row.where not in shown] == []

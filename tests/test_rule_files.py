@@ -12,7 +12,8 @@ from tidlcheck.rulebook.row_files import read_rows
 from tidlcheck.targets.catalogue import catalogue
 
 CUT = SAMPLES / "cut_in_two.onnx"
-ROW = '[[row]]\nonnx = ["Conv"]\nrule = "shape.rank"\nwhen = { rank = 3 }\nsays = "{rank}"\n'
+ROW = '[[row]]\nonnx = ["Conv"]\nrule = "shape.rank"\nwhen = { rank = 3 }\n'
+ROW += 'says = "{rank}"\nevidence = "doc"\n'
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,8 @@ ROW = '[[row]]\nonnx = ["Conv"]\nrule = "shape.rank"\nwhen = { rank = 3 }\nsays 
         ("= 3", '= "@nothing"', "unknown table"),
         ("{rank}", "{span:limit}", "does not test"),
         ("says", 'since = "9.7"\nsays', "unknown release"),
-        ("says", 'since = "9.2"\nsays', "evidence is missing"),
+        ('evidence = "doc"', "", "evidence is missing"),
+        ("says", 'severity = "note"\ndecision = "cpu"\nsays', "not both"),
         ("says", 'chips = ["am99"]\nsays', "am99"),
     ],
 )
@@ -54,6 +56,7 @@ def test_a_new_release_needs_only_data(tmp_path):
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
 
     assert "It is gone." in report("13.0") and "TIDL takes 20" in report("13.0")
+    assert "rules read from an earlier release" in report("13.0")
     assert "21 outputs" not in report("12.0") and "23 nodes" in report("12.0")
 
 
@@ -126,3 +129,34 @@ def test_every_rule_is_explained(cli):
 def test_targets_names_chips_releases_and_limits(cli):
     out = cli("targets")[1]
     assert all(word in out for word in ("tda4vm", "11_02_16_00", "TIDL_MAX_ALG_OUT_BUFS"))
+
+
+@pytest.mark.parametrize(
+    ("name", "found"),
+    [
+        ("Sofmax", [("warning", "did you mean Softmax?")]),
+        ("HARD_SWSH", [("warning", "did you mean HARD_SWISH?")]),
+        ("OurOwnPlugIn", [("note", "no effect")]),
+        ("einsum", []),
+        ("GATHER_ND", []),
+    ],
+)
+def test_a_misspelt_operator_in_a_teams_file_is_pointed_out(team, name, found):
+    report = team(f'[[operator]]\nname = "{name}"\nverdict = "refuse"')
+    met = findings(report, "team.unknown-operator")
+    assert [f["severity"] for f in met] == [severity for severity, _ in found]
+    assert all(words in f["message"] for f, (_, words) in zip(met, found, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("tidl", "evidence"),
+    [
+        ("11.2", "recorded"),
+        ("11_02_04_00", "recorded"),
+        ("11_02_07_00", "read"),
+        ("11.2.2", "read"),
+    ],
+)
+def test_only_the_build_that_was_run_is_called_recorded(cli, tidl, evidence):
+    assert check(CUT, tidl=tidl)["evidence"] == evidence
+    assert ("recorded" in cli(CUT, "--soc", "am62a", "--tidl", tidl)[1]) == (evidence == "recorded")

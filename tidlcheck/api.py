@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tidlcheck.errors import UsageError
+from tidlcheck.isolated import exclusively
 
 if TYPE_CHECKING:
     from tidlcheck.diagnose.analysis import Analysis
@@ -22,19 +23,22 @@ class Report:
         """False if the compile would stop, or its result could not run."""
         return self._analysis.compiles
 
+    @exclusively()
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data: one entry of `models` in `--format json`."""
         from tidlcheck.report.data import model_data
 
         return model_data(self._analysis)
 
+    @exclusively()
     def __str__(self) -> str:
         from tidlcheck.report.text import render
         from tidlcheck.workflow.outcome import Outcome
 
-        return render(Outcome.ungated(self._analysis)).plain
+        return str(render(Outcome.ungated(self._analysis)))
 
 
+@exclusively()
 def check(
     path: str | os.PathLike[str],
     soc: str,

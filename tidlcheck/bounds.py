@@ -17,3 +17,5 @@ MAX_POSITIONS = 1 << 16
 MAX_FOLDING_BYTES = 1024 * MIB
 # Settings, baselines, rule files, prototxt and YAML files, compile artifacts.
 MAX_TEXT_BYTES = 32 * MIB
+# What Graphviz may spend on a picture before an outline is drawn in its place.
+MAX_LAYOUT_SECONDS = 5

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Collection, Iterator, Mapping
-from typing import Any, NoReturn, TypeVar, overload
+from typing import Any, NoReturn, TypeVar, get_args, overload
 
 from tidlcheck.errors import UsageError
 from tidlcheck.words import did_you_mean, listed, shortened
@@ -67,6 +67,10 @@ class Fields:
         if key in self.table and value.strip().lower() not in choices:
             self.fail(f"{key} is {value!r}; it must be {listed(choices, 'or')}")
         return value.strip().lower()
+
+    def literal(self, key: str, kind: Any) -> Any:
+        """One of the values of a Literal type; the first is the default."""
+        return self.choice(key, get_args(kind), get_args(kind)[0])
 
     def check_version(self, newest: int) -> None:
         version = self.get("version", int, newest)

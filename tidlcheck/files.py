@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,9 @@ if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+
+_SECONDS_FOR_A_LOCK = 30
 
 
 def read_bytes(path: Path) -> bytes:
@@ -63,17 +67,82 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """A place to write `path`, and any files that go beside it; they appear only when whole."""
+    """A place to write `path`, and any files that go beside it; they appear only when whole.
+
+    A link stays a link, and the file that it leads to is replaced.
+    """
     try:
         if path.exists() and not path.is_file():
             raise UsageError(f"cannot write {path}: it is not a file")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(path.parent) as folder:
+        with scratch_folder(_real_folder_of(path)) as folder:
             yield folder / path.name
             for file in sorted(folder.iterdir(), key=lambda file: file.name == path.name):
-                file.replace(path.parent / file.name)
+                destination = Path(os.path.realpath(path.parent / file.name))
+                if destination.exists():
+                    shutil.copymode(destination, file)
+                file.replace(destination)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _real_folder_of(path: Path) -> Path:
+    folder = Path(os.path.realpath(path)).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps other runs from updating the file meanwhile. The lock leaves no file behind."""
+    try:
+        descriptor = _lock_in(_real_folder_of(path))
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _lock_in(folder: Path) -> int:
+    if sys.platform == "win32":
+        deadline = time.monotonic() + _SECONDS_FOR_A_LOCK
+        while True:
+            try:
+                return os.open(folder / ".tidlcheck-lock", os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+            except (FileExistsError, PermissionError):
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+    else:
+        import fcntl
+
+        descriptor = os.open(folder, os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        return descriptor
+
+
+def relative_path(path: Path | str, folder: Path | str = os.curdir) -> Path:
+    """From `folder`; or absolute, where it lies on another of Windows' drives."""
+    try:
+        return Path(os.path.relpath(path, folder))
+    except ValueError:
+        return Path(path).absolute()
+
+
+def names_folder(typed: str) -> bool:
+    return typed.endswith(("/", os.sep)) or Path(typed).is_dir()
+
+
+def output_file(typed: str, name: str) -> Path:
+    """The file that the user names, or else `name` in the folder that they name."""
+    return Path(typed, name) if names_folder(typed) else Path(typed)
+
+
+def same_file(first: Path, second: Path) -> bool:
+    return os.path.realpath(first) == os.path.realpath(second) or (
+        first.exists() and second.exists() and first.samefile(second)
+    )
 
 
 def write_text(path: Path, text: str) -> None:
@@ -84,8 +153,5 @@ def write_text(path: Path, text: str) -> None:
 
 
 def refuse_overwriting(output: Path, *inputs: Path) -> None:
-    for source in inputs:
-        if os.path.realpath(output) == os.path.realpath(source) or (
-            output.exists() and source.exists() and output.samefile(source)
-        ):
-            raise UsageError(f"cannot write {output}: it is one of the inputs")
+    if any(same_file(output, source) for source in inputs):
+        raise UsageError(f"cannot write {output}: it is one of the inputs")

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import heapq
+import re
+import struct
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from tidlcheck.severity import Severity
 from tidlcheck.words import shortened
 
 if TYPE_CHECKING:
-    import networkx as nx
     from numpy.typing import NDArray
 
 Format = Literal["onnx", "tflite"]
@@ -21,6 +25,13 @@ Shape = tuple[int, ...]  # 0 stands for a symbolic or missing size, as it does i
 
 # What ONNX Runtime appends to the names of its copies of a shared DequantizeLinear.
 COPY_SUFFIX = "/duplicated"
+_STRUCT_CODES = {"float32": "=f", "int32": "=i", "int64": "=q"}
+
+
+def bits_of(dtype: str) -> int:
+    """The width of an element: the first number in its type's name, or a byte."""
+    width = re.search(r"\d+", dtype)
+    return int(width[0]) if width else 8
 
 
 @dataclass(frozen=True)
@@ -35,14 +46,33 @@ class Tensor:
     listings: int = 0  # entries in ONNX's value_info
     declared: tuple[int | str, ...] | None = None  # a graph input's dimensions, as written
     stored: bool = False
-    data: NDArray[Any] | Callable[[], NDArray[Any] | None] | None = field(default=None, repr=False)
+    # Small values come as bytes, large ones as a function that reads them from the file.
+    data: bytes | Callable[[], NDArray[Any] | None] | None = field(default=None, repr=False)
+    is_empty: bool = False  # a size is really 0, not just unknown
     has_scale: bool = False  # TFLite quantisation parameters
     is_state: bool = False  # TFLite's is_variable
     file_name: str = ""  # TFLite names need not be unique; `name` is
 
     def values(self) -> NDArray[Any] | None:
         """The stored values, read from the user's file if they are large."""
-        return self.data() if callable(self.data) else self.data
+        if not isinstance(self.data, bytes):
+            return self.data() if self.data else None
+        import numpy as np
+
+        return np.frombuffer(self.data, self.dtype).reshape(self.shape or ())
+
+    def numbers(self) -> list[Any] | None:
+        """The values in a flat list. Importing numpy for this would add a tenth to a check."""
+        if isinstance(self.data, bytes) and self.dtype in _STRUCT_CODES:
+            return [
+                number for (number,) in struct.iter_unpack(_STRUCT_CODES[self.dtype], self.data)
+            ]
+        values = self.values()
+        return None if values is None else list(values.ravel().tolist())
+
+    @property
+    def is_large(self) -> bool:
+        return callable(self.data)
 
     @property
     def is_static(self) -> bool:
@@ -62,6 +92,7 @@ class Node:
     captured: tuple[str, ...] = ()  # outer tensors that its bodies read
     code: int | None = None  # TFLite's builtin code
     version: int = 1  # TFLite's operator version
+    valid: bool = True  # its inputs, attributes and shapes are as ONNX prescribes
 
 
 @dataclass(frozen=True)
@@ -70,7 +101,7 @@ class Caveat:
 
     rule: str
     text: str
-    severity: str = "warning"  # an error if no runtime loads the model
+    severity: Severity = "warning"  # an error if no runtime loads the model
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,26 +163,35 @@ class Graph:
         return frozenset(name for node in self.nodes for name in node.captured)
 
     @cached_property
-    def dag(self) -> nx.DiGraph[int]:
-        """Node indices and the data that flows between them, what bodies read included."""
-        import networkx as nx  # the loading process never needs it
+    def predecessors(self) -> Sequence[Sequence[int]]:
+        """For each node, the indices of those whose results it reads, in its bodies too."""
+        made_by = self.producers
+        read = ((*node.inputs, *node.captured) for node in self.nodes)
+        return [sorted({made_by[n].index for n in names if n in made_by}) for names in read]
 
-        dag: nx.DiGraph[int] = nx.DiGraph()
-        dag.add_nodes_from(range(len(self.nodes)))
-        dag.add_edges_from(
-            (self.producers[name].index, node.index)
-            for node in self.nodes
-            for name in (*node.inputs, *node.captured)
-            if name in self.producers
-        )
-        return dag
+    @cached_property
+    def successors(self) -> Sequence[Sequence[int]]:
+        successors: list[list[int]] = [[] for _ in self.nodes]
+        for index, predecessors in enumerate(self.predecessors):
+            for predecessor in predecessors:
+                successors[predecessor].append(index)
+        return successors
 
     @cached_property
     def in_flow_order(self) -> tuple[Node, ...]:
-        """Each node after those that feed it; a file need not be sorted."""
-        import networkx as nx
-
-        return tuple(self.nodes[index] for index in nx.lexicographical_topological_sort(self.dag))
+        """Each node after those that feed it; a file need not be sorted. Raises CycleError."""
+        if all(max(before, default=-1) < i for i, before in enumerate(self.predecessors)):
+            return self.nodes
+        sorter = TopologicalSorter(dict(enumerate(self.predecessors)))
+        sorter.prepare()
+        ready: list[int] = []
+        order = []
+        while sorter.is_active():
+            for index in sorter.get_ready():
+                heapq.heappush(ready, index)
+            order.append(self.nodes[heapq.heappop(ready)])
+            sorter.done(order[-1].index)
+        return tuple(order)
 
     def upstream(self, nodes: Iterable[Node], short_of: Collection[str] = ()) -> set[int]:
         """The nodes and their ancestors, by the edges that TIDL sees, short of some operators."""

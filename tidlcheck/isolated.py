@@ -10,58 +10,130 @@ import gc
 import importlib
 import os
 import pickle
+import select
 import subprocess
 import sys
 import threading
 import traceback
+from collections.abc import Iterator
 from typing import IO, Any, cast
 
 from tidlcheck.errors import TidlcheckError
 
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from tidlcheck.isolated import serve; serve()"
+_BOOT = "import sys; sys.path[:] = sys.argv[3:]; from tidlcheck.isolated import serve; serve()"
 # Imports and graphs make many objects that last; by default, collecting would scan them over and over.
 GC_THRESHOLD = 100_000
 
 
 class HelperDied(Exception):
-    """The helper process ended in the middle of a call."""
+    """The helper process ended in the middle of a call, or was ended for taking too long."""
 
 
-_lock = threading.RLock()
-_helpers: dict[int, "subprocess.Popen[bytes]"] = {}  # by process id: a fork needs its own
-
-
-def start(*modules: str) -> "subprocess.Popen[bytes]":
-    """Start the helper, unless it runs, and let it import `modules` meanwhile."""
-    with _lock:
-        helper = _helpers.get(os.getpid())
-        if helper is None or helper.poll() is not None:
-            helper = _helpers[os.getpid()] = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, ",".join(modules), *map(os.path.abspath, sys.path)],
+class _Helper:
+    def __init__(self, modules: tuple[str, ...]) -> None:
+        # Nothing is written to this pipe. Its end tells the helper that we are gone.
+        watched, self._lifeline = os.pipe()
+        try:
+            self.process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-c",
+                    _BOOT,
+                    ",".join(modules),
+                    str(watched),
+                    *map(os.path.abspath, sys.path),
+                ],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
+                pass_fds=[watched] if sys.platform == "linux" else [],
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             )
-        return helper
+        finally:
+            os.close(watched)
+        self.requests = cast(IO[bytes], self.process.stdin)
+        self.replies = cast(IO[bytes], self.process.stdout)
+
+    def close_pipes(self) -> None:
+        os.close(self._lifeline)
+        self.replies.close()
+        with contextlib.suppress(BrokenPipeError):
+            self.requests.close()
 
 
-def call(module: str, function: str, *arguments: object) -> Any:
-    """Call a function in the helper. Paths must be absolute."""
-    with _lock:
+_helper: _Helper | None = None
+_lock, _queue = threading.RLock(), threading.Lock()
+_holder = threading.local()
+
+
+def _acquire() -> None:
+    depth = getattr(_holder, "depth", 0)
+    # Waiting inside `_queue` keeps a thread that checks in a loop from starving the others.
+    with contextlib.nullcontext() if depth else _queue:
+        _lock.acquire()
+    _holder.depth = depth + 1
+
+
+def _release() -> None:
+    _holder.depth -= 1
+    _lock.release()
+
+
+@contextlib.contextmanager
+def exclusively() -> Iterator[None]:
+    """One thread at a time, and no fork meanwhile: caches and imports are never seen half made."""
+    _acquire()
+    try:
+        yield
+    finally:
+        _release()
+
+
+def _after_fork_in_child() -> None:
+    global _helper, _queue
+    _queue = threading.Lock()  # a thread that the child does not have may hold it
+    _release()
+    if _helper is not None:
+        _helper.close_pipes()
+        _helper.process.poll()  # it is not the child's to wait for
+        _helper = None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_acquire, after_in_parent=_release, after_in_child=_after_fork_in_child
+    )
+
+
+def start(*modules: str) -> _Helper:
+    """Start the helper, unless it runs, and let it import `modules` meanwhile."""
+    global _helper
+    with exclusively():
+        if _helper is None or _helper.process.poll() is not None:
+            stop()
+            _helper = _Helper(modules)
+        return _helper
+
+
+def call(module: str, function: str, *arguments: object, seconds: float | None = None) -> Any:
+    """Call a function in the helper, and end it after `seconds`. Paths must be absolute."""
+    with exclusively():
         helper = start()
-        requests, replies = cast(IO[bytes], helper.stdin), cast(IO[bytes], helper.stdout)
+        timer = threading.Timer(seconds or 0, helper.process.kill)
         try:
-            pickle.dump((module, function, arguments), requests)
-            requests.flush()
-            importlib.import_module("numpy")  # the reply will need it, and the helper is busy
-            result, error = pickle.load(replies)
+            if seconds is not None:
+                timer.start()
+            pickle.dump((module, function, arguments), helper.requests)
+            helper.requests.flush()
+            result, error = pickle.load(helper.replies)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError) as cause:
             stop()
             raise HelperDied from cause
         except BaseException:  # Ctrl-C: its reply would answer the next call
             stop()
             raise
+        finally:
+            timer.cancel()
     if error is not None:
         raise error
     return result
@@ -69,13 +141,32 @@ def call(module: str, function: str, *arguments: object) -> Any:
 
 @atexit.register
 def stop() -> None:
-    helper = _helpers.pop(os.getpid(), None)
+    global _helper
+    helper, _helper = _helper, None
     if helper is not None:
-        with contextlib.suppress(BrokenPipeError), helper:
-            helper.kill()
+        helper.process.kill()
+        helper.process.wait()
+        helper.close_pipes()
+
+
+def _end_with_parent(lifeline: int) -> None:
+    """Native code may hold the interpreter for minutes, so the kernel must do it, by SIGIO.
+
+    On other systems the helper ends when its call is done.
+    """
+    if sys.platform == "linux":
+        import fcntl
+
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        watcher = select.poll()
+        watcher.register(lifeline)
+        if watcher.poll(0):
+            raise SystemExit
 
 
 def serve() -> None:
+    _end_with_parent(int(sys.argv[2]))
     gc.set_threshold(GC_THRESHOLD)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not reach the channel

@@ -1,7 +1,9 @@
 """The options that choose a target, which several commands share."""
 
 import functools
+import glob
 import inspect
+import os
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -121,6 +123,16 @@ class TargetArguments:
             ):
                 words += (flag, str(item))
         return shlex.join(words)
+
+
+def expand_wildcards(paths: list[Path]) -> list[Path]:
+    """Windows' shells leave `*.onnx` to the program. A file that has such a name comes first."""
+    expanded = []
+    for path in paths:
+        pattern = str(path).replace("[", "[[]")  # only * and ? are wildcards there
+        matches = [] if os.path.lexists(path) or "\0" in pattern else glob.glob(pattern)  # noqa: PTH207
+        expanded += [Path(match) for match in sorted(matches)] or [path]
+    return expanded
 
 
 def _pair(flag: str, text: str) -> tuple[str, str]:

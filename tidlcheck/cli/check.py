@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 from tidlcheck.cli import output
-from tidlcheck.cli.arguments import TargetArguments, Words, with_target
+from tidlcheck.cli.arguments import TargetArguments, Words, expand_wildcards, with_target
 from tidlcheck.errors import UsageError
 
 if TYPE_CHECKING:
@@ -67,13 +67,14 @@ def check(
         Option("--baseline", metavar="FILE", help="Fail only on what is worse than in this file."),
     ] = None,
     write_baseline: Annotated[
-        Path | None,
+        str | None,
         Option("--write-baseline", metavar="FILE", help="Accept today's findings into this file."),
     ] = None,
 ) -> int:
     """Predict the partition of models, and what would break."""
     from tidlcheck.cli.checking import Run
     from tidlcheck.cli.pictures import Pictures
+    from tidlcheck.files import output_file
     from tidlcheck.targets.catalogue import find_rule
     from tidlcheck.workflow.outcome import Unusable, all_passed
 
@@ -89,9 +90,11 @@ def check(
     if math.isnan(min_offload or 0):
         raise UsageError("--min-offload takes a number from 0 to 100")
     results: list[Result] = []
-    for result in Run(
-        models, target, typed, Pictures(svg=svg, html=html), write_baseline
-    ).results():
+    new_baseline = (
+        output_file(write_baseline, "tidlcheck-baseline.json") if write_baseline else None
+    )
+    run = Run(expand_wildcards(models), target, typed, Pictures(svg=svg, html=html), new_baseline)
+    for result in run.results():
         if isinstance(result, Unusable):
             output.complain(result.error)
         elif output_format == "text":

@@ -35,6 +35,7 @@ class Run:
         """A model that cannot be used is a result; an argument that cannot be used ends the run."""
         all_rows()  # while the helper process is still importing
         planned = [plan for path in self._paths for plan in self._plans(path)]
+        self._pictures.refuse_one_file_for_two(several=len(planned) > 1)
         for plan in planned:
             if isinstance(plan, Unusable):
                 yield plan

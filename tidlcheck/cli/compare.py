@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from tidlcheck.cli import output
-from tidlcheck.cli.arguments import TargetArguments, with_target
+from tidlcheck.cli.arguments import TargetArguments, expand_wildcards, with_target
 from tidlcheck.errors import UsageError
 
 
@@ -28,6 +28,7 @@ def compare(
     from tidlcheck.pipeline import analyse
     from tidlcheck.report import comparison
 
+    models = expand_wildcards(models)
     variants = [
         replace(target, soc=soc, tidl=tidl)
         for soc in _each(target.soc)

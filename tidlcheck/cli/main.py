@@ -19,9 +19,7 @@ _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that scratch files go
     gc.set_threshold(isolated.GC_THRESHOLD)
     status = run(sys.argv[1:])
@@ -41,10 +39,10 @@ def run(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        _abandon_stdout()
+        output.abandon(sys.stdout)
         return _PIPE_CLOSED
     except OSError as error:
-        _abandon_stdout()
+        output.abandon(sys.stdout)
         output.complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
     except Exception as error:
         if os.environ.get("TIDLCHECK_DEBUG"):
@@ -64,7 +62,16 @@ def _start_reader(arguments: list[str]) -> None:
                 return
 
 
-def _abandon_stdout() -> None:
-    """Python would try to flush it again at exit, and print the failure."""
-    with contextlib.suppress(OSError, ValueError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _prepare_streams() -> None:
+    # A closed stream's number would go to the next file that we open.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    sys.stdout = sys.stdout or os.fdopen(os.dup(descriptor), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.dup(descriptor), "w")
+    os.close(descriptor)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a file or a pipe in the locale's code page.
+            stream.reconfigure(
+                encoding=None if stream.isatty() else "utf-8", errors="backslashreplace"
+            )

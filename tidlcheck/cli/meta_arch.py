@@ -17,7 +17,7 @@ _LARGEST_COUNT = (1 << 31) - 1
 def meta_arch(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX detector.")],
     out: Annotated[
-        Path, Option("-o", "--output", metavar="FILE", help="Where to write the prototxt.")
+        str, Option("-o", "--output", metavar="FILE", help="Where to write the prototxt.")
     ],
     input_shape: Annotated[
         Words,
@@ -101,7 +101,7 @@ def meta_arch(
     """
     from tidlcheck.cli.arguments import TargetArguments
     from tidlcheck.detect.prototxt import Given, write_prototxt
-    from tidlcheck.files import refuse_overwriting, write_text
+    from tidlcheck.files import output_file, refuse_overwriting, write_text
     from tidlcheck.load.model import load
     from tidlcheck.pipeline import errors_named_after
     from tidlcheck.report.meta_arch import render
@@ -129,10 +129,11 @@ def meta_arch(
     with errors_named_after(model):
         graph = load(job.model, target)
         written = write_prototxt(graph, given)
+    place = output_file(out, f"{job.model.stem}.prototxt")
     # Not job.inputs: the prototxt that the settings name may be written again.
-    refuse_overwriting(out, job.model, *job.config_files, *graph.data_files)
-    write_text(out, written.text)
-    output.show(render(graph, written, out, output.width()))
+    refuse_overwriting(place, job.model, *job.config_files, *graph.data_files)
+    write_text(place, written.text)
+    output.show(render(graph, written, place, output.width()))
 
 
 def _lists(texts: Words) -> list[list[float]]:

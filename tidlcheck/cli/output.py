@@ -1,14 +1,15 @@
 """Results go to stdout; progress and complaints to stderr."""
 
+import contextlib
 import os
 import shutil
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from tidlcheck.words import inert
 
 if TYPE_CHECKING:
-    from rich.text import Text
+    from tidlcheck.report.lines import Lines
 
 PASSED, FAILED, UNUSABLE = 0, 1, 2
 _WIDEST = 120
@@ -19,19 +20,34 @@ def width() -> int | None:
     return min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else None
 
 
-def show(text: "Text | str") -> None:
+def show(text: "Lines | str") -> None:
     if not isinstance(text, str) and (sys.stdout.isatty() or os.environ.get("FORCE_COLOR")):
-        from rich.console import Console
-
-        console = Console(soft_wrap=True)
-        with console.capture() as capture:
-            console.print(text, end="")
-        text = capture.get()
+        text = _coloured(text)
     print(text, flush=True)
 
 
+def _coloured(lines: "Lines") -> str:
+    from rich.console import Console  # slow to import, and a hook or a CI job never needs it
+    from rich.text import Text
+
+    console = Console(soft_wrap=True)
+    texts = (Text.assemble((text[:end], style), text[end:]) for text, style, end in lines.lines)
+    with console.capture() as capture:
+        console.print(Text("\n").join(texts), end="")
+    return capture.get()
+
+
 def progress(message: str) -> None:
-    print(inert(message), file=sys.stderr, flush=True)
+    try:
+        print(inert(message), file=sys.stderr, flush=True)
+    except OSError:  # nobody reads it, and the results must not suffer
+        abandon(sys.stderr)
+
+
+def abandon(stream: TextIO) -> None:
+    """Python would try to flush it again at exit, and fail."""
+    with contextlib.suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def complain(message: str) -> None:

@@ -1,12 +1,12 @@
 """Writes the SVG and the page of each model where --svg and --html say."""
 
-import os
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
 from tidlcheck.cli import output
-from tidlcheck.files import refuse_overwriting, write_text
+from tidlcheck.errors import UsageError
+from tidlcheck.files import names_folder, refuse_overwriting, same_file, write_text
 from tidlcheck.workflow.outcome import Outcome
 
 
@@ -15,10 +15,15 @@ class Pictures:
         self._places = {kind: place for kind, place in places.items() if place}
         self._written: set[Path] = set()
 
+    def refuse_one_file_for_two(self, *, several: bool) -> None:
+        files = [Path(typed) for typed in self._places.values() if not names_folder(typed)]
+        if not several and len(files) == 2 and same_file(*files):
+            raise UsageError(f"--svg and --html both name {files[0]}; give each a file of its own")
+
     def draw(self, outcome: Outcome, inputs: Sequence[Path], *, several: bool) -> None:
         for kind, typed in self._places.items():
             place = Path(typed)
-            if several or typed.endswith(("/", os.sep)) or place.is_dir():
+            if several or names_folder(typed):
                 place = self._unused(place, Path(outcome.analysis.path).stem, kind)
             refuse_overwriting(place, *inputs)
             if kind == "svg":

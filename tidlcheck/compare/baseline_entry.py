@@ -1,4 +1,4 @@
-"""How a model stands, without the names of its nodes, so that two exports can be held together."""
+"""A model's findings counted by operator, so that an export that renames its nodes still matches."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
-from tidlcheck.rulebook.rows import SEVERITIES
+from tidlcheck.severity import SEVERITIES, Severity
 
 _SHARE_MARGIN = 0.01
 
@@ -16,12 +16,12 @@ class BaselineEntry:
     subgraphs: int
     macs: int
     cpu_macs: int
-    severities: Mapping[str, str] = field(default_factory=dict)  # by rule
+    severities: Mapping[str, Severity] = field(default_factory=dict)  # by rule
     operators: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by rule
 
     @classmethod
     def of(cls, analysis: Analysis) -> "BaselineEntry":
-        severities: dict[str, str] = {}
+        severities: dict[str, Severity] = {}
         operators: dict[str, Counter[str]] = {}
         for finding in analysis.findings:  # the most severe come first
             if finding.severity != "note":

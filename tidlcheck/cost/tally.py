@@ -1,12 +1,11 @@
 """What a partition costs: multiply-accumulates on each side, and bytes that cross between them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 
-from tidlcheck.graph import Graph, Node, Shape, Tensor
+from tidlcheck.graph import Graph, Node, Shape, Tensor, bits_of
 from tidlcheck.nodes.context import Subgraph
 
 
@@ -52,8 +51,8 @@ def tally(graph: Graph, subgraphs: Sequence[Subgraph]) -> Tally:
 
 
 def size_in_bytes(tensor: Tensor) -> int:
-    bits = re.search(r"\d+", tensor.dtype or "float32")
-    return prod(_sized(tensor)) * (int(bits[0]) if bits else 8) // 8
+    elements = 0 if tensor.is_empty else prod(_sized(tensor))
+    return (elements * bits_of(tensor.dtype or "float32") + 7) // 8
 
 
 @lru_cache(maxsize=4)

@@ -12,27 +12,18 @@ from tidlcheck.diagnose.options import option_problems
 from tidlcheck.diagnose.origins import data_nodes
 from tidlcheck.diagnose.post_partition import post_partition_problems
 from tidlcheck.diagnose.remedies import with_remedies
+from tidlcheck.diagnose.team_rules import team_rule_problems
 from tidlcheck.diagnose.what_if import Reload, WhatIf
 from tidlcheck.graph import Graph, Node
+from tidlcheck.layers.resize import known_stages
+from tidlcheck.nodes.resize import RESIZES
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.results import Partition, Problem
-from tidlcheck.rulebook.facts.subgraph import RESIZES, stages_of
 from tidlcheck.rulebook.judge import Reason
-from tidlcheck.rulebook.rows import SEVERITIES
+from tidlcheck.severity import SEVERITIES
 from tidlcheck.targets.target import Target
 
 NOTHING_OFFLOADED = "partition.nothing-offloaded"
-# Findings that put the partition itself in doubt.
-_DOUBTING = (
-    "config.optimised",
-    "model.folding-unknown",
-    "model.rewrites-unknown",
-    "model.shape-inference",
-    "model.values-missing",
-    "option.custom-layers",
-)
-# Findings that put the verdict on their nodes in doubt.
-_DOUBTING_NODES = ("release.documents-exclude", "gather.axis-omitted", "op.undefined")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +52,7 @@ class Analysis:
 
     @cached_property
     def uncertain_nodes(self) -> frozenset[int]:
-        doubted = {n.index for f in self.findings if f.rule in _DOUBTING_NODES for n in f.nodes}
+        doubted = {n.index for f in self.findings if f.entry.doubts == "nodes" for n in f.nodes}
         verdicts = enumerate(self.partition.verdicts)
         return frozenset(doubted.union(index for index, verdict in verdicts if verdict.uncertain))
 
@@ -76,7 +67,7 @@ class Analysis:
     @property
     def uncertain(self) -> bool:
         return bool(self.doubts or self.uncertain_nodes) or any(
-            finding.rule in _DOUBTING or (finding.stops and finding.uncertain)
+            finding.entry.doubts == "report" or (finding.stops and finding.uncertain)
             for finding in self.findings
         )
 
@@ -86,7 +77,7 @@ class Analysis:
         context = self.partition.context
         nodes = (n for s in self.partition.subgraphs for n in s.nodes if n.op in RESIZES)
         imported = (node for node in nodes if node.index not in context.detector.absorbed)
-        found = {node.index: stages_of(NodeView(context, node)) for node in imported}
+        found = {node.index: known_stages(NodeView(context, node)) for node in imported}
         return {index: stages for index, stages in found.items() if len(stages) > 1}
 
     def subgraph_of(self, node: Node) -> int | None:
@@ -98,6 +89,7 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
     what_if = WhatIf(partition, reload)
     problems = [
         *option_problems(partition.graph, partition.target),
+        *team_rule_problems(partition.graph, partition.target),
         *partition.problems,
         *post_partition_problems(partition),
         *_of_the_whole(partition),
@@ -105,8 +97,8 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
     findings = [*findings_from(problems), *cause_findings(partition, what_if)]
     if reload is not None:
         findings = detector_findings(partition, with_remedies(partition, findings), what_if)
-    if partition.graph.why_unloadable:  # nothing could be proved
-        findings = [replace(f, command="") if f.command.startswith("fix") else f for f in findings]
+    if partition.graph.why_unloadable:  # `fix` could not run it
+        findings = [replace(f, command=None) if f.fixable else f for f in findings]
     findings = [adjusted for f in findings if (adjusted := _adjusted(f, partition.target))]
     findings.sort(key=_urgency)
     return Analysis(path, partition, what_if.now, findings)
@@ -114,7 +106,7 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
 
 def _urgency(finding: Finding) -> tuple[int, bool, bool, float]:
     # Fixing a node changes the subgraphs, and so what is wrong with them.
-    may_follow = finding.rule.startswith(("subgraph.", "tensor.boundary"))
+    may_follow = finding.entry.subject == "subgraph"
     return SEVERITIES.index(finding.severity), not finding.stops, may_follow, -finding.harm
 
 
@@ -135,11 +127,11 @@ def _of_the_whole(partition: Partition) -> Iterator[Problem]:
 def _adjusted(finding: Finding, target: Target) -> Finding | None:
     if finding.rule == "model.ir-version" and target.optimised_first:
         return None  # TI's runner lowers it
-    if finding.rule == NOTHING_OFFLOADED:
-        finding = replace(finding, stops=False)
+    if target.team.is_off(finding.rule):
+        return None
     severity = target.team.severities.get(finding.rule)
     if severity is None:
         return finding
-    is_fault = finding.stops or not (finding.on_cpu or finding.rule == NOTHING_OFFLOADED)
+    is_fault = finding.stops or (finding.entry.stops and not finding.on_cpu)
     stops = severity == "error" and is_fault
-    return None if severity == "off" else replace(finding, severity=severity, stops=stops)
+    return replace(finding, severity=severity, stops=stops)

@@ -1,12 +1,13 @@
 """One finding for each cause that keeps nodes on the CPU."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tidlcheck.cost.tally import macs_by_node
+from tidlcheck.cost.objective import harm
 from tidlcheck.diagnose import dynamic, origins
-from tidlcheck.diagnose.finding import Finding, findings_from
+from tidlcheck.diagnose.finding import FIX, Finding, findings_from
 from tidlcheck.diagnose.newer_release import newer_release
 from tidlcheck.diagnose.origins import Origin, Origins
 from tidlcheck.diagnose.what_if import WhatIf
@@ -16,11 +17,7 @@ from tidlcheck.rulebook.judge import Reason, Verdict
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.words import counted, listed, some
 
-# How a cut weighs against a share of the MACs when findings are ordered.
-_HARM_OF_CUTTING = 0.03
-_HARM_OF_A_SUBGRAPH = 0.02
 _MOST_WHAT_IFS = 12
-_BY_OPERATOR = ("op.unsupported", "op.disabled", "team.refused")
 
 
 def cause_findings(partition: Partition, what_if: WhatIf) -> list[Finding]:
@@ -29,18 +26,21 @@ def cause_findings(partition: Partition, what_if: WhatIf) -> list[Finding]:
     groups: dict[tuple[str, str], list[Node]] = {}
     for node in partition.on_cpu:
         reason = partition.verdicts[node.index].reasons[0]
-        if reason.effect != "cpu":
+        if reason.severity:
             halting.append(Problem(reason, (node,)))
         elif origin := traced.of(node):
             groups.setdefault(("origin", origin.kind), []).append(node)
         else:
             groups.setdefault(
-                (reason.rule, (node.op if reason.rule in _BY_OPERATOR else "")), []
+                (reason.rule, (node.op if catalogue()[reason.rule].subject == "operator" else "")),
+                [],
             ).append(node)
     for origin in _model_wide_origins(partition.graph):
         groups.setdefault(("origin", origin.kind), [])
     describe = _Describer(partition, traced, what_if)
-    largest = sorted(groups, key=lambda key: describe.weight(groups[key]), reverse=True)
+    largest = sorted(
+        groups, key=lambda key: harm(partition.graph, groups[key], what_if.now), reverse=True
+    )
     findings = findings_from(halting) + [
         describe.finding(key, nodes, with_gain=key in largest[:_MOST_WHAT_IFS])
         for key, nodes in groups.items()
@@ -60,13 +60,9 @@ class _Describer:
     def __init__(self, partition: Partition, traced: Origins, what_if: WhatIf) -> None:
         self._partition, self._graph = partition, partition.graph
         self._traced, self._what_if = traced, what_if
-        self._macs = macs_by_node(self._graph)
         data = origins.data_nodes(self._graph)
         offloaded = [n for s in partition.subgraphs for n in s.nodes if n.index in data]
         self._between = self._graph.downstream(offloaded) & self._graph.upstream(offloaded)
-
-    def weight(self, nodes: Sequence[Node]) -> tuple[int, int]:
-        return sum(self._macs[node.index] for node in nodes), len(nodes)
 
     def finding(self, key: tuple[str, str], nodes: list[Node], *, with_gain: bool) -> Finding:
         if key[0] == "origin":
@@ -75,13 +71,11 @@ class _Describer:
             finding, freed = self._of_rule(key[0], nodes), nodes
         if finding.severity == "note" or finding.rule == "partition.subgraph-limit":
             return finding
-        if with_gain and freed and finding.gain is None and not finding.rule.startswith("chip."):
+        if with_gain and freed and finding.gain is None and finding.entry.subject != "chip":
             finding = replace(finding, gain=self._what_if.accepting(freed))
-        now = self._what_if.now
-        saved = now.subgraphs - finding.gain.tally.subgraphs if finding.gain else 0
-        harm = self.weight(nodes)[0] / max(now.macs, 1) + len(nodes) / max(now.nodes, 1) / 10
-        harm += _HARM_OF_CUTTING * self._cuts(nodes) + _HARM_OF_A_SUBGRAPH * max(saved, 0)
-        return replace(finding, harm=harm + (finding.rule == dynamic.RULE))
+        without = finding.gain.tally if finding.gain else None
+        cost = harm(self._graph, nodes, self._what_if.now, without, cuts=self._cuts(nodes))
+        return replace(finding, harm=math.inf if finding.rule == dynamic.RULE else cost)
 
     def _cuts(self, nodes: Sequence[Node]) -> bool:
         return any(node.index in self._between for node in nodes)
@@ -104,7 +98,7 @@ class _Describer:
         return Finding(
             rule=rule,
             severity="note" if entry.harmless else "warning",
-            title=self._placed(nodes, cuts=not rule.startswith("partition.")),
+            title=self._placed(nodes, cuts=entry.subject != "grouping"),
             details=(
                 *dict.fromkeys(v.reasons[0].text for v in verdicts),
                 *_further_refusals(verdicts, 1),
@@ -123,7 +117,8 @@ class _Describer:
         rule, details, remedy = self._explain(kind, nodes)
         freed: list[Node] = []
         gain = None
-        if nodes and kind != origins.DATA_DEPENDENT:
+        removable = kind not in (origins.DATA_DEPENDENT, origins.EMPTY.kind)
+        if nodes and removable:
             truths = {n: self._traced.with_true_shapes.verdicts[n.index] for n in nodes}
             if kind == origins.ARITHMETIC.kind:
                 freed, gain = nodes, self._what_if.optimising()
@@ -141,7 +136,7 @@ class _Describer:
             and all(self._partition.verdicts[n.index].uncertain for n in nodes),
             on_cpu=True,
             gain=gain,
-            command=("fix" if kind != origins.DATA_DEPENDENT else ""),
+            command=FIX if removable else None,
         )
         return finding, freed
 
@@ -154,6 +149,11 @@ class _Describer:
                 "strings the entries together: a tensor of rank 4 looks like one of rank 8."
             )
             return "graph.duplicate-value-info", [text], ""
+        if kind == origins.EMPTY.kind:
+            names = dict.fromkeys(name for n in nodes for name in (*n.inputs, *n.outputs) if name)
+            empty = [name for name in names if graph.tensors[name].is_empty]
+            text = f"There is a size of 0 in {some(empty, 2)}, which TIDL takes for a missing size."
+            return "shape.unknown", [text], "Remove the empty tensors from the model."
         if kind == origins.LOST_SHAPES.kind:
             text = (
                 "ONNX Runtime moves Transposes before TIDL is asked, and stores no shapes for the "

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tidlcheck.detect.families import Found, recognise
-from tidlcheck.diagnose.finding import Finding
+from tidlcheck.diagnose.finding import Command, Finding
 from tidlcheck.diagnose.what_if import WhatIf
 from tidlcheck.partition.heads import absorbed_beyond
 from tidlcheck.partition.results import Partition
@@ -12,7 +12,6 @@ from tidlcheck.words import counted
 
 RULE = "detection.no-meta-arch"
 _SUPPRESSIONS = ("NonMaxSuppression", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
-_CAUSES_OF_THEIR_OWN = ("input.dynamic-shape", "graph.duplicate-value-info", "chip.no-accelerator")
 CHANGES_OUTPUT = "TIDL's layer always suppresses overlapping boxes, so the output becomes rows of box, score and class."
 
 
@@ -26,7 +25,8 @@ def detector_findings(
         return findings
     tail = found.beyond_heads(graph) if found else graph.downstream(suppressions)
     on_cpu = tuple(node for node in partition.on_cpu if node.index in tail)
-    effect = f"; {counted(len(on_cpu), 'node')} of its post-processing run{('s' if len(on_cpu) == 1 else '')} on the CPU"
+    verb = "runs" if len(on_cpu) == 1 else "run"
+    effect = f"; {counted(len(on_cpu), 'node')} of its post-processing {verb} on the CPU"
     kind = found.family if found else "object"
     finding = Finding(
         rule=RULE,
@@ -49,7 +49,7 @@ def detector_findings(
         and other.severity == "warning"
         and other.nodes
         and not other.command
-        and other.rule not in _CAUSES_OF_THEIR_OWN
+        and other.entry.subject not in ("model", "chip")
         and set(other.nodes) <= set(on_cpu)
     ]
     if symptoms:
@@ -79,5 +79,5 @@ def _with_suggestion(
         details=finding.details + ((CHANGES_OUTPUT,) if not suppresses else ()),
         remedy=f"Write one with `tidlcheck meta-arch`, and compile with meta_arch_type {found.meta_arch_type}.",
         gain=what_if.absorbing(absorbed_beyond(found.heads, partition.graph, partition.target)),
-        command="meta-arch",
+        command=Command("meta-arch"),
     )

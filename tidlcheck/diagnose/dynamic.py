@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tidlcheck.diagnose import origins
-from tidlcheck.diagnose.finding import Finding
+from tidlcheck.diagnose.finding import Command, Finding
 from tidlcheck.diagnose.what_if import WhatIf
 from tidlcheck.graph import Graph, Node, Tensor
 from tidlcheck.partition.results import Partition
@@ -33,7 +33,7 @@ def dynamic_input(
         stops=fails,
         on_cpu=True,
         gain=gain,
-        command=f"fix {flags}" if flags else "",
+        command=Command("fix", flags) if flags else None,
     )
 
 

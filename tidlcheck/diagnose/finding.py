@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from tidlcheck.cost.tally import Tally
 from tidlcheck.graph import Node
 from tidlcheck.partition.results import Problem
-from tidlcheck.rulebook.rows import SEVERITIES
-from tidlcheck.targets.catalogue import catalogue
+from tidlcheck.severity import SEVERITIES, Severity
+from tidlcheck.targets.catalogue import Rule, catalogue
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,21 @@ class Gain:
     tally: Tally
 
 
+@dataclass(frozen=True)
+class Command:
+    """A tidlcheck command that helps, without the model and the target."""
+
+    name: Literal["fix", "meta-arch"]
+    flags: str = ""
+
+
+FIX = Command("fix")
+
+
 @dataclass(frozen=True, eq=False)
 class Finding:
     rule: str
-    severity: str
+    severity: Severity
     title: str
     details: tuple[str, ...]
     remedy: str
@@ -31,9 +43,17 @@ class Finding:
     on_cpu: bool = False  # it is why its nodes are on the CPU
     harm: float = 0.0  # orders findings of one severity
     gain: Gain | None = None
-    fixable: int = 0  # how many of its nodes `tidlcheck fix` has a rewrite for, if that was counted
+    rewritable: int = 0  # how many of its nodes `fix` has a rewrite for, if not all
     denial: str = ""  # how to deny its nodes, where that is a way out
-    command: str = ""  # a tidlcheck command that helps, without the model and the target
+    command: Command | None = None
+
+    @property
+    def entry(self) -> Rule:
+        return catalogue()[self.rule]
+
+    @property
+    def fixable(self) -> bool:
+        return self.command is not None and self.command.name == "fix"
 
     @property
     def message(self) -> str:
@@ -58,11 +78,11 @@ def findings_from(problems: Iterable[Problem]) -> list[Finding]:
                 remedy=met[0].reason.remedy or catalogue()[rule].remedy,
                 nodes=tuple(dict.fromkeys(node for problem in met for node in problem.nodes)),
                 uncertain=all(problem.reason.uncertain for problem in met),
-                stops=severity == "error",
+                stops=severity == "error" and catalogue()[rule].stops,
             )
         )
     return findings
 
 
-def _severity(problem: Problem) -> str:
-    return "error" if problem.reason.effect == "stop" else problem.reason.effect
+def _severity(problem: Problem) -> Severity:
+    return problem.reason.severity or "warning"

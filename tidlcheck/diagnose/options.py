@@ -31,7 +31,7 @@ def option_problems(graph: Graph, target: Target) -> list[Problem]:
     denying = [name for name in names.DENY_LISTS if options.items(name, graph.format)]
     if denying and options.items(names.ALLOW_LIST, graph.format):
         text = f"{names.ALLOW_LIST} is given together with {listed(denying)}."
-        reasons.append(Reason("option.conflict", text, "stop"))
+        reasons.append(Reason("option.conflict", text, "error"))
     if options.number("enable_custom_layers"):
         text = "enable_custom_layers hands each node to your own code first."
         reasons.append(Reason("option.custom-layers", text, "warning", uncertain=True))
@@ -56,7 +56,7 @@ def _check(name: str, graph: Graph, target: Target) -> Iterator[Reason]:
         yield Reason("option.not-in-release", text, "note")
     elif wanted := _expectation_missed(spec, graph, target):
         given = shortened(target.options.text(name), 60)
-        yield Reason("option.invalid-value", f"{name} is '{given}'; TIDL takes {wanted}.", "stop")
+        yield Reason("option.invalid-value", f"{name} is '{given}'; TIDL takes {wanted}.", "error")
     else:
         yield from (
             Reason("option.misread", t, "warning") for t in _misreadings(spec, graph, target)
@@ -99,6 +99,8 @@ def _misreadings(spec: Spec, graph: Graph, target: Target) -> Iterator[str]:
         yield f"model_type is '{text}', but only exactly OD marks a detector."
     elif name in _NAME_LISTS:
         yield from _unmatched_names(name, graph, target)
+    elif name in (names.OUTPUTS_16BIT, names.WEIGHTS_16BIT):
+        yield from _unmatched_tensors(name, graph, target)
     elif name in _TYPE_LISTS:
         yield from _unmatched_types(name, graph, target)
 
@@ -116,6 +118,18 @@ def _unmatched_names(option: str, graph: Graph, target: Target) -> Iterator[str]
         else:
             hint = did_you_mean(item, labels) if place < _MOST_HINTS else ""
         yield f"{item} in {option} matches no node{hint}."
+
+
+def _unmatched_tensors(option: str, graph: Graph, target: Target) -> Iterator[str]:
+    tensors = {tensor.file_name for tensor in graph.tensors.values() if not tensor.stored}
+    by_node = {node.name: node.outputs[0] for node in graph.nodes if node.outputs}
+    items = target.options.items(option, graph.format)
+    for place, item in enumerate(item for item in items if item and item not in tensors):
+        if item in by_node:
+            hint = f": that is a node's name, and the list takes its output, {by_node[item]}"
+        else:
+            hint = did_you_mean(item, tensors) if place < _MOST_HINTS else ""
+        yield f"{item} in {option} matches no layer's output{hint}."
 
 
 def _unmatched_types(option: str, graph: Graph, target: Target) -> Iterator[str]:

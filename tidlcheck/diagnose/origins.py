@@ -9,9 +9,9 @@ from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.engine import assess
 from tidlcheck.partition.results import Assessment, Partition
 from tidlcheck.rulebook.facts.node import unshaped
+from tidlcheck.targets.catalogue import catalogue
 
 _READS_SHAPE = ("Shape", "Size", "SHAPE", "RANK")
-_USERS_CHOICE = ("option.denied", "option.not-allowed", "chip.no-accelerator", "team.refused")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ DYNAMIC_INPUT = Origin("dynamic-input")
 DUPLICATES = Origin("duplicates")
 ARITHMETIC = Origin("arithmetic")
 LOST_SHAPES = Origin("lost-shapes")
+EMPTY = Origin("empty")
 DATA_DEPENDENT = "data-dependent"
 
 
@@ -31,7 +32,12 @@ def dynamic_inputs(graph: Graph) -> list[Tensor]:
     tensors = [graph.tensors[name] for name in graph.fed_inputs]
     if graph.format == "tflite":  # a dynamic batch is stored as 1, which is what people want
         return [tensor for tensor in tensors if -1 in (tensor.declared or ())[1:]]
-    return [tensor for tensor in tensors if not tensor.is_static]
+    return [tensor for tensor in tensors if not (tensor.is_static or _is_fixed(tensor))]
+
+
+def _is_fixed(tensor: Tensor) -> bool:
+    """A size of 0 is fixed too, though TIDL takes it for a missing one."""
+    return tensor.is_empty and all(isinstance(s, int) and s >= 0 for s in tensor.declared or ())
 
 
 def data_nodes(graph: Graph) -> set[int]:
@@ -53,7 +59,11 @@ class Origins:
     def of(self, node: Node) -> Origin | None:
         """None if the node's own deciding rule is the cause."""
         rule = self._partition.verdicts[node.index].reasons[0].rule
-        if self._graph.format != "onnx" or rule in _USERS_CHOICE or rule.startswith("partition."):
+        if (
+            self._graph.format != "onnx"
+            or catalogue()[rule].chosen
+            or catalogue()[rule].subject == "grouping"
+        ):
             return None
         if self._reads_duplicate(node):
             own = self.with_true_shapes.verdicts[node.index].reasons
@@ -112,6 +122,8 @@ class Origins:
                 continue
             if node.index in self._after_dynamic_input:
                 origins[node.index] = DYNAMIC_INPUT
+            elif any(tensor.is_empty for tensor in unknown):
+                origins[node.index] = EMPTY
             elif upstream:
                 origins[node.index] = min(
                     upstream, key=lambda origin: origin.kind != DATA_DEPENDENT

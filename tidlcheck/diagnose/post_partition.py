@@ -30,7 +30,7 @@ def post_partition_problems(partition: Partition) -> Iterator[Problem]:
         if not (offloaded and node.index in context.detector.absorbed):
             for reason in observe(NodeView(context, node), _stages(offloaded), node.op):
                 # For TFLite, what follows the partition was read and not recorded.
-                doubted = offloaded and graph.format == "tflite" and reason.effect == "error"
+                doubted = offloaded and graph.format == "tflite" and reason.severity == "error"
                 yield Problem(replace(reason, uncertain=True) if doubted else reason, (node,))
 
 

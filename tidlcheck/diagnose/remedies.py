@@ -4,25 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tidlcheck.diagnose.finding import Finding
+from tidlcheck.diagnose.finding import FIX, Finding
 from tidlcheck.graph import Graph, Node
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.results import Partition
 from tidlcheck.rulebook.describe import operator
-from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.rule_files import table
 from tidlcheck.words import listed
 
-# `fix` handles these in the model as a whole.
-FIXED_WHOLE = (
-    "compile.constant-node",
-    "compile.dead-node",
-    "crash.all-constant",
-    "graph.unnamed-dq",
-    "model.ir-version",
-    "model.no-cpu-kernel",
-    "model.opset",
-)
 _MOST_TRIALS = 300
 _MOST_NAMES = 3
 _LISTABLE = re.compile(r"[^,\s]{1,120}")
@@ -40,11 +29,11 @@ def rules_against(partition: Partition, node: Node, finding: Finding) -> list[st
 
 
 def _with_rewrites(partition: Partition, finding: Finding) -> Finding:
-    if finding.rule in FIXED_WHOLE and finding.severity == "error":
-        return replace(finding, command="fix")
+    if finding.entry.fixed_as == "model" and finding.severity == "error":
+        return replace(finding, command=FIX)
     if finding.command or finding.severity == "note" or not finding.nodes:
         return finding
-    from tidlcheck.rewrites import find_replacement  # a clean model never needs it
+    from tidlcheck.rewrites.selection import find_replacement  # a clean model never needs it
 
     tried = finding.nodes[:_MOST_TRIALS]
     fixable = sum(
@@ -56,14 +45,14 @@ def _with_rewrites(partition: Partition, finding: Finding) -> Finding:
         is not None
         for node in tried
     )
-    # One rewrite may replace a whole pattern, and the untried are taken to be like the tried.
-    whole = fixable == len(tried) or finding.rule in ("fusion.layernorm-crash", "shape.rank")
-    return replace(finding, command="fix", fixable=0 if whole else fixable) if fixable else finding
+    # The nodes that were not tried are taken to be like those that were.
+    whole = fixable == len(tried) or finding.entry.fixed_as == "pattern"
+    return replace(finding, command=FIX, rewritable=0 if whole else fixable) if fixable else finding
 
 
 def _with_denial(graph: Graph, finding: Finding) -> Finding:
     """A list of operators also denies their other nodes, so then names are the better way."""
-    if not finding.nodes or not catalogue()[finding.rule].deniable:
+    if not finding.nodes or not finding.entry.deniable:
         return finding
     labels = [node.label for node in finding.nodes]
     kinds = {node.op: node.op if node.code is None else str(node.code) for node in finding.nodes}

@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
-from onnx import ModelProto, TensorProto, numpy_helper
+from onnx import ModelProto, TensorProto
 
 from tidlcheck import bounds
 from tidlcheck.load.onnx import protos, stripped, wire
 from tidlcheck.load.onnx.stripped import StrippedModel
 from tidlcheck.load.onnx.weights import Weight
 
-_ALIGNMENT = 4096
 _LARGEST_MESSAGE = 2000 * bounds.MIB  # protobuf's limit is 2 GiB
 
 
 class WeightStore:
-    """A model of the store is a whole ONNX model, whose external data is the store's file."""
+    """Its models are whole ONNX models, whose external data is the store's file."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -24,9 +23,9 @@ class WeightStore:
         """The tensor itself if it is small, or else one that points into the store."""
         if wire.is_small(tensor, protos.byte_size(tensor)):
             return tensor
-        data = tensor.raw_data or numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
+        data = protos.raw_data_of(tensor)
         pointer = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
-        wire.point_at(pointer, self._file.name, _append(self._file, data), len(data))
+        wire.point_at(pointer, self._file.name, wire.append_aligned(self._file, data), len(data))
         return pointer
 
     def add_model(self, file: StrippedModel) -> ModelProto:
@@ -69,7 +68,9 @@ class WeightStore:
             whole = weight.tensor()
             if external:
                 place = data_file_of(path)
-                wire.point_at(tensor, place.name, _append(place, whole.raw_data), weight.length)
+                wire.point_at(
+                    tensor, place.name, wire.append_aligned(place, whole.raw_data), weight.length
+                )
             else:
                 tensor.CopyFrom(whole)
         path.write_bytes(model.SerializeToString())
@@ -82,11 +83,3 @@ class WeightStore:
 
 def data_file_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.data")
-
-
-def _append(path: Path, data: bytes) -> int:
-    with path.open("ab") as file:
-        file.write(bytes(-file.tell() % _ALIGNMENT))
-        offset = file.tell()
-        file.write(data)
-    return offset

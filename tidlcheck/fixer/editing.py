@@ -8,7 +8,7 @@ from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.graph import Node
 from tidlcheck.load.onnx import protos
-from tidlcheck.rewrites import Replacement
+from tidlcheck.rewrites.site import Replacement
 
 
 def with_replacements(

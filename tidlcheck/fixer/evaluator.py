@@ -1,6 +1,6 @@
-"""Where candidates are made and evaluate."""
+"""Builds candidate models, and predicts what TIDL would make of each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,15 +8,17 @@ from pathlib import Path
 from onnx import ModelProto
 
 from tidlcheck import isolated
+from tidlcheck.cost.objective import Score, score
+from tidlcheck.cost.tally import macs_by_node
 from tidlcheck.diagnose.analysis import Analysis, diagnose
 from tidlcheck.errors import ModelError
 from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.fixer.editing import with_replacements
 from tidlcheck.fixer.names import mentioned_names
-from tidlcheck.graph import Node
+from tidlcheck.graph import Graph, Node
 from tidlcheck.load.model import load_onnx, request_for
 from tidlcheck.partition.engine import partition
-from tidlcheck.rewrites import Replacement
+from tidlcheck.rewrites.site import Replacement
 from tidlcheck.targets.target import Target
 
 # ONNX Runtime may move what it has just moved once more.
@@ -38,13 +40,12 @@ class Candidate:
     changes: tuple[Change, ...] = ()
 
     @property
-    def score(self) -> tuple[int, int, int, int, int]:
-        """Lower is better. Last come the nodes that TIDL offloads but may get wrong."""
+    def score(self) -> Score:
         tally, findings = self.analysis.tally, self.analysis.findings
         errors = sum(finding.severity == "error" for finding in findings)
         warned = {n for f in findings if f.severity == "warning" for n in f.nodes}
         risky = sum(self.analysis.subgraph_of(node) is not None for node in warned)
-        return errors, tally.cpu_macs, tally.subgraphs, tally.cpu_nodes, risky
+        return score(tally, errors, risky)
 
     def after(self, *changes: Change) -> "Candidate":
         return replace(self, changes=tuple(dict.fromkeys((*self.changes, *changes))))
@@ -92,3 +93,18 @@ class Evaluator:
     def keeps_names(self, candidate: Candidate) -> bool:
         nodes = candidate.model.graph.node
         return self.names <= {name for node in nodes for name in (node.name, *node.output)}
+
+
+def changes_of(replacements: Sequence[Replacement], graph: Graph) -> Iterator[Change]:
+    for rewrite in dict.fromkeys(replacement.rewrite for replacement in replacements):
+        own = [replacement for replacement in replacements if replacement.rewrite is rewrite]
+        replaced = sum(macs_by_node(graph)[replacement.node.index] for replacement in own)
+        made = sum(sum(macs_by_node(Graph("onnx", tuple(d.steps), d.tensors, (), ()))) for d in own)
+        yield Change(
+            rewrite.summary,
+            nodes=tuple(replacement.node.label for replacement in own),
+            added_macs=made - replaced,
+            further=tuple(
+                dict.fromkeys(r.summary for replacement in own for r in replacement.further)
+            ),
+        )

@@ -64,9 +64,9 @@ def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
                     shutil.copyfile(path, place)
                 if best.changes:
                     progress("running both models")
-                    reference = (
-                        store.write_runnable(start.model, "resized") if start.changes else path
-                    )
+                    reference = path
+                    if start.changes or file.data_files:  # the runtime refuses linked data files
+                        reference = store.write_runnable(start.model, "original")
                     proof = prove((reference, start.model), (place, best.model), store)
                     if not proof.equal:
                         raise _NotEqual

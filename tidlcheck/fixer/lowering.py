@@ -3,10 +3,10 @@
 from onnx import ModelProto
 
 from tidlcheck.fixer import versions
-from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator
+from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator, changes_of
 from tidlcheck.load.onnx import protos
 from tidlcheck.nodes.views import NodeView
-from tidlcheck.rewrites import replacement_at_opset
+from tidlcheck.rewrites.selection import replacement_at_opset
 
 
 def lowered(current: Candidate, evaluator: Evaluator) -> tuple[Candidate, list[str]]:
@@ -18,7 +18,9 @@ def lowered(current: Candidate, evaluator: Evaluator) -> tuple[Candidate, list[s
         opset = limits["DOCUMENTED_OPSET"]
         opset -= opset == evaluator.target.release.opset_without_kernels
         try:
-            model = versions.with_opset(_without_newer_operators(model, opset, evaluator), opset)
+            older, spelled_out = _without_newer_operators(model, opset, evaluator)
+            model = versions.with_opset(older, opset)
+            changes += spelled_out
             changes.append(
                 Change(f"Lowered the opset from {protos.opset_of(current.model)} to {opset}")
             )
@@ -38,7 +40,9 @@ def lowered(current: Candidate, evaluator: Evaluator) -> tuple[Candidate, list[s
     ), obstacles
 
 
-def _without_newer_operators(model: ModelProto, opset: int, evaluator: Evaluator) -> ModelProto:
+def _without_newer_operators(
+    model: ModelProto, opset: int, evaluator: Evaluator
+) -> tuple[ModelProto, list[Change]]:
     """Normalizing also stores the axes and sizes that older opsets take as attributes."""
     normalized = evaluator.normalize(model, ())
     context = normalized.analysis.partition.context
@@ -48,6 +52,7 @@ def _without_newer_operators(model: ModelProto, opset: int, evaluator: Evaluator
         replacement_at_opset(NodeView(context, node), lambda op: versions.exists_at(op, opset))
         for node in newer
     )
-    return evaluator.edited(
-        normalized.model, [replacement for replacement in replacements if replacement]
+    found = [replacement for replacement in replacements if replacement]
+    return evaluator.edited(normalized.model, found), list(
+        changes_of(found, normalized.analysis.graph)
     )

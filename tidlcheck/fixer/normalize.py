@@ -13,7 +13,7 @@ from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.fixer.editing import name_nodes, prune
 from tidlcheck.load.onnx import ort_basic, protos, shapes
 from tidlcheck.load.onnx.ort_disabled import FIRST_IR_WITH_FREE_INITIALIZERS, store_constants
-from tidlcheck.load.onnx.session import RuntimeRefused
+from tidlcheck.load.onnx.runtime import RuntimeRefused
 from tidlcheck.load.onnx.stripped import SAVED
 from tidlcheck.load.request import Request
 

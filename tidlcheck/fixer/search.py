@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import networkx as nx
 
-from tidlcheck.cost.tally import macs_by_node, tally
+from tidlcheck.cost.objective import PERFECT, Score, score
+from tidlcheck.cost.tally import tally
 from tidlcheck.diagnose.remedies import rules_against
-from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator
-from tidlcheck.graph import Graph
+from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator, changes_of
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.engine import regroup, subgraphs_of
-from tidlcheck.rewrites import Replacement, find_replacement
+from tidlcheck.rewrites.selection import find_replacement
+from tidlcheck.rewrites.site import Replacement
 from tidlcheck.words import counted
 
 Progress = Callable[[str], None]
@@ -20,14 +21,13 @@ _NORMALIZED = {
     ),
     "disable": Change("Folded constants, named the nodes and stored each shape once"),
 }
-_PERFECT = (0, 0, 1, 0, 0)
 _MOST_CUTS_WEIGHED = 200
 _MOST_SINGLE_TRIALS = 12
 
 
 def improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candidate:
     """Each round that keeps a change lowers the score, so the search ends."""
-    if best.score == _PERFECT:
+    if best.score == PERFECT:
         return best
     progress("folding constants and storing shapes")
     base = evaluator.normalize(best.model, best.changes).after(
@@ -46,7 +46,7 @@ def improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candi
                 evaluator.edited(base.model, replacements), base.changes
             )
             if is_better(candidate):
-                best = base = candidate.after(*_changes(replacements, base.analysis.graph))
+                best = base = candidate.after(*changes_of(replacements, base.analysis.graph))
                 break
         else:
             return best
@@ -83,34 +83,17 @@ def _promising(base: Candidate, replacements: Sequence[Replacement]) -> list[Rep
     """Leave out the cuts where the replacements gain nothing. Causes that share a cut go together."""
     partition, graph = base.analysis.partition, base.analysis.graph
 
-    def score(accepted: set[int]) -> tuple[int, int, int]:
+    def score_with(accepted: set[int]) -> Score:
         groups = regroup(partition.assessment, accepted).groups
-        after = tally(graph, subgraphs_of(partition.context, groups))
-        return after.cpu_macs, after.subgraphs, after.cpu_nodes
+        return score(tally(graph, subgraphs_of(partition.context, groups)))
 
     chosen = {replacement.node.index for replacement in replacements}
     fixing = {n.index for f in base.analysis.findings if f.severity == "error" for n in f.nodes}
-    on_cpu = graph.dag.subgraph(node.index for node in partition.on_cpu)
-    cuts = [
-        part for cut in nx.weakly_connected_components(on_cpu) if (part := cut & chosen - fixing)
-    ]
-    best = score(chosen)
+    dag = nx.from_dict_of_lists(dict(enumerate(graph.successors)))
+    on_cpu = dag.subgraph(node.index for node in partition.on_cpu)
+    cuts = [part for cut in nx.connected_components(on_cpu) if (part := cut & chosen - fixing)]
+    best = score_with(chosen)
     for cut in cuts if len(cuts) <= _MOST_CUTS_WEIGHED else ():
-        if (without := score(chosen - cut)) <= best:
+        if (without := score_with(chosen - cut)) <= best:
             chosen, best = chosen - cut, without
     return [replacement for replacement in replacements if replacement.node.index in chosen]
-
-
-def _changes(replacements: Sequence[Replacement], graph: Graph) -> Iterator[Change]:
-    for rewrite in dict.fromkeys(replacement.rewrite for replacement in replacements):
-        own = [replacement for replacement in replacements if replacement.rewrite is rewrite]
-        replaced = sum(macs_by_node(graph)[replacement.node.index] for replacement in own)
-        made = sum(sum(macs_by_node(Graph("onnx", tuple(d.steps), d.tensors, (), ()))) for d in own)
-        yield Change(
-            rewrite.summary,
-            nodes=tuple(replacement.node.label for replacement in own),
-            added_macs=made - replaced,
-            further=tuple(
-                dict.fromkeys(r.summary for replacement in own for r in replacement.further)
-            ),
-        )

@@ -1,10 +1,9 @@
 """Loads a model of either format as the Graph that TIDL would see."""
 
 from dataclasses import replace
+from graphlib import CycleError
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
-
-import networkx as nx
 
 from tidlcheck import isolated
 from tidlcheck.errors import ModelError, UsageError
@@ -69,7 +68,11 @@ def _validated(graph: Graph) -> Graph:
     for name in (*read, *graph.outputs):
         if name not in graph.tensors:
             raise ModelError(f"it is not a valid graph: nothing produces {name or 'an output'}")
-    if not nx.is_directed_acyclic_graph(graph.dag):
-        cycle = [graph.title(graph.nodes[edge[0]]) for edge in nx.find_cycle(graph.dag)]
-        raise ModelError(f"it is not a valid graph: it has a cycle through {some(cycle)}")
+    try:
+        _ = graph.in_flow_order
+    except CycleError as error:
+        cycle = [graph.title(graph.nodes[index]) for index in error.args[1][:-1]]
+        raise ModelError(
+            f"it is not a valid graph: it has a cycle through {some(cycle)}"
+        ) from error
     return graph

@@ -6,7 +6,7 @@ from pathlib import Path
 from tidlcheck.errors import ModelError
 from tidlcheck.graph import Format
 
-_TFLITE_IDENTIFIER = slice(4, 8)
+_FLATBUFFER_IDENTIFIER = slice(4, 8)
 _FOREIGN = {
     b"version https://git-lfs": "it is a Git LFS pointer, not the model: run `git lfs pull`",
     b"PK\x03\x04": "it is a zip archive, such as a PyTorch or Keras checkpoint: export it to ONNX or TFLite",
@@ -25,8 +25,12 @@ def format_of(path: Path) -> Format:
         raise ModelError(getattr(error, "strerror", None) or str(error)) from error
     if not head:
         raise ModelError("the file is empty")
-    if head[_TFLITE_IDENTIFIER] == b"TFL3":
+    if head[_FLATBUFFER_IDENTIFIER] == b"TFL3":
         return "tflite"
+    if head[_FLATBUFFER_IDENTIFIER] == b"ORTM":
+        raise ModelError(
+            "it is in ONNX Runtime's .ort format: give the .onnx file that it was made from"
+        )
     for magic, explanation in _FOREIGN.items():
         if head.startswith(magic):
             raise ModelError(explanation)

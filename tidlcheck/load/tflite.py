@@ -25,7 +25,8 @@ _POST_PROCESS_SHAPES = ((1, 0, 4), (1, 0), (1, 0), (1,))
 # Entries may share a string or a vector, so a small file could name far more than it holds.
 _BYTES_READ_PER_BYTE = 8
 _BUILTIN_CODE_SLOT = 10
-_DAMAGE = (struct.error, TypeError, ValueError, LookupError, OverflowError, AttributeError)
+# What flatbuffers raises for an offset that leads nowhere.
+_DAMAGE = (struct.error, TypeError, ValueError, LookupError, OverflowError)
 
 
 def read(path: Path) -> Graph:
@@ -40,6 +41,10 @@ def read(path: Path) -> Graph:
 @cache
 def _names(enum: type) -> dict[int, str]:
     return {value: name for name, value in vars(enum).items() if name[0] != "_"}
+
+
+def operator_names() -> list[str]:
+    return list(_names(tflite.BuiltinOperator).values())
 
 
 class _Reader:

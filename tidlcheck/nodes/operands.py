@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from tidlcheck.graph import Graph, Node, Shape, Tensor
 from tidlcheck.targets.rule_files import table
@@ -14,14 +15,28 @@ if TYPE_CHECKING:
 
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 _NO_TENSOR = Tensor("")
+T = TypeVar("T")
 
 
 class Undetermined(Exception):
-    """A fact cannot be told from the model."""
+    """A fact cannot be told from the model. No other exception means "unknown"."""
 
 
-# A fact that trips over a malformed node is unknown, like one that says so itself.
-UNKNOWABLE = (Undetermined, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+def known(value: T | None) -> T:
+    if value is None:
+        raise Undetermined
+    return value
+
+
+def entry(values: Sequence[T], position: int) -> T:
+    """An entry of a list from the model, which may be too short."""
+    if not -len(values) <= position < len(values):
+        raise Undetermined
+    return values[position]
+
+
+def pair(values: Sequence[T]) -> tuple[T, T]:
+    return entry(values, 0), entry(values, 1)
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,7 @@ class Operand:
         return (constant or self.tensor).dtype or "float32"  # TIDL's reading of a missing type
 
     def size(self, axis: int) -> int:
-        return self.sizes(slice(axis, axis + 1 or None))[0]
+        return entry(self.sizes(slice(axis, axis + 1 or None)), 0)
 
     def sizes(self, axes: slice = slice(None)) -> Shape:
         sizes = self.shape[axes]
@@ -75,14 +90,24 @@ class Operand:
         if self.scale is None:
             return values
         scale, zero = (tensor.values() if tensor else None for tensor in self.scale)
-        if scale is None:
+        if scale is None or any(
+            a.size not in (1, values.size) for a in (scale, zero) if a is not None
+        ):
             raise Undetermined
         levels = values.astype("float32").ravel() - (0 if zero is None else zero.ravel())
         dequantized: NDArray[Any] = (levels * scale.ravel()).astype("float32")
         return dequantized
 
     def numbers(self) -> list[Any]:
-        return list(self.array().ravel().tolist())
+        if self.scale is not None:
+            return list(self.array().ravel().tolist())
+        return known(known(self.source).numbers())
+
+    def integers(self) -> list[int]:
+        numbers = self.numbers()
+        if not all(isinstance(number, int) for number in numbers):
+            raise Undetermined
+        return numbers
 
 
 ABSENT, OMITTED = Operand("absent"), Operand("omitted")

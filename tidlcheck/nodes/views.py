@@ -4,7 +4,7 @@ from typing import Any
 
 from tidlcheck.graph import Node, Shape, Tensor
 from tidlcheck.nodes.context import Context, Subgraph
-from tidlcheck.nodes.operands import ABSENT, Operand, Undetermined
+from tidlcheck.nodes.operands import ABSENT, Operand, Undetermined, entry
 
 
 class ModelView:
@@ -54,9 +54,17 @@ class NodeView(ModelView):
     @property
     def x(self) -> Operand:
         """The first variable input, which TIDL takes for the data wherever it stands."""
-        if not self.variables:
-            raise Undetermined
-        return self.variables[0]
+        return self.variable(0)
+
+    def variable(self, place: int) -> Operand:
+        return entry(self.variables, place)
+
+    def constant(self, place: int) -> Operand:
+        return entry(self.constants, place)
+
+    @property
+    def output(self) -> Tensor:
+        return entry(self.outputs, 0)
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -64,7 +72,7 @@ class NodeView(ModelView):
 
     @property
     def output_shape(self) -> Shape:
-        output = self.outputs[0]
+        output = self.output
         if 0 in output.written_shape or not (output.written_shape or output.shape == ()):
             raise Undetermined
         return output.written_shape

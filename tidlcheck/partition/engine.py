@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-
-import networkx as nx
+from graphlib import CycleError, TopologicalSorter
 
 from tidlcheck.graph import Graph
 from tidlcheck.nodes.context import Context, Placement, Subgraph
@@ -75,23 +74,23 @@ def subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, .
 def _cycles(graph: Graph, placement: Placement) -> list[Problem]:
     """TIDL does not check that its result can run; ONNX Runtime does."""
     placed = placement.subgraph_of
-    ends = (((~placed[i] if i in placed else i) for i in edge) for edge in graph.dag.edges)
-    contracted = nx.DiGraph((source, sink) for source, sink in ends if source != sink)
-    if nx.is_directed_acyclic_graph(contracted):
+    # A subgraph stands as one node, under the complement of its index.
+    units = [~placed[index] if index in placed else index for index in range(len(graph.nodes))]
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    for unit, predecessors in zip(units, graph.predecessors, strict=True):
+        sorter.add(unit, *(units[index] for index in predecessors if units[index] != unit))
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle: list[int] = error.args[1][:-1]
+    else:
         return []
-    knot = max(nx.strongly_connected_components(contracted), key=len)
-    cycle = [edge[0] for edge in nx.find_cycle(contracted.subgraph(knot))]
     parts = (f"subgraph {~i}" if i < 0 else graph.title(graph.nodes[i]) for i in cycle[:8])
     text = f"{listed(parts)} each wait for another, so ONNX Runtime refuses the session."
+    if cycle[0] < 0:
+        text = text[0].upper() + text[1:]
     on_cpu = tuple(graph.nodes[index] for index in cycle if index >= 0)
-    return [
-        Problem(
-            Reason(
-                "partition.cycle", text[0].upper() + text[1:] if cycle[0] < 0 else text, "error"
-            ),
-            on_cpu,
-        )
-    ]
+    return [Problem(Reason("partition.cycle", text, "error"), on_cpu)]
 
 
 def _grouping_doubts(graph: Graph, target: Target, grouping: Grouping) -> list[str]:

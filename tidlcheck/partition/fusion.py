@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from tidlcheck.graph import COPY_SUFFIX
 from tidlcheck.nodes.context import Context
-from tidlcheck.nodes.operands import UNKNOWABLE
+from tidlcheck.nodes.operands import Undetermined, entry, known, pair
+from tidlcheck.nodes.resize import as_float32
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition import matching
 from tidlcheck.partition.results import Group, Problem
-from tidlcheck.rulebook.facts.resize import as_float32
 from tidlcheck.rulebook.judge import stop
 from tidlcheck.targets.rule_files import table
 
@@ -47,7 +47,7 @@ def find_fusions(context: Context) -> Fusion:
             reason = stop(context.target, "fusion.layernorm-crash", str(missing))
             fusion.problems.append(Problem(reason, tuple(nodes)))
             fusion.uncertain.update(indices if reason.uncertain else ())
-        except UNKNOWABLE:  # TIDL reads an entry or an attribute that is not there
+        except Undetermined:  # TIDL reads an entry or an attribute that is not there
             fusion.uncertain.update(indices)
     return fusion
 
@@ -62,19 +62,26 @@ def _consecutive(context: Context) -> Fusion:
         try:  # only the first run is tested, and its result holds for all
             if found and _CONDITIONS.get(name, bool)([NodeView(context, n) for n in found[0]]):
                 fusion.members.update(indices)
-        except UNKNOWABLE:
+        except Undetermined:
             fusion.uncertain.update(indices)
     for _, nodes in matching.by_roles(context, ["layernorm"]):
         fusion.layernorm_parts.update(node.index for node in nodes)
     return fusion
 
 
+def _first(members: Members, count: int) -> Members:
+    """A match may hold fewer nodes than its pattern, and TIDL then reads past its end."""
+    if len(members) < count:
+        raise Undetermined
+    return members[:count]
+
+
 def _shuffle(members: Members) -> bool:
-    before, transpose, after = members[:3]
+    before, transpose, after = _first(members, 3)
     if before.input(1).kind != "constant" or after.input(1).kind != "constant":
         return False
     split, joined = before.input(1).numbers(), after.input(1).numbers()  # -1 and 0 stay as written
-    order = transpose.node.attributes["perm"][1:]
+    order = known(transpose.attribute("perm"))[1:]
     if len(joined) == 4 and len(split) == 5:
         return bool(order == (2, 1, 3, 4) and split[3:] == joined[2:])
     return bool(
@@ -88,13 +95,13 @@ def _shuffle(members: Members) -> bool:
 def _has_constant(node: NodeView, value: float) -> bool:
     return (
         len(node.variables) == len(node.constants) == 1
-        and node.constants[0].dtype == "float32"
-        and node.constants[0].numbers() == [as_float32(value)]
+        and node.constant(0).dtype == "float32"
+        and node.constant(0).numbers() == [as_float32(value)]
     )
 
 
 def _gelu(members: Members) -> bool:
-    divide, _, add, multiply, halve = members[:5]
+    divide, _, add, multiply, halve = _first(members, 5)
     return (
         all(map(_has_constant, (divide, add, halve), (math.sqrt(2), 1, 0.5)))
         and len(multiply.variables) == 2
@@ -106,8 +113,8 @@ def _reduces_last_axis(node: NodeView) -> bool:
     axes = node.attribute("axes")
     if axes is None and node.release.layernorm_axes_input:
         if node.node.op != "ReduceMean":
-            raise LookupError
-        axes = tuple(node.constants[0].numbers()) if node.constants else ()
+            raise Undetermined
+        axes = tuple(node.constant(0).numbers()) if node.constants else ()
     if axes is None:
         raise _MissingAxes(
             f"TIDL reads the axes attribute of {node.node.label}, which has none: from opset 18 "
@@ -120,16 +127,16 @@ def _reduces_last_axis(node: NodeView) -> bool:
 
 
 def _layernorm(members: Members) -> bool:
-    mean, subtract, power, variance, divide = *members[:4], members[-1]
+    mean, subtract, power, variance, divide = *_first(members, 4), members[-1]
     if power.node.op == "Div":
-        divide, power, variance = members[2:5]
+        divide, power, variance = _first(members, 5)[2:]
     on_last_axis = [_reduces_last_axis(node) for node in (mean, variance)]
-    centred = {node.node.inputs[0].partition(COPY_SUFFIX)[0] for node in (mean, subtract)}
+    centred = {entry(node.node.inputs, 0).partition(COPY_SUFFIX)[0] for node in (mean, subtract)}
     return (
         all(on_last_axis)
         and len(centred) == 1
-        and any(k.dtype == "float32" and k.numbers()[0] == 2 for k in power.constants[:1])
-        and divide.node.inputs[0] == power.node.inputs[0]
+        and any(k.dtype == "float32" and entry(k.numbers(), 0) == 2 for k in power.constants[:1])
+        and entry(divide.node.inputs, 0) == entry(power.node.inputs, 0)
     )
 
 
@@ -138,16 +145,20 @@ def _patch_merging(members: Members) -> bool:
     slices = [member for member in members[1:] if member.node.op != "Concat"]
     if any(len(s.inputs) != 5 or any(o.kind != "constant" for o in s.inputs[1:]) for s in slices):
         return False
-    rank = len(slices[0].input(0).shape)
+    rank = len(entry(slices, 0).input(0).shape)
+    if not rank:
+        raise Undetermined
     if release.patch_merging == "list-order":
         wanted_axes = [rank - 3, rank - 2] * 4
     else:
-        slices.sort(key=lambda member: graph.readers(member.node)[0].op == "Concat")
+        slices.sort(key=lambda member: entry(graph.readers(member.node), 0).op == "Concat")
         wanted_axes = [rank - 3] * 4 + [rank - 2] * 4
-    starts, axes, steps = ([n for s in slices for n in s.input(i).numbers()] for i in (1, 3, 4))
+    starts, axes, steps = ([n for s in slices for n in s.input(i).integers()] for i in (1, 3, 4))
     if release.patch_merging_negative_axes:
         axes = [axis % rank for axis in axes]
-        joins = [member.attribute("axis") for member in members if member.node.op == "Concat"]
+        joins = [
+            known(member.attribute("axis")) for member in members if member.node.op == "Concat"
+        ]
         if any(axis % rank != rank - 1 for axis in joins):
             return False
     wanted_starts = [int(digit) for digit in table("patch-merging-starts")[release.patch_merging]]
@@ -155,10 +166,10 @@ def _patch_merging(members: Members) -> bool:
 
 
 def _mul_matmul(members: Members) -> bool:
-    multiply, product = members[:2]
-    if len(product.constants) != 1 or product.output_shape[-1] != 1:
+    multiply, product = _first(members, 2)
+    if len(product.constants) != 1 or entry(product.output_shape, -1) != 1:
         return False
-    left, right = (operand.listed_shape for operand in multiply.inputs)
+    left, right = (operand.listed_shape for operand in pair(multiply.inputs))
     return min(len(left), len(right)) < 3 or (
         (left[:-3], left[-2:]) == (right[:-3], right[-2:]) and 1 in (left[-3], right[-3])
     )

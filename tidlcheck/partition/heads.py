@@ -86,19 +86,19 @@ def _read(graph: Graph, target: Target, reasons: list[Reason]) -> "MetaArch | No
         if not isinstance(error.__cause__, OSError | ValueError):
             raise
         if not unchecked:
-            reasons.append(Reason("detection.prototxt-missing", f"{error}.", "stop"))
+            reasons.append(Reason("detection.prototxt-missing", f"{error}.", "error"))
         return None
     kinds = target.release.meta_arch_types if is_onnx else table("tflite-meta-arch-types")
     if kind not in kinds and not unchecked:
         given = "not given" if kind == _NO_TYPE else kind
         text = f"meta_arch_type is {given}; for this format and release TIDL takes {listed(kinds, 'or')}."
-        reasons.append(Reason("detection.meta-arch-type", text, "stop"))
+        reasons.append(Reason("detection.meta-arch-type", text, "error"))
     is_pipeline = not is_onnx and kind == _TENSORFLOW_SSD
     try:
         return (meta_arch.parse_pipeline if is_pipeline else meta_arch.parse_meta_arch)(data)
     except meta_arch.PrototxtSyntaxError as error:
         if not reasons:
-            reasons.append(Reason("detection.prototxt-syntax", f"{path}: {error}", "stop"))
+            reasons.append(Reason("detection.prototxt-syntax", f"{path}: {error}", "error"))
         return None
 
 
@@ -117,7 +117,7 @@ def _misfits(graph: Graph, file: "MetaArch") -> Iterator[Reason]:
     for outputs in file.outputs:
         if len(outputs) != count:
             text = f"The number of `output` entries is {len(outputs)}; the model's number of {what} is {count}."
-            yield Reason("detection.output-count", text, "stop")
+            yield Reason("detection.output-count", text, "error")
         elif count > (most := table("detector-outputs")):
             text = f"It lists {count} outputs, which overrun TIDL's buffer for {most}."
             remedy = "Export the detector with fewer outputs."

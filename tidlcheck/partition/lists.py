@@ -3,11 +3,9 @@
 from tidlcheck.graph import Graph, Node
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.judge import Verdict, judge, refusal, stop
+from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.options import ALLOW_LIST, leading_integer
 from tidlcheck.targets.target import Target
-
-# Accepting an operator says nothing of these.
-_ABOUT_TENSORS = ("shape.unknown", "shape.rank")
 
 
 class Lists:
@@ -62,7 +60,8 @@ def by_the_rules(node: NodeView) -> Verdict:
         return refusal("team.refused", team.refused[op.lower()] or f"Your rule file refuses {op}.")
     verdict = judge(node)
     if op.lower() in team.accepted:
-        return Verdict(tuple(r for r in verdict.reasons if r.rule in _ABOUT_TENSORS))
+        # Accepting an operator says nothing of its tensors.
+        return Verdict(tuple(r for r in verdict.reasons if catalogue()[r.rule].subject == "tensor"))
     return verdict
 
 

@@ -123,7 +123,7 @@ def _hang(node: Node, size: int, cap: int) -> Problem:
         f"TIDL cuts a subgraph of {size} nodes into pieces of {cap}, but never at a fused node. "
         f"Here it finds no place to cut, and loops until memory runs out.{why}"
     )
-    return Problem(Reason("partition.split-hang", text, "stop"), (node,))
+    return Problem(Reason("partition.split-hang", text, "error"), (node,))
 
 
 def _within_limit(groups: list[Group], target: Target, weights: dict[str, int]) -> list[Group]:

@@ -20,7 +20,7 @@ def group(assessment: Assessment, accepted: Sequence[bool]) -> Grouping:
 
 
 def _stages(graph: Graph, accepted: Sequence[bool]) -> list[Group]:
-    followers = {index: set(after) for index, after in graph.dag.adjacency()}
+    followers = {index: set(after) for index, after in enumerate(graph.successors)}
     for earlier, later in pairwise(_with_side_effects(graph)):
         followers[earlier].add(later)
     waiting = [0] * len(graph.nodes)

@@ -39,7 +39,7 @@ def assess(graph: Graph, target: Target) -> Assessment:
 
     for inner in graph.inner_nodes:
         reasons = judge(NodeView(context, inner), ("graph",)).reasons
-        problems += [Problem(reason) for reason in reasons if reason.effect == "stop"]
+        problems += [Problem(reason) for reason in reasons if reason.severity == "error"]
     verdicts = [verdict_on(node) for node in graph.nodes]
     return Assessment(context, verdicts, fused=in_runs, problems=problems)
 

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rich.text import Text
-
 from tidlcheck.compare.exports import Comparison
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.report import json_report, markdown, phrases
@@ -18,7 +16,7 @@ _COLUMNS = ["C7x nodes", "CPU nodes", "MACs on C7x", "subgraphs", "crossing", "c
 _MOST_LINES = 12
 
 
-def two_exports(comparison: Comparison, output_format: str, width: int | None) -> Text | str:
+def two_exports(comparison: Comparison, output_format: str, width: int | None) -> Lines | str:
     before, after = comparison.before, comparison.after
     if output_format == "json":
         return json_report.document(passed=_passes([after]), **_changes_data(comparison))
@@ -32,7 +30,7 @@ def two_exports(comparison: Comparison, output_format: str, width: int | None) -
 
 def across_targets(
     analyses: Sequence[Analysis], output_format: str, width: int | None
-) -> Text | str:
+) -> Lines | str:
     if output_format == "json":
         return json_report.document(
             passed=_passes(analyses), models=list(map(model_data, analyses))
@@ -45,7 +43,7 @@ def across_targets(
             [
                 target.chip.id.upper(),
                 target.version,
-                target.release.evidence,
+                target.evidence,
                 *_figures(analysis),
                 some(rules),
             ]
@@ -133,7 +131,7 @@ def _changes_data(comparison: Comparison) -> dict[str, Any]:
 
 def _laid_out(
     heading: str, table: Table, sections: Sections, output_format: str, width: int | None
-) -> Text | str:
+) -> Lines | str:
     sections = [
         (
             title,
@@ -157,4 +155,4 @@ def _laid_out(
         out.add(title, style="bold")
         for line in lines:
             out.add(line, indent=2)
-    return out.text()
+    return out

@@ -15,7 +15,7 @@ def model_data(analysis: Analysis) -> dict[str, Any]:
         "format": analysis.graph.format,
         "soc": target.chip.id,
         "tidl": target.version,
-        "evidence": target.release.evidence,
+        "evidence": target.evidence,
         "compiles": analysis.compiles,
         "uncertain": analysis.uncertain,
         "summary": asdict(analysis.tally),
@@ -59,7 +59,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "nodes": [node.id for node in finding.nodes],
         "remedy": f"{finding.remedy} {finding.denial}".rstrip(),
         "uncertain": finding.uncertain,
-        "fixable": finding.command.startswith("fix"),
+        "fixable": finding.fixable,
     }
     if finding.gain:
         data["what_if"] = {

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from rich.text import Text
-
 from tidlcheck.execute.equivalence import Proof
 from tidlcheck.fixer.evaluator import Change
 from tidlcheck.fixer.fixing import Fixed
@@ -14,7 +12,7 @@ from tidlcheck.words import counted, scaled, shortened, some
 from tidlcheck.workflow.outcome import Outcome
 
 
-def render(fixed: Fixed, width: int | None) -> Text:
+def render(fixed: Fixed, width: int | None) -> Lines:
     out, after = Lines(width), fixed.after
     out.add(phrases.header(fixed.before), style="bold")
     out.add()
@@ -30,7 +28,7 @@ def render(fixed: Fixed, width: int | None) -> Text:
         out.add()
         _add_proof(out, fixed.proof)
     if after is None:
-        return out.text()
+        return out
     for caution in fixed.cautions:
         out.add(caution, lead="warning:", style="bold yellow")
     out.add(
@@ -41,8 +39,8 @@ def render(fixed: Fixed, width: int | None) -> Text:
         out.add()
         out.add("What remains", style="bold")
     for finding in remaining:
-        add_finding(out, Outcome(after), replace(finding, command=""))
-    return out.text()
+        add_finding(out, Outcome(after), replace(finding, command=None))
+    return out
 
 
 def _change(change: Change) -> str:

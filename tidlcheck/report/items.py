@@ -1,5 +1,6 @@
 """Results as one flat list, for the formats that CI services read."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,8 @@ class Item:
 
 def path_of(result: Result) -> str:
     """Relative to the repository if it lies in it, since that is how CI services name files."""
-    path = Path(result.path if isinstance(result, Unusable) else result.analysis.path).absolute()
+    given = Path(result.path if isinstance(result, Unusable) else result.analysis.path)
+    path = Path(os.path.normpath(given.absolute()))
     root = next((f for f in (Path.cwd(), *Path.cwd().parents) if (f / ".git").exists()), Path.cwd())
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 

@@ -2,18 +2,23 @@
 
 import textwrap
 from collections.abc import Sequence
-
-from rich.text import Text
+from typing import NamedTuple
 
 from tidlcheck.words import inert
 
 
+class Line(NamedTuple):
+    text: str
+    style: str
+    styled: int  # how many characters, from the start
+
+
 class Lines:
-    """Whatever comes from a model stays text."""
+    """Whatever comes from a model stays text. `str` gives the lines without their styles."""
 
     def __init__(self, width: int | None = None) -> None:
         self._width = width
-        self._lines: list[Text] = []
+        self.lines: list[Line] = []
 
     def add(
         self, text: str = "", *, indent: int = 0, lead: str = "", style: str = "", wrap: bool = True
@@ -30,9 +35,9 @@ class Lines:
                 break_long_words=False,
                 break_on_hyphens=False,
             )
-        lines = [Text(inert(piece), style="" if lead else style) for piece in pieces]
-        lines[0].stylize(style, indent, indent + len(lead))
-        self._lines += lines
+        for place, piece in enumerate(map(inert, pieces)):
+            end = len(piece) if not lead else 0 if place else indent + len(lead)
+            self.lines.append(Line(piece, style, end))
 
     def table(self, rows: Sequence[Sequence[str]], *, indent: int = 2) -> None:
         """The first row is the heading."""
@@ -42,5 +47,5 @@ class Lines:
             line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
             self.add(line.rstrip(), indent=indent, style="" if place else "bold", wrap=False)
 
-    def text(self) -> Text:
-        return Text("\n").join(self._lines)
+    def __str__(self) -> str:
+        return "\n".join(line.text for line in self.lines)

@@ -4,8 +4,6 @@ import json
 import shlex
 from pathlib import Path
 
-from rich.text import Text
-
 from tidlcheck.detect.prototxt import Written
 from tidlcheck.diagnose.detectors import CHANGES_OUTPUT
 from tidlcheck.graph import Graph
@@ -14,7 +12,7 @@ from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 from tidlcheck.words import counted
 
 
-def render(graph: Graph, written: Written, path: Path, width: int | None) -> Text:
+def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lines:
     out, found = Lines(width), written.found
     out.add(
         f"Wrote {path}: {found.family}, {counted(len(found.scales), 'scale')}, number of classes {found.class_count}.",
@@ -40,4 +38,4 @@ def render(graph: Graph, written: Written, path: Path, width: int | None) -> Tex
         indent=2,
         wrap=False,
     )
-    return out.text()
+    return out

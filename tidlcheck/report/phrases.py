@@ -12,7 +12,7 @@ from tidlcheck.workflow.outcome import Outcome
 
 
 def target_line(target: Target) -> str:
-    basis = f"rules {target.release.evidence} from {target.release.basis}"
+    basis = target.basis
     if not target.release_given:
         basis += "; release assumed: give --tidl the tools version at the top of a compile log"
     sizes = [f"{name or 'the input'} were {dims(s)}" for name, s in target.input_shapes.items()]
@@ -123,8 +123,10 @@ def _absolute(tally: Tally) -> str:
 
 
 def remedy(finding: Finding) -> str:
-    which = f"{finding.fixable} of them" if 0 < finding.fixable < len(finding.nodes) else "this"
-    fixing = f"`tidlcheck fix` can do {which}." if finding.command.startswith("fix") else ""
+    which = (
+        f"{finding.rewritable} of them" if 0 < finding.rewritable < len(finding.nodes) else "this"
+    )
+    fixing = f"`tidlcheck fix` can do {which}." if finding.fixable else ""
     return " ".join(filter(None, (finding.remedy, fixing, finding.denial)))
 
 
@@ -136,9 +138,9 @@ def commands(outcome: Outcome) -> list[str]:
         outputs["meta-arch"] = path.with_suffix(".new.prototxt")
     wanted: dict[str, str] = {}
     for finding in outcome.findings:
-        name, _, flags = finding.command.partition(" ")
-        if name and (finding.severity != "note" or (name == "meta-arch" and finding.gain)):
-            wanted[name] = wanted.get(name) or flags
+        command = finding.command
+        if command and (finding.severity != "note" or (finding.gain and not finding.fixable)):
+            wanted[command.name] = wanted.get(command.name) or command.flags
     lines = []
     for name, flags in wanted.items():
         target = outcome.arguments if name == "fix" else ""

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from rich.text import Text
-
 from tidlcheck.graph import FORMATS
 from tidlcheck.report import markdown
 from tidlcheck.report.lines import Lines
-from tidlcheck.rewrites import REWRITES, rewrites_for
+from tidlcheck.rewrites.selection import REWRITES, rewrites_for
 from tidlcheck.rulebook import describe
 from tidlcheck.rulebook.describe import Operator
 from tidlcheck.rulebook.row_files import all_rows
@@ -21,7 +19,7 @@ from tidlcheck.words import did_you_mean, listed
 _OWN_LIMITS = ("OPSET", "IR_VERSION", "TIDL_MAX_ALG_OUT_BUFS")
 
 
-def operator_list(release: Release | None, width: int | None) -> Text:
+def operator_list(release: Release | None, width: int | None) -> Lines:
     out = Lines(width or 100)
     for model_format, title in FORMATS.items():
         spans: dict[str, list[str]] = {}
@@ -35,10 +33,10 @@ def operator_list(release: Release | None, width: int | None) -> Text:
             out.add(", ".join(spans[span]), indent=2, lead=f"{span}:", style="cyan")
         out.add()
     out.add("`tidlcheck rules OP` gives an operator's limits.")
-    return out.text()
+    return out
 
 
-def operator_rules(name: str, release: Release | None, width: int | None) -> Text:
+def operator_rules(name: str, release: Release | None, width: int | None) -> Lines:
     known = describe.operators()
     named = [op for op in known if op.name == name] or [
         op for op in known if op.name.lower() == name.lower()
@@ -63,14 +61,14 @@ def operator_rules(name: str, release: Release | None, width: int | None) -> Tex
             out.add("Only the checks on every node apply: known shapes, and the rank.", indent=2)
         for row in rows:
             _add_row(out, row, row.rule or "accepted")
-    return out.text()
+    return out
 
 
-def explanation(rule: Rule, width: int | None) -> Text:
+def explanation(rule: Rule, width: int | None) -> Lines:
     out = Lines(width)
     rows = [row for row in all_rows() if row.rule == rule.id]
     subjects = {op for row in rows for op in row.operators.get("onnx", ())}
-    rewritten = {op for rewrite in rewrites_for(rule.id) for op in rewrite.operators}
+    rewritten = {op for rewrite in rewrites_for([rule.id]) for op in rewrite.operators}
     fixed = sorted(rewritten if not rows or EVERY_OPERATOR in subjects else rewritten & subjects)
     out.add(f"{rule.summary}.", lead=f"{rule.id}:", style="bold")
     out.add()
@@ -83,10 +81,10 @@ def explanation(rule: Rule, width: int | None) -> Text:
         out.add()
     for row in rows:
         _add_row(out, row, describe.operators_in_words(row))
-    return out.text()
+    return out
 
 
-def targets() -> Text:
+def targets() -> Lines:
     out = Lines()
     default = releases.default_release()
     tables = (
@@ -101,7 +99,7 @@ def targets() -> Text:
         if place:
             out.add()
         out.table(table, indent=0)
-    return out.text()
+    return out
 
 
 def page() -> str:

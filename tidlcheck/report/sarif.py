@@ -40,7 +40,7 @@ def _rule(item: Item) -> dict[str, Any]:
 
 def _result(path: str, item: Item) -> dict[str, Any]:
     uri = Path(path).as_uri() if Path(path).is_absolute() else quote(path, errors="replace")
-    # GitHub needs a line, and without a fingerprint takes all findings of a file for one.
+    # GitHub needs a line, and tells findings on one line apart only by primaryLocationLineHash.
     location: dict[str, Any] = {
         "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1}}
     }
@@ -49,6 +49,7 @@ def _result(path: str, item: Item) -> dict[str, Any]:
             {"name": name} for name in dict.fromkeys(item.nodes[:_MOST_NODES])
         ]
     identity = "\n".join((uri, item.rule, *(item.nodes[:1] or (item.title,))))
+    fingerprint = hashlib.sha256(identity.encode()).hexdigest()
     return {
         "ruleId": item.rule,
         "level": item.severity,
@@ -57,5 +58,8 @@ def _result(path: str, item: Item) -> dict[str, Any]:
             "text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", item.text))
         },
         "locations": [location],
-        "partialFingerprints": {"tidlcheck/v1": hashlib.sha256(identity.encode()).hexdigest()},
+        "partialFingerprints": {
+            "tidlcheck/v1": fingerprint,
+            "primaryLocationLineHash": f"{fingerprint[:16]}:1",
+        },
     }

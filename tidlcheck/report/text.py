@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from math import prod
 
-from rich.text import Text
-
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.report import phrases
 from tidlcheck.report.lines import Lines
@@ -17,7 +15,7 @@ _MOST_FINDINGS = 6
 _EVERYTHING = 1 << 30
 
 
-def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None) -> Text:
+def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None) -> Lines:
     analysis, out = outcome.analysis, Lines(width)
     out.add(phrases.header(analysis), style="bold")
     out.add()
@@ -39,7 +37,7 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
         out.add()
     for lead, line, style in closing:
         out.add(line, lead=lead, style=style, wrap=lead != "next:")
-    return out.text()
+    return out
 
 
 def closing_line(results: Sequence[Result]) -> str:

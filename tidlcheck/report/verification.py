@@ -1,7 +1,5 @@
 """What `tidlcheck verify` prints. A disagreement carries what a bug report needs, and no weights."""
 
-from rich.text import Text
-
 from tidlcheck.compare.verification import Difference, Verification
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.report import json_report, phrases
@@ -12,7 +10,7 @@ from tidlcheck.words import counted, dims, shortened
 _MOST_DIFFERENCES = 10
 
 
-def render(verification: Verification, hint: str | None, width: int | None) -> Text:
+def render(verification: Verification, hint: str | None, width: int | None) -> Lines:
     analysis, out = verification.analysis, Lines(width)
     compiled = verification.artifacts.subgraphs
     out.add(phrases.header(analysis), style="bold")
@@ -35,7 +33,7 @@ def render(verification: Verification, hint: str | None, width: int | None) -> T
             lead="agrees:",
             style="bold green",
         )
-        return out.text()
+        return out
     if verification.other_graph:
         out.add(
             f"the graphs differ: {verification.other_graph}.", lead="disagrees:", style="bold red"
@@ -55,7 +53,7 @@ def render(verification: Verification, hint: str | None, width: int | None) -> T
         "If so, please report this output; it holds no weights."
     )
     out.add(_setting(analysis), style="dim")
-    return out.text()
+    return out
 
 
 def _place(subgraph: int | None) -> str:

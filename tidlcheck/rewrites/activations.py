@@ -69,15 +69,13 @@ _FORMULAS: dict[str, Callable[[Site, Value], Value]] = {
 }
 
 
-@rewrite(" ".join(_FORMULAS), _MISSING)
+@rewrite(" ".join(_FORMULAS), _MISSING, "Spelled out an activation with simpler operators")
 def spell_out_activation(site: Site) -> Value:
-    """Spelled out an activation with simpler operators."""
     return _FORMULAS[site.op](site, site.x)
 
 
-@rewrite("Gelu", _MISSING)
+@rewrite("Gelu", _MISSING, "Spelled out Gelu, in the form that the node names")
 def spell_out_gelu(site: Site) -> Value:
-    """Spelled out Gelu, in the form that the node names."""
     x = site.x
     if site.attribute("approximate") == "tanh":
         cubic = site.emit(
@@ -89,31 +87,37 @@ def spell_out_gelu(site: Site) -> Value:
     return scalar(site, "Mul", site.emit("Mul", x, scalar(site, "Add", step, 1)), 0.5)
 
 
-@rewrite("Clip", "clip.range")
+@rewrite("Clip", "clip.range", "Clipped with Max and Min")
 def clip_by_max_and_min(site: Site) -> Value:
-    """Clipped with Max and Min."""
     x = site.x
     for position, (name, op) in enumerate((("min", "Max"), ("max", "Min")), start=1):
-        bound = site.array(position).item() if site.has(position) else site.attribute(name)
+        bound = site.scalar(position) if site.has(position) else site.attribute(name)
         if bound is not None and abs(bound) < np.finfo(np.float32).max:
             x = scalar(site, op, x, bound)
     return x
 
 
-@rewrite("Sum Mean Max Min", "eltwise.input-count op.unsupported")
+@rewrite(
+    "Sum Mean Max Min",
+    "eltwise.input-count op.unsupported",
+    "Chained nodes of two inputs",
+    precedence=1,
+)
 def chain_pairs(site: Site) -> Value:
-    """Chained nodes of two inputs."""
     require(site.op == "Mean" or len(site.inputs) != 2)
     result = ops.combine(site, "Add" if site.op in ("Sum", "Mean") else site.op, site.inputs)
     return scalar(site, "Mul", result, 1 / len(site.inputs) if site.op == "Mean" else 1)
 
 
 @rewrite(
-    "Sub Min Max", "firmware.too-old eltwise.variable-operands op.unsupported fault.layernorm-part"
+    "Sub Min Max",
+    "firmware.too-old eltwise.variable-operands op.unsupported fault.layernorm-part",
+    "Wrote Sub, Min or Max with a negation",
+    precedence=2,
 )
 def by_negating(site: Site) -> Value:
-    """Wrote Sub, Min or Max with a negation."""
-    left, _ = site.inputs
+    require(len(site.inputs) == 2)
+    left = site.x
 
     def negated(position: int) -> Value:
         value = site.input(position)
@@ -140,11 +144,16 @@ def by_negating(site: Site) -> Value:
     return site.first_of(by_max, by_relu)
 
 
-@rewrite("Add Sub Mul Div Sum Max Min", "eltwise.channel-broadcast")
+@rewrite(
+    "Add Sub Mul Div Sum Max Min",
+    "eltwise.channel-broadcast",
+    "Expanded one side of a broadcast that would widen the channels",
+    precedence=3,
+)
 def widen_constant(site: Site) -> Value:
-    """Expanded one side of a broadcast that would widen the channels."""
-    place = next(i for i, value in enumerate(site.inputs) if value.operand.kind == "constant")
     inputs = site.inputs
+    require(len(inputs) == 2 and len(site.shape) >= 3)
+    place = int(inputs[1].operand.kind == "constant")
     wide = next((axis for axis in (-1, -2) if site.shape[axis] > 1), None)
     if wide is None:
         inputs[1 - place] = site.emit(
@@ -155,18 +164,18 @@ def widen_constant(site: Site) -> Value:
     return site.emit_same_op(*inputs)
 
 
-@rewrite("PRelu", "prelu.slope-shape input.not-constant")
+@rewrite("PRelu", "prelu.slope-shape input.not-constant", "Spelled out PRelu with Relu")
 def spell_out_prelu(site: Site) -> Value:
-    """Spelled out PRelu with Relu."""
     below = site.emit(
         "Mul", _negated(site, site.emit("Relu", _negated(site, site.x))), site.input(1)
     )
     return site.emit("Add", site.emit("Relu", site.x), below)
 
 
-@rewrite("Pow", "op.unsupported op.misread fault.layernorm-part")
+@rewrite(
+    "Pow", "op.unsupported op.misread fault.layernorm-part", "Wrote a small whole power as products"
+)
 def power_by_products(site: Site) -> Value:
-    """Wrote a small whole power as products."""
-    exponent = site.array(1).item()
+    exponent = site.scalar(1)
     require(exponent in (2, 3, 4))
     return ops.combine(site, "Mul", [site.x] * int(exponent))

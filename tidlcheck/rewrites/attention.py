@@ -10,9 +10,12 @@ from tidlcheck.rewrites.site import Site, Value, require
 _MASKED = float(np.finfo(np.float32).min) / 4
 
 
-@rewrite("Attention", "op.unsupported op.disabled attention.shapes attention.attribute")
+@rewrite(
+    "Attention",
+    "op.unsupported op.disabled attention.shapes attention.attribute",
+    "Spelled out Attention with MatMul and Softmax",
+)
 def spell_out_attention(site: Site) -> Value:
-    """Spelled out Attention with MatMul and Softmax."""
     require(not any(map(site.has, (4, 5, 6))) and not site.attribute("softcap"))
     queries, keys, values = (
         _by_head(site, site.input(position), site.attribute(heads))

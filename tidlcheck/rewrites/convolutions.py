@@ -26,7 +26,7 @@ def _longest_side() -> int:
 
 
 def _planar(site: Site) -> list[Window]:
-    require(site.x.rank == 4)
+    require(site.x.rank == site.input(1).rank == 4)
     return windows(site, site.input(1).shape[2:])
 
 
@@ -41,6 +41,7 @@ def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[W
         begins.append(begin)
         # TIDL mishandles an end below the begin, so use the room that rounding down leaves.
         ends.append(max(0, end + spare, min(begin, end + spare + window.stride - 1)))
+    require(x.shape[1] >= weight.shape[1])
     return site.emit(
         "Conv",
         *(x, weight, bias),
@@ -80,14 +81,19 @@ def _live_taps(site: Site) -> list[range]:
         firsts = (tap * window.dilation - window.begin for tap in range(window.kernel))
         reach = (window.outputs - 1) * window.stride
         live = [tap for tap, first in enumerate(firsts) if -reach <= first < length]
+        require(live)
         taps.append(range(live[0], live[-1] + 1))
     return taps
 
 
-@rewrite("Conv ConvTranspose MaxPool AveragePool", "kernel.not-2d")
+@rewrite(
+    "Conv ConvTranspose MaxPool AveragePool",
+    "kernel.not-2d",
+    "Gave a 1-D operator a height of 1",
+    precedence=1,
+)
 def add_height(site: Site) -> Value:
-    """Gave a 1-D operator a height of 1."""
-    require(site.x.rank == 3)
+    require(all(value.rank == 3 for value in site.inputs[:2]))
 
     def lifted(value: Value) -> Value:
         return ops.reshape(site, value, (*value.shape[:2], 1, value.shape[2]))
@@ -104,25 +110,32 @@ def add_height(site: Site) -> Value:
     return ops.reshape(site, planar, site.shape)
 
 
-@rewrite("Conv", "conv.pad-exceeds-width conv.depthwise-pad")
+@rewrite(
+    "Conv",
+    "conv.pad-exceeds-width conv.depthwise-pad",
+    "Dropped the taps of a kernel that see only padding",
+    precedence=2,
+)
 def drop_dead_taps(site: Site) -> Value:
-    """Dropped the taps of a kernel that see only padding."""
     taps = _live_taps(site)
     require(tuple(map(len, taps)) != site.input(1).shape[2:])
     return _part(site, taps, site.input(2))
 
 
-@rewrite("Conv", "conv.pad-exceeds-width conv.depthwise-pad")
+@rewrite(
+    "Conv",
+    "conv.pad-exceeds-width conv.depthwise-pad",
+    "Moved a convolution's wide padding in front of it",
+    precedence=3,
+)
 def pad_beforehand(site: Site) -> Value:
-    """Moved a convolution's wide padding in front of it."""
     height, width = _planar(site)
     padded = ops.pad(site, site.x, 3, width.begin, width.end(site.x.shape[3]))
     return convolve(site, padded, site.input(1), site.input(2), (height, replace(width, begin=0)))
 
 
-@rewrite("Conv", _UNLISTED)
+@rewrite("Conv", _UNLISTED, "Padded a kernel with zeros up to a listed size", precedence=4)
 def grow_kernel(site: Site) -> Value:
-    """Padded a kernel with zeros up to a listed size."""
     along = _planar(site)
 
     def grown(sizes: Sequence[int]) -> Value:
@@ -153,9 +166,13 @@ def grow_kernel(site: Site) -> Value:
     return site.first_of(*(partial(grown, sizes) for sizes in large_enough))
 
 
-@rewrite("Conv", "conv.kernel-stride conv.stride3-chip")
+@rewrite(
+    "Conv",
+    "conv.kernel-stride conv.stride3-chip",
+    "Turned a large stride into SpaceToDepth and a small kernel",
+    precedence=5,
+)
 def stride_to_depth(site: Site) -> Value:
-    """Turned a large stride into SpaceToDepth and a small kernel."""
     along, x, weight = _planar(site), site.x, site.array(1)
     block = along[0].stride
     require(block > 1 and site.attribute("group", 1) == 1)
@@ -182,9 +199,13 @@ def stride_to_depth(site: Site) -> Value:
     return convolve(site, deep, site.constant(weight), site.input(2), small)
 
 
-@rewrite("Conv", f"conv.stride-mismatch conv.strided-dilation conv.stride3-chip {_UNLISTED}")
+@rewrite(
+    "Conv",
+    f"conv.stride-mismatch conv.strided-dilation conv.stride3-chip {_UNLISTED}",
+    "Convolved at a smaller stride, and then took every nth result",
+    precedence=6,
+)
 def subsample_afterwards(site: Site) -> Value:
-    """Convolved at a smaller stride, and then took every nth result."""
     along = _planar(site)
 
     def at(stride: int) -> Value:
@@ -203,9 +224,10 @@ def subsample_afterwards(site: Site) -> Value:
     )
 
 
-@rewrite("Conv", _UNLISTED)
+@rewrite(
+    "Conv", _UNLISTED, "Cut a large kernel into listed ones, and added their results", precedence=7
+)
 def tile_kernel(site: Site) -> Value:
-    """Cut a large kernel into listed ones, and added their results."""
     side = _longest_side()
     require(max(site.input(1).shape[2:]) > side)
     spans = []

@@ -28,9 +28,13 @@ def _crops(site: Site) -> list[tuple[int, int]]:
     return crops
 
 
-@rewrite("ConvTranspose", "deconv.kernel-shape-missing deconv.pads deconv.output-shape")
+@rewrite(
+    "ConvTranspose",
+    "deconv.kernel-shape-missing deconv.pads deconv.output-shape",
+    "Wrote out a ConvTranspose's kernel_shape and pads",
+    precedence=2,
+)
 def write_out_deconv(site: Site) -> Value:
-    """Wrote out a ConvTranspose's kernel_shape and pads."""
     begins, ends = zip(*_crops(site), strict=True)
     with site.no_nested_rewrites():
         return site.emit_same_op(
@@ -44,9 +48,10 @@ def write_out_deconv(site: Site) -> Value:
 @rewrite(
     "ConvTranspose",
     "deconv.kernel-stride deconv.pads deconv.16bit-chip deconv.kernel-shape-missing",
+    "Turned a ConvTranspose into a Conv for each output phase, and DepthToSpace",
+    precedence=3,
 )
 def deconv_to_subpixel(site: Site) -> Value:
-    """Turned a ConvTranspose into a Conv for each output phase, and DepthToSpace."""
     begins = [begin for begin, _ in _crops(site)]
     strides, groups, weight = (
         site.attribute("strides", (1, 1)),

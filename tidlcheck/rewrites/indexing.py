@@ -14,16 +14,18 @@ from tidlcheck.rewrites.site import Site, Value, require
 @rewrite(
     "Slice",
     "slice.multi-axis slice.axes-omitted slice.step slice.batch-axis input.empty-name",
+    "Sliced one axis at a time, and took steps with a pool or a Reshape",
     any_type=True,
 )
 def slice_by_axis(site: Site) -> Value:
-    """Sliced one axis at a time, and took steps with a pool or a Reshape."""
     x, starts, ends = site.x, site.integers(1, "starts"), site.integers(2, "ends")
     axes = site.integers(3, "axes", range(len(starts)))
     steps = site.integers(4, default=[1] * len(starts))
+    require(x.rank and len(starts) == len(ends) == len(axes) == len(steps) and all(steps))
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         axis %= x.rank
         picks = range(x.shape[axis])[start:end:step]
+        require(picks)
         shape = ops.with_size(x.shape, axis, len(picks))
         if "slice.batch-axis" in site.rules and axis == 0:
             x, axis = ops.reshape(site, x, ops.outer_and_inner(x.shape, axis)), 1
@@ -37,10 +39,15 @@ def slice_by_axis(site: Site) -> Value:
     return x
 
 
-@rewrite("Split", "split.too-many-outputs compile.split-outputs slice.batch-axis", any_type=True)
+@rewrite(
+    "Split",
+    "split.too-many-outputs compile.split-outputs slice.batch-axis",
+    "Turned a Split into Slices",
+    any_type=True,
+)
 def split_to_slices(site: Site) -> Sequence[Value]:
-    """Turned a Split into Slices."""
     axis = site.axis(0)
+    require(all(shape and len(shape) == site.x.rank for shape in site.output_shapes))
     edges = accumulate(((shape or ())[axis] for shape in site.output_shapes), initial=0)
     return [ops.slice(site, site.x, axis, start, end) for start, end in pairwise(edges)]
 
@@ -48,18 +55,22 @@ def split_to_slices(site: Site) -> Sequence[Value]:
 @rewrite(
     "Gather",
     "gather.outer-dims gather.indices-rank gather.data-rank gather.axis-omitted op.unsupported",
+    "Turned a Gather of constant indices into Slices, or a MatMul",
     any_type=True,
 )
 def gather_to_slices(site: Site) -> Value:
-    """Turned a Gather of constant indices into Slices, or a MatMul."""
     axis = site.axis(0)
     picks = [index % site.x.shape[axis] for index in site.integers(1)]
     return ops.reshape(site, ops.gather(site, site.x, axis, picks), site.shape)
 
 
-@rewrite("GatherND", "op.unsupported op.disabled", any_type=True)
+@rewrite(
+    "GatherND",
+    "op.unsupported op.disabled",
+    "Turned a GatherND of constant indices into Slices, or a MatMul",
+    any_type=True,
+)
 def gather_nd_to_slices(site: Site) -> Value:
-    """Turned a GatherND of constant indices into Slices, or a MatMul."""
     require(not site.attribute("batch_dims"))
     x, places = site.x, site.array(1)
     outer = x.shape[: places.shape[-1]]

@@ -16,10 +16,12 @@ _MOST_COPIES = 512  # in one Concat; this bounds our own work
 
 
 @rewrite(
-    "Identity Dropout Cast", "identity.not-removed op.unsupported cast.mid-graph", any_type=True
+    "Identity Dropout Cast",
+    "identity.not-removed op.unsupported cast.mid-graph",
+    "Removed a node that changes nothing",
+    any_type=True,
 )
 def remove_no_op(site: Site) -> Value:
-    """Removed a node that changes nothing."""
     require(
         site.view.outputs[0].dtype == site.x.dtype and not (site.has(2) and site.array(2).any())
     )
@@ -29,17 +31,21 @@ def remove_no_op(site: Site) -> Value:
 @rewrite(
     "Squeeze Unsqueeze Flatten Reshape",
     "squeeze.axes-omitted op.unsupported reshape.allowzero input.not-constant",
+    "Wrote a change of shape as a Reshape with its sizes written out",
     any_type=True,
+    precedence=1,
 )
 def to_reshape(site: Site) -> Value:
-    """Wrote a change of shape as a Reshape with its sizes written out."""
     site.require_sizes_fixed()
     return ops.reshape(site, site.x, site.shape)
 
 
-@rewrite("Concat", "concat.axis concat.constant-inputs concat.too-many-inputs")
+@rewrite(
+    "Concat",
+    "concat.axis concat.constant-inputs concat.too-many-inputs",
+    "Concatenated on an inner axis, in groups that a layer takes",
+)
 def regroup_concat(site: Site) -> Value:
-    """Concatenated on an inner axis, in groups that a layer takes."""
     axis, parts = site.axis(0), []
     for stored, run in groupby(site.inputs, lambda value: value.operand.tensor.stored):
         if stored:
@@ -65,9 +71,12 @@ def regroup_concat(site: Site) -> Value:
     return ops.reshape(site, ops.concat(site, group, axis), site.shape)
 
 
-@rewrite("Tile Expand", "op.unsupported tile.too-many-axes input.not-constant")
+@rewrite(
+    "Tile Expand",
+    "op.unsupported tile.too-many-axes input.not-constant",
+    "Repeated a tensor with Concat",
+)
 def repeat_by_concat(site: Site) -> Value:
-    """Repeated a tensor with Concat."""
     site.require_sizes_fixed()
     x = ops.reshape(site, site.x, (1,) * (len(site.shape) - site.x.rank) + site.x.shape)
     for axis, size in reversed(list(enumerate(site.shape))):
@@ -100,34 +109,40 @@ def _permute(site: Site, x: Value, shape: Shape, order: Sequence[int]) -> Value:
     return x
 
 
-@rewrite("Transpose", "transpose.width-to-outer firmware.too-old", any_type=True)
+@rewrite(
+    "Transpose",
+    "transpose.width-to-outer firmware.too-old",
+    "Made a Transpose of high rank from Transposes of rank 4",
+    any_type=True,
+)
 def lower_transpose(site: Site) -> Value:
-    """Made a Transpose of high rank from Transposes of rank 4."""
     order = site.attribute("perm") or range(site.x.rank)[::-1]
     return ops.reshape(site, _permute(site, site.x, site.x.shape, order), site.shape)
 
 
-@rewrite("Reshape", "shape.rank", any_type=True)
+@rewrite(
+    "Reshape",
+    "shape.rank",
+    "Made a Reshape, Transpose and Reshape of high rank from Transposes of rank 4",
+    any_type=True,
+    precedence=2,
+)
 def lower_rearrangement(site: Site) -> Value:
-    """Made a Reshape, Transpose and Reshape of high rank from Transposes of rank 4."""
-    producers = site.view.graph.producers
-    middle = producers[site.x.name]
-    first = producers[middle.inputs[0]]
-    require((first.op, middle.op) == ("Reshape", "Transpose"))
-    moved = _permute(
-        site, site.value(first.inputs[0]), site.value(first.id).shape, middle.attributes["perm"]
-    )
+    middle = site.producer(site.x.name, "Transpose")
+    first = site.producer(middle.inputs[0], "Reshape")
+    shape = site.value(first.id).shape
+    order = middle.attributes.get("perm") or range(len(shape))[::-1]
+    moved = _permute(site, site.value(first.inputs[0]), shape, order)
     return ops.reshape(site, moved, site.shape)
 
 
-@rewrite("DepthToSpace", "depth-space.unlisted-block")
+@rewrite(
+    "DepthToSpace", "depth-space.unlisted-block", "Made DepthToSpace from Reshapes and Transposes"
+)
 def depth_to_space_by_transposes(site: Site) -> Value:
-    """Made DepthToSpace from Reshapes and Transposes."""
-    (batch, _, height, width), block, channels = (
-        site.x.shape,
-        site.attribute("blocksize"),
-        site.shape[1],
-    )
+    require(site.x.rank == 4)
+    batch, _, height, width = site.x.shape
+    block, channels = site.attribute("blocksize"), site.shape[1]
     if site.attribute("mode") == "CRD":
         moved = _permute(
             site, site.x, (batch, channels, block, block, height, width), (0, 1, 4, 2, 5, 3)
@@ -139,9 +154,8 @@ def depth_to_space_by_transposes(site: Site) -> Value:
     return ops.reshape(site, moved, site.shape)
 
 
-@rewrite("GridSample", "gridsample.mode gridsample.padding-mode")
+@rewrite("GridSample", "gridsample.mode gridsample.padding-mode", "Wrote out GridSample's modes")
 def write_out_grid_sample(site: Site) -> Value:
-    """Wrote out GridSample's modes."""
     default = "linear" if site.opset >= 20 else "bilinear"
     return site.emit_same_op(
         mode=site.attribute("mode", default), padding_mode=site.attribute("padding_mode", "zeros")

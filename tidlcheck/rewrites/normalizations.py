@@ -4,11 +4,12 @@ from math import prod
 
 import numpy as np
 
+from tidlcheck import bounds
 from tidlcheck.graph import Node
+from tidlcheck.nodes.axes import axes
 from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
 from tidlcheck.rewrites.site import NOTHING, Site, Value, require
-from tidlcheck.rulebook.facts.indexing import axes
 
 _FIRST_OPSET_WITH_LAYER_NORM = 17
 _EPSILON = 1e-5
@@ -47,9 +48,13 @@ def _scale_and_shift(site: Site, x: Value, scale: Value, shift: Value) -> Value:
     return x if shift is NOTHING else site.emit("Add", x, shift)
 
 
-@rewrite("Div", "fusion.layernorm-crash")
+@rewrite(
+    "Div",
+    "fusion.layernorm-crash",
+    "Replaced a spelled-out LayerNorm by one LayerNormalization",
+    precedence=4,
+)
 def join_layer_norm(site: Site) -> Value:
-    """Replaced a spelled-out LayerNorm by one LayerNormalization."""
 
     def behind(node: Node, position: int, op: str) -> Node:
         return site.producer(node.inputs[position], op)
@@ -64,10 +69,12 @@ def join_layer_norm(site: Site) -> Value:
         site.number(power.inputs[1]) == 2
         and power.inputs[0] == subtract.id
         and mean.inputs[0] == x.name
+        and x.rank
     )
     reduced = [
         sorted(axis % x.rank for axis in axes(site.view.of(node))) for node in (mean, variance)
     ]
+    require(reduced[0])
     first, last = reduced[0][0], reduced[0][-1]
     require(reduced == [list(range(first, last + 1))] * 2)
     require(all(node.attributes.get("keepdims", 1) for node in (mean, variance)))
@@ -82,9 +89,12 @@ def join_layer_norm(site: Site) -> Value:
     )
 
 
-@rewrite("LayerNormalization", "layernorm.axis norm.param-shape input.not-constant op.unsupported")
+@rewrite(
+    "LayerNormalization",
+    "layernorm.axis norm.param-shape input.not-constant op.unsupported",
+    "Normalised over one last axis, with the scale and the bias as nodes if need be",
+)
 def layer_norm_on_last_axis(site: Site) -> Value:
-    """Normalised over one last axis, with the scale and the bias as nodes if need be."""
     x, axis = site.x, site.axis(-1)
 
     def with_axis_written() -> Value:
@@ -101,12 +111,18 @@ def layer_norm_on_last_axis(site: Site) -> Value:
     return site.first_of(with_axis_written, flattened)
 
 
-@rewrite("GroupNormalization InstanceNormalization", "op.unsupported firmware.too-old")
+@rewrite(
+    "GroupNormalization InstanceNormalization",
+    "op.unsupported firmware.too-old",
+    "Normalised each group of channels as one row",
+)
 def group_norm_as_layer_norm(site: Site) -> Value:
-    """Normalised each group of channels as one row."""
     x = site.x
+    require(x.rank >= 2)
     batch, channels = x.shape[:2]
     groups = site.attribute("num_groups", channels)
+    require(groups > 0 and {site.input(1).shape, site.input(2).shape} <= {(channels,), (groups,)})
+    require(not channels % groups)
     rows = ops.reshape(site, x, (batch, groups, prod(x.shape[1:]) // groups))
     normal = ops.reshape(
         site, _standardise(site, rows, site.attribute("epsilon", _EPSILON)), x.shape
@@ -120,18 +136,16 @@ def group_norm_as_layer_norm(site: Site) -> Value:
     return _scale_and_shift(site, normal, scale, shift)
 
 
-@rewrite("RMSNormalization", "op.unsupported op.disabled")
+@rewrite("RMSNormalization", "op.unsupported op.disabled", "Spelled out RMSNormalization")
 def spell_out_rms_norm(site: Site) -> Value:
-    """Spelled out RMSNormalization."""
     x, axis = site.x, site.axis(-1)
     rows = ops.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
     normal = _by_root_mean_square(site, rows, site.attribute("epsilon", _EPSILON), with_pow=False)
     return site.emit("Mul", ops.reshape(site, normal, x.shape), site.input(1))
 
 
-@rewrite("LpNormalization", "op.unsupported")
+@rewrite("LpNormalization", "op.unsupported", "Spelled out LpNormalization")
 def spell_out_lp_norm(site: Site) -> Value:
-    """Spelled out LpNormalization."""
     x, order = site.x, site.attribute("p", 2)
     terms = site.emit("Abs", x) if order == 1 else site.emit("Mul", x, x)
     total = ops.reduce(site, "ReduceSum", terms, site.axis(-1))
@@ -140,10 +154,12 @@ def spell_out_lp_norm(site: Site) -> Value:
     return site.emit("Div", x, total if order == 1 else site.emit("Sqrt", total))
 
 
-@rewrite("LRN", "op.unsupported")
+@rewrite(
+    "LRN", "op.unsupported", "Spelled out LRN, with a MatMul for its sum over neighbouring channels"
+)
 def spell_out_response_norm(site: Site) -> Value:
-    """Spelled out LRN, with a MatMul for its sum over neighbouring channels."""
     x, size = site.x, site.attribute("size")
+    require(x.rank >= 2 and 0 < size <= bounds.MAX_POSITIONS)
     ones = ops.zero_matrix(x.shape[1], x.shape[1]) + site.attribute("alpha", 1e-4) / size
     band = np.triu(np.tril(ones, size // 2), -((size - 1) // 2))
     energy = ops.matmul_along(site, site.emit("Mul", x, x), 1, band)

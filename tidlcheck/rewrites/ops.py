@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tidlcheck.graph import Shape
-from tidlcheck.rewrites.site import Site, Value, require, require_few, require_room
+from tidlcheck.rewrites.site import Site, Value, broadcast, require, require_few, require_room
 
 _MOST_RUNS = 16
 LARGEST_MATRIX = 1 << 22
@@ -108,6 +108,7 @@ def concat(site: Site, parts: Sequence[Value], axis: int) -> Value:
 def gather(site: Site, x: Value, axis: int, picks: Sequence[int]) -> Value:
     """The entries at constant positions along an axis."""
     require_few(len(picks))
+    require(picks)
     steps = {after - before for before, after in pairwise(picks)} or {1}
     if len(steps) == 1 and min(steps) > 0:
         return slice(site, x, axis, picks[0], picks[-1] + 1, min(steps))
@@ -136,7 +137,7 @@ def pad_weight(weight: NDArray[Any], room: Sequence[tuple[int, int]]) -> NDArray
 
 
 def matmul(site: Site, left: Value, right: Value) -> Value:
-    batch = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
+    batch = broadcast(left.shape[:-2], right.shape[:-2])
     return site.emit("MatMul", left, right, shape=(*batch, left.shape[-2], right.shape[-1]))
 
 

@@ -7,14 +7,18 @@ from tidlcheck.rewrites.registry import rewrite
 from tidlcheck.rewrites.site import Site, Value, require, require_few
 
 
-@rewrite("Pad", "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns")
+@rewrite(
+    "Pad",
+    "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns",
+    "Built a Pad from Slices and Concats",
+)
 def pad_by_concat(site: Site) -> Value:
-    """Built a Pad from Slices and Concats."""
     x, mode = site.x, site.attribute("mode", "constant")
     pads = site.integers(1, "pads")
     axes = [axis % x.rank for axis in site.integers(3, default=range(x.rank))]
-    value = site.array(2).item() if site.has(2) else site.attribute("value", 0)
+    value = site.scalar(2) if site.has(2) else site.attribute("value", 0)
     require(mode in ("constant", "reflect", "edge", "wrap"))
+    require(len(pads) == 2 * len(axes))
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
         x = ops.slice(site, x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
         if mode == "constant":

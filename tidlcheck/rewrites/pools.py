@@ -34,9 +34,13 @@ def _is_global(site: Site) -> bool:
     return bool(whole and plain and prod(site.shape[2:]) == 1)
 
 
-@rewrite("GlobalAveragePool AveragePool", "pool.global-plane pool.kernel-stride pool.global-3d")
+@rewrite(
+    "GlobalAveragePool AveragePool",
+    "pool.global-plane pool.kernel-stride pool.global-3d",
+    "Halved the map with 2x2 pools before its global average, or averaged it with MatMuls",
+    precedence=2,
+)
 def shrink_global_pool(site: Site) -> Value:
-    """Halved the map with 2x2 pools before its global average, or averaged it with MatMuls."""
     require(_is_global(site))
 
     def by_pools() -> Value:
@@ -59,17 +63,25 @@ def shrink_global_pool(site: Site) -> Value:
     return site.first_of(by_pools, by_products)
 
 
-@rewrite("GlobalMaxPool MaxPool", "op.unsupported pool.kernel-stride")
+@rewrite(
+    "GlobalMaxPool MaxPool",
+    "op.unsupported pool.kernel-stride",
+    "Turned a maximum over the whole map into ReduceMax",
+    precedence=2,
+)
 def global_max_to_reduce(site: Site) -> Value:
-    """Turned a maximum over the whole map into ReduceMax."""
     require(_is_global(site))
     column = ops.reshape(site, site.x, (*site.x.shape[:2], prod(site.x.shape[2:]), 1))
     return ops.reshape(site, ops.reduce(site, "ReduceMax", column, 2), site.shape)
 
 
-@rewrite("MaxPool AveragePool", "pool.kernel-stride")
+@rewrite(
+    "MaxPool AveragePool",
+    "pool.kernel-stride",
+    "Turned a pool of 4, 8, ... at its own stride into 2x2 pools",
+    precedence=3,
+)
 def halve_repeatedly(site: Site) -> Value:
-    """Turned a pool of 4, 8, ... at its own stride into 2x2 pools."""
     along, x = _planar(site), site.x
     size = along[0].kernel
     require(size > 2 and not size & (size - 1))
@@ -80,9 +92,10 @@ def halve_repeatedly(site: Site) -> Value:
     return x
 
 
-@rewrite("MaxPool", "pool.kernel-stride")
+@rewrite(
+    "MaxPool", "pool.kernel-stride", "Chained 3x3 pools in place of a larger MaxPool", precedence=4
+)
 def chain_max_pools(site: Site) -> Value:
-    """Chained 3x3 pools in place of a larger MaxPool."""
     height, width = _planar(site)
     x, size, stride = site.x, height.kernel, height.stride
     require(
@@ -101,10 +114,12 @@ def chain_max_pools(site: Site) -> Value:
 
 
 @rewrite(
-    "MaxPool", "pool.kernel-stride pool.pads kernel.dilation pool.indices-output pool.auto-pad"
+    "MaxPool",
+    "pool.kernel-stride pool.pads kernel.dilation pool.indices-output pool.auto-pad",
+    "Turned a MaxPool into the maximum of shifted slices, one axis at a time",
+    precedence=5,
 )
 def max_of_shifts(site: Site) -> Value:
-    """Turned a MaxPool into the maximum of shifted slices, one axis at a time."""
     x = site.x
     for axis, window in enumerate(_planar(site), start=2):
         length, end = x.shape[axis], window.end(x.shape[axis])
@@ -128,9 +143,13 @@ def max_of_shifts(site: Site) -> Value:
     return x
 
 
-@rewrite("MaxPool AveragePool", "fault.pool-ceil-mode")
+@rewrite(
+    "MaxPool AveragePool",
+    "fault.pool-ceil-mode",
+    "Replaced a pool's ceil_mode by padding at the end",
+    precedence=6,
+)
 def pad_for_ceil_mode(site: Site) -> Value:
-    """Replaced a pool's ceil_mode by padding at the end."""
     require(not site.attribute("count_include_pad"))
     along = _planar(site)
     ends = (max(0, w.end(length)) for w, length in zip(along, site.x.shape[2:], strict=True))
@@ -141,9 +160,10 @@ def pad_for_ceil_mode(site: Site) -> Value:
     "AveragePool",
     "pool.kernel-stride pool.pads pool.global-plane kernel.dilation kernel.not-2d "
     "shape.too-many-dims op.misread fault.pool-ceil-mode",
+    "Turned an AveragePool into a MatMul for each axis",
+    precedence=7,
 )
 def average_by_products(site: Site) -> Value:
-    """Turned an AveragePool into a MatMul for each axis."""
     x, along = site.x, windows(site, site.attribute("kernel_shape"))
     ends = site.attribute("pads", (0, 0) * len(along))[len(along) :]
     for axis, window in enumerate(along, start=2):

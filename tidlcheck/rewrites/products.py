@@ -3,16 +3,17 @@
 import re
 from math import prod
 
-import numpy as np
-
 from tidlcheck.rewrites import ops
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, require
+from tidlcheck.rewrites.site import Site, Value, broadcast, require
 
 
-@rewrite("Gemm", "gemm.variable-operands gemm.bias-shape gemm.trans-a gemm.alpha-beta")
+@rewrite(
+    "Gemm",
+    "gemm.variable-operands gemm.bias-shape gemm.trans-a gemm.alpha-beta",
+    "Turned a Gemm into MatMul and Add",
+)
 def gemm_to_mat_mul(site: Site) -> Value:
-    """Turned a Gemm into MatMul and Add."""
     left, right = (
         ops.transpose(site, site.input(position), (1, 0) if site.attribute(flag) else (0, 1))
         for position, flag in enumerate(("transA", "transB"))
@@ -30,15 +31,18 @@ def gemm_to_mat_mul(site: Site) -> Value:
     return site.emit("Add", result, bias)
 
 
-@rewrite("MatMul", "matmul.vector-operand shape.too-many-dims")
+@rewrite(
+    "MatMul",
+    "matmul.vector-operand shape.too-many-dims",
+    "Made a MatMul's vector a matrix, and merged its batch dimensions",
+)
 def mat_mul_of_matrices(site: Site) -> Value:
-    """Made a MatMul's vector a matrix, and merged its batch dimensions."""
     left, right = site.inputs
     shapes = (
         (1, *left.shape) if left.rank == 1 else left.shape,
         (*right.shape, 1) if right.rank == 1 else right.shape,
     )
-    batch = np.broadcast_shapes(*(shape[:-2] for shape in shapes))
+    batch = broadcast(*(shape[:-2] for shape in shapes))
     require(all(prod(shape[:-2]) in (1, prod(batch)) for shape in shapes))
     merged = (
         shape[-2:] if prod(shape[:-2]) == 1 else (prod(batch), *shape[-2:]) for shape in shapes
@@ -49,14 +53,17 @@ def mat_mul_of_matrices(site: Site) -> Value:
     return ops.reshape(site, ops.matmul(site, left, right), site.shape)
 
 
-@rewrite("Einsum", "op.unsupported")
+@rewrite(
+    "Einsum", "op.unsupported", "Turned an Einsum of two operands into Transposes and a MatMul"
+)
 def einsum_to_mat_mul(site: Site) -> Value:
-    """Turned an Einsum of two operands into Transposes and a MatMul."""
     equation = re.fullmatch(
         "([a-zA-Z]+),([a-zA-Z]+)->([a-zA-Z]+)", site.attribute("equation").replace(" ", "")
     )
     require(equation and all(len(set(term)) == len(term) for term in equation.groups()))
     first, second, result = equation.groups() if equation else ()
+    require([len(first), len(second)] == [value.rank for value in site.inputs])
+    require(set(result) <= set(first + second) and set(first) - set(result) <= set(second))
     sizes = dict(zip(first + second, (*site.input(0).shape, *site.input(1).shape), strict=True))
     batch = [letter for letter in result if letter in first and letter in second]
     rows, columns = (

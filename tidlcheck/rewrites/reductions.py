@@ -20,6 +20,7 @@ _AXES_RULES = (
 
 def _axes(site: Site) -> list[int]:
     axes = site.integers(1, "axes")
+    require(site.x.rank)
     require(axes or not site.attribute("noop_with_empty_axes"))
     return sorted(axis % site.x.rank for axis in axes or range(site.x.rank))
 
@@ -35,24 +36,36 @@ def _reduce(site: Site, op: str, x: Value) -> Value:
     return ops.reshape(site, x, site.shape)
 
 
-@rewrite("ReduceMean", "reduce.multi-axis op.unsupported")
+@rewrite(
+    "ReduceMean",
+    "reduce.multi-axis op.unsupported",
+    "Turned a mean over height and width into GlobalAveragePool",
+    precedence=1,
+)
 def mean_to_global_pool(site: Site) -> Value:
-    """Turned a mean over height and width into GlobalAveragePool."""
     require(site.x.rank == 4 and _axes(site) == [2, 3])
     return ops.reshape(
         site, site.emit("GlobalAveragePool", site.x, shape=(*site.x.shape[:2], 1, 1)), site.shape
     )
 
 
-@rewrite("ReduceMean ReduceSum ReduceMax ReduceMin", _AXES_RULES)
+@rewrite(
+    "ReduceMean ReduceSum ReduceMax ReduceMin",
+    _AXES_RULES,
+    "Reduced one axis at a time, second from last",
+    precedence=2,
+)
 def reduce_by_axis(site: Site) -> Value:
-    """Reduced one axis at a time, second from last."""
     return _reduce(site, site.op, site.x)
 
 
-@rewrite("ReduceMean ReduceSum", "op.unsupported fault.layernorm-part")
+@rewrite(
+    "ReduceMean ReduceSum",
+    "op.unsupported fault.layernorm-part",
+    "Turned a sum or a mean into a MatMul",
+    precedence=3,
+)
 def sum_by_product(site: Site) -> Value:
-    """Turned a sum or a mean into a MatMul."""
     x = site.x
     for axis in reversed(_axes(site)):
         length = x.shape[axis]
@@ -65,18 +78,17 @@ def sum_by_product(site: Site) -> Value:
     return ops.reshape(site, x, site.shape)
 
 
-@rewrite("ReduceL1 ReduceL2 ReduceSumSquare", "op.unsupported")
+@rewrite("ReduceL1 ReduceL2 ReduceSumSquare", "op.unsupported", "Spelled out a norm with ReduceSum")
 def spell_out_norm(site: Site) -> Value:
-    """Spelled out a norm with ReduceSum."""
     terms = site.emit("Abs", site.x) if site.op == "ReduceL1" else site.emit("Mul", site.x, site.x)
     total = _reduce(site, "ReduceSum", terms)
     return site.emit("Sqrt", total) if site.op == "ReduceL2" else total
 
 
-@rewrite("CumSum", "op.unsupported")
+@rewrite("CumSum", "op.unsupported", "Turned CumSum into a MatMul")
 def running_sum_by_product(site: Site) -> Value:
-    """Turned CumSum into a MatMul."""
-    axis = site.integers(1)[0] % site.x.rank
+    require(site.x.rank)
+    axis = int(site.scalar(1)) % site.x.rank
     length = site.x.shape[axis]
     matrix = np.tril(ops.zero_matrix(length, length) + 1, -site.attribute("exclusive", 0))
     return ops.matmul_along(site, site.x, axis, matrix.T if site.attribute("reverse") else matrix)
@@ -92,25 +104,30 @@ def _for_softmax(site: Site) -> tuple[Value, int]:
     return ops.reshape(site, site.x, shape), 2 if inner > 1 else 3
 
 
-@rewrite("Softmax", "softmax.axis")
+@rewrite(
+    "Softmax",
+    "softmax.axis",
+    "Reshaped around a Softmax, so that it works on one of the last two axes",
+)
 def reshape_for_softmax(site: Site) -> Value:
-    """Reshaped around a Softmax, so that it works on one of the last two axes."""
     x, axis = _for_softmax(site)
     return ops.reshape(site, site.emit_same_op(x, shape=x.shape, axis=axis), site.shape)
 
 
-@rewrite("LogSoftmax", "op.unsupported")
+@rewrite("LogSoftmax", "op.unsupported", "Spelled out LogSoftmax")
 def spell_out_log_softmax(site: Site) -> Value:
-    """Spelled out LogSoftmax."""
     x, axis = _for_softmax(site)
     shifted = site.emit("Sub", x, ops.reduce(site, "ReduceMax", x, axis))
     total = ops.reduce(site, "ReduceSum", site.emit("Exp", shifted), axis)
     return ops.reshape(site, site.emit("Sub", shifted, site.emit("Log", total)), site.shape)
 
 
-@rewrite("ArgMax ArgMin", "argmax.axis reduce.keepdims shape.too-many-dims")
+@rewrite(
+    "ArgMax ArgMin",
+    "argmax.axis reduce.keepdims shape.too-many-dims",
+    "Reshaped around an ArgMax, so that it works on the channels",
+)
 def reshape_for_arg_max(site: Site) -> Value:
-    """Reshaped around an ArgMax, so that it works on the channels."""
     axis, shape = site.axis(0), site.x.shape
     plane = (prod(shape[axis + 1 : -1]), shape[-1]) if axis < site.x.rank - 1 else (1, 1)
     x = ops.reshape(site, site.x, (prod(shape[:axis]), shape[axis], *plane))
@@ -121,9 +138,10 @@ def reshape_for_arg_max(site: Site) -> Value:
     return ops.reshape(site, places, site.shape)
 
 
-@rewrite("TopK", "topk.axis")
+@rewrite(
+    "TopK", "topk.axis", "Reshaped around a TopK, so that it works on the second axis from the end"
+)
 def reshape_for_top_k(site: Site) -> Sequence[Value]:
-    """Reshaped around a TopK, so that it works on the second axis from the end."""
     axis = site.axis(-1)
     x = ops.reshape(site, site.x, (1, *ops.outer_and_inner(site.x.shape, axis)))
     shape = ops.with_size(x.shape, 2, site.shape[axis])

@@ -29,6 +29,7 @@ def _scales(site: Site) -> list[float]:
     given = site.attribute("scales")
     if given is None and site.has(position) and not site.has(3):
         given = site.array(position).tolist()
+    require(len(site.shape) == site.x.rank)
     scales = [new / old for new, old in zip(site.shape, site.x.shape, strict=True)]
     require(site.attribute("keep_aspect_ratio_policy", "stretch") == "stretch")
     for axis, scale in zip(site.attribute("axes", range(len(scales))), given or (), strict=False):
@@ -116,9 +117,13 @@ def _matrices(site: Site) -> dict[int, Matrix]:
     return matrices
 
 
-@rewrite("Resize Upsample", _RULES)
+@rewrite(
+    "Resize Upsample",
+    _RULES,
+    "Gave a Resize constant scales, and modes that TIDL takes and that pick the same values",
+    precedence=1,
+)
 def plain_resize(site: Site) -> Value:
-    """Gave a Resize constant scales, and modes that TIDL takes and that pick the same values."""
     matrices, x = _matrices(site), site.x
     if not matrices:
         return x
@@ -149,9 +154,13 @@ def plain_resize(site: Site) -> Value:
         return site.emit("Resize", x, region, scales, shape=site.shape, mode=mode, **modes)
 
 
-@rewrite("Resize Upsample", _RULES)
+@rewrite(
+    "Resize Upsample",
+    _RULES,
+    "Turned a Resize into slices, or a MatMul, for each axis",
+    precedence=2,
+)
 def resize_by_axis(site: Site) -> Value:
-    """Turned a Resize into slices, or a MatMul, for each axis."""
     x = site.x
     # Shrinking first, and enlarging last, keeps the tensors between small.
     for axis, matrix in sorted(

@@ -13,12 +13,16 @@ from tidlcheck.rewrites.site import Site, Value, require
 _MISSING = "op.unsupported op.disabled"
 
 
-@rewrite("Where", f"{_MISSING} where.constant-condition const.dtype", any_type=True)
+@rewrite(
+    "Where",
+    f"{_MISSING} where.constant-condition const.dtype",
+    "Turned a Where on a constant condition into masks",
+    any_type=True,
+    precedence=1,
+)
 def where_by_masks(site: Site) -> Value:
-    """Turned a Where on a constant condition into masks.
-
-    That holds for finite data, which is all that the C7x computes on.
-    """
+    """That holds for finite data, which is all that the C7x computes on."""
+    require(site.x.dtype == "bool")
     condition, terms = site.array(0), []
     for position, chosen in ((1, condition), (2, ~condition)):
         value = site.input(position)
@@ -30,12 +34,11 @@ def where_by_masks(site: Site) -> Value:
     return site.emit("Add", *terms)
 
 
-@rewrite("Where", _MISSING, any_type=True)
+@rewrite(
+    "Where", _MISSING, "Removed a guard against NaN after a Softmax", any_type=True, precedence=2
+)
 def drop_nan_guard(site: Site) -> Value:
-    """Removed a guard against NaN after a Softmax.
-
-    PyTorch writes it for rows of attention that are wholly masked with minus infinity.
-    """
+    """PyTorch writes it for rows of attention that are wholly masked with minus infinity."""
     condition, _, scores = site.view.node.inputs
     require(site.producer(condition, "IsNaN").inputs == (scores,))
     softmax = site.producer(scores, "Softmax")
@@ -54,9 +57,14 @@ def _constants_behind(site: Site, start: Node) -> Iterator[NDArray[Any]]:
                 yield site.values(tensor)
 
 
-@rewrite("Where", _MISSING, any_type=True)
+@rewrite(
+    "Where",
+    _MISSING,
+    "Turned a Where on the sign into Relu or LeakyRelu",
+    any_type=True,
+    precedence=3,
+)
 def where_to_leaky_relu(site: Site) -> Value:
-    """Turned a Where on the sign into Relu or LeakyRelu."""
     condition, above, below = site.view.node.inputs
     test = site.producer(condition, "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
     if test.op.startswith("Less"):
@@ -66,5 +74,6 @@ def where_to_leaky_relu(site: Site) -> Value:
     if below not in site.view.graph.producers:
         require(site.number(below) == 0)
         return site.emit("Relu", x)
-    (slope,) = (name for name in site.producer(below, "Mul").inputs if name != above)
-    return site.emit("LeakyRelu", x, alpha=site.number(slope))
+    slopes = [name for name in site.producer(below, "Mul").inputs if name != above]
+    require(len(slopes) == 1)
+    return site.emit("LeakyRelu", x, alpha=site.number(slopes[0]))

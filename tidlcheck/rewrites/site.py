@@ -7,7 +7,7 @@ can state its idea and leave axes, strides and releases to the others.
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, zip_longest
 from math import prod
 from typing import Any, TypeVar
 
@@ -16,10 +16,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tidlcheck import bounds
 from tidlcheck.graph import Graph, Node, Shape, Tensor
-from tidlcheck.nodes.context import Context, Placement
-from tidlcheck.nodes.operands import OMITTED, UNKNOWABLE, Operand
+from tidlcheck.nodes.context import Context, Placement, Subgraph
+from tidlcheck.nodes.operands import OMITTED, Operand, Undetermined, entry, known
 from tidlcheck.nodes.views import NodeView
-from tidlcheck.rewrites.registry import Rewrite, rewrites_for
 from tidlcheck.rulebook.judge import judge, observe
 from tidlcheck.rulebook.rows import VERDICT_STAGES
 
@@ -58,12 +57,24 @@ NOTHING = Value(OMITTED)
 Results = Value | Sequence[Value]
 
 
+@dataclass(frozen=True)
+class Rewrite:
+    name: str
+    summary: str
+    operators: tuple[str, ...]
+    rules: tuple[str, ...]
+    any_type: bool
+    precedence: int
+    apply: Callable[["Site"], Results]
+
+
 @dataclass
 class Replacement:
     """What replaces a node: `results` stand for its outputs, in order."""
 
     node: Node
     rewrite: Rewrite
+    rewrites_for: Callable[[Collection[str], str], list[Rewrite]]  # for the new nodes, in turn
     reads_weights: bool
     # While the opset is lowered: whether the older one has an operator.
     exists: Callable[[str], bool] | None = None
@@ -83,37 +94,16 @@ class Replacement:
         return np.array(self.tensors[output].shape, np.int64)
 
 
-def find_replacement(
-    node: NodeView, rules: Collection[str], *, read_weights: bool = True
-) -> Replacement | None:
-    """The first rewrite that TIDL would accept. Without `read_weights` the replacement is only a trial."""
-    candidates = rewrites_for(*rules, op=node.node.op)
-    return completed(
-        node, (Replacement(node.node, candidate, read_weights) for candidate in candidates)
-    )
-
-
-def replacement_at_opset(node: NodeView, exists: Callable[[str], bool]) -> Replacement | None:
-    """A rewrite into operators that an older opset has, whether or not TIDL offloads them."""
-    candidates = rewrites_for("op.unsupported", op=node.node.op)
-    return completed(
-        node, (Replacement(node.node, candidate, True, exists) for candidate in candidates)
-    )
-
-
-def completed(node: NodeView, blanks: Iterable[Replacement]) -> Replacement | None:
-    for replacement in blanks:
-        with contextlib.suppress(NotApplicable):
-            results = Site(node, replacement, node.graph, (replacement.rewrite,)).run()
-            replacement.tensors.update((tensor.name, tensor) for tensor in node.outputs)
-            replacement.results = tuple(value.name for value in results)
-            return replacement
-    return None
-
-
 def require(condition: object) -> None:
     if not condition:
         raise NotApplicable
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    """Unlike numpy's, it takes shapes of any size."""
+    columns = [set(sizes) - {1} for sizes in zip_longest(*(s[::-1] for s in shapes), fillvalue=1)]
+    require(all(len(sizes) <= 1 for sizes in columns))
+    return tuple(max(sizes, default=1) for sizes in reversed(columns))
 
 
 def require_few(*counts: int) -> None:
@@ -122,7 +112,7 @@ def require_few(*counts: int) -> None:
 
 
 def require_room(shape: Iterable[int], dtype: DTypeLike = "float32") -> None:
-    """Nor how much it allocates."""
+    """A size that the model merely declares must not decide how much a rewrite allocates."""
     require(prod(shape) * np.dtype(dtype).itemsize <= bounds.MAX_CONSTANT_BYTES)
 
 
@@ -134,7 +124,7 @@ class Site:
         self.attribute = view.attribute
         self._replacement, self._model, self._chain = replacement, model, chain
         self._may_rewrite = True
-        self._placement = Placement()
+        self._in_layer_norm = False
 
     def run(self) -> Sequence[Value]:
         rewriting = self._chain[-1]
@@ -142,7 +132,7 @@ class Site:
             require(rewriting.any_type or self.x.dtype == "float32")
             with np.errstate(all="raise", under="ignore"):
                 made = rewriting.apply(self)
-        except UNKNOWABLE as error:  # a malformed node
+        except (Undetermined, FloatingPointError) as error:
             raise NotApplicable from error
         results = [made] if isinstance(made, Value) else made
         require([value.shape for value in results] == self.output_shapes[: len(results)])
@@ -167,13 +157,18 @@ class Site:
         return Value(operand)
 
     def producer(self, name: str, *operators: str) -> Node:
-        node = self.view.graph.producers[name]
-        require(node.op in operators)
+        node = known(self.view.graph.producers.get(name))
+        require(node.op in operators and node.valid)
         return node
 
     def number(self, name: str) -> float:
-        (number,) = self.view.context.operand(name).numbers()
-        return float(number)
+        numbers = self.view.context.operand(name).numbers()
+        require(len(numbers) == 1)
+        return float(numbers[0])
+
+    def scalar(self, position: int) -> float:
+        require(self.array(position).size == 1)
+        return float(self.array(position).item())
 
     def has(self, position: int) -> bool:
         return self.view.input(position).named
@@ -197,7 +192,7 @@ class Site:
     @property
     def shape(self) -> Shape:
         """Of the first output."""
-        shape = self.output_shapes[0]
+        shape = entry(self.output_shapes, 0)
         if shape is None:
             raise NotApplicable
         return shape
@@ -210,7 +205,11 @@ class Site:
         return self.values(self.view.input(position).tensor)
 
     def values(self, tensor: Tensor) -> NDArray[Any]:
-        if callable(tensor.data) and not self._replacement.reads_weights:
+        if (
+            tensor.is_large
+            and not self._replacement.reads_weights
+            and tensor.name in self._model.tensors
+        ):
             require_room(tensor.shape or (), tensor.dtype or "float32")
             return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape or ())
         values = tensor.values()
@@ -227,6 +226,7 @@ class Site:
         return list(self.attribute(attribute, default))
 
     def axis(self, default: int) -> int:
+        require(self.x.rank)
         return int(self.attribute("axis", default)) % self.x.rank
 
     # Drafting
@@ -234,7 +234,7 @@ class Site:
     def constant(self, values: ArrayLike, dtype: str = "float32") -> Value:
         require_room(np.shape(values), dtype)
         array = np.asarray(values, dtype)
-        tensor = replace(self._tensor(array.shape, dtype), stored=True, data=array)
+        tensor = replace(self._tensor(array.shape, dtype), stored=True, data=lambda: array)
         self._replacement.constants[tensor.name] = array
         return Value(Operand("constant", tensor, tensor, readable=dtype in ("float32", "int64")))
 
@@ -242,7 +242,7 @@ class Site:
         self, op: str, *inputs: Value, shape: Sequence[int] | None = None, **attributes: Any
     ) -> Value:
         """Draft a node of one output. Without `shape`, the inputs broadcast."""
-        shape = np.broadcast_shapes(*(value.shape for value in inputs)) if shape is None else shape
+        shape = broadcast(*(value.shape for value in inputs)) if shape is None else shape
         return self.emit_many(op, inputs, [(tuple(shape), inputs[0].dtype)], **attributes)[0]
 
     def emit_many(
@@ -261,9 +261,8 @@ class Site:
             self._replacement.authors[view.node.id] = self._chain[-1]
             self._replacement.tensors.update(view.graph.tensors)
             return [Value(Operand("variable", tensor)) for tensor in tensors]
-        others = [
-            r for r in rewrites_for(*rules, op=op) if self._may_rewrite and r not in self._chain
-        ]
+        require(self._may_rewrite)
+        others = [r for r in self._replacement.rewrites_for(rules, op) if r not in self._chain]
         sites = (
             Site(view, self._replacement, self._model, (*self._chain, other)) for other in others
         )
@@ -302,18 +301,20 @@ class Site:
     @contextlib.contextmanager
     def within_layer_norm(self) -> Iterator[None]:
         """Some releases handle these nodes only as parts of that pattern."""
-        before, self._placement = self._placement, Placement(layernorm_parts=frozenset({0}))
+        before, self._in_layer_norm = self._in_layer_norm, True
         try:
             yield
         finally:
-            self._placement = before
+            self._in_layer_norm = before
 
     def _objections(self, view: NodeView) -> list[str]:
         """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
         if self._replacement.exists:
             return [] if self._replacement.exists(view.node.op) else ["op.unsupported"]
         late = (
-            r for r in observe(view, (*VERDICT_STAGES, "late"), view.node.op) if r.effect != "note"
+            r
+            for r in observe(view, (*VERDICT_STAGES, "late"), view.node.op)
+            if r.severity != "note"
         )
         return [reason.rule for reason in judge(view).reasons or late]
 
@@ -350,6 +351,11 @@ class Site:
             tensor.name: tensor for tensor in (*(o.tensor for o in operands.values()), *outputs)
         }
         graph = Graph("onnx", (node,), tensors, (), names, opset=self.opset)
+        variables = tuple(name for name, o in operands.items() if o.kind == "variable")
+        placement = Placement(
+            subgraphs=(Subgraph(0, (node,), variables, names),),
+            layernorm_parts=frozenset({0} if self._in_layer_norm else ()),
+        )
         return NodeView(
-            Context(graph, self.view.target, placement=self._placement, operands=operands), node
+            Context(graph, self.view.target, placement=placement, operands=operands), node
         )

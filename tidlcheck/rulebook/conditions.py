@@ -1,19 +1,25 @@
 """A row's conditions: tests on named facts, and their wording."""
 
+import importlib
 import operator
+import pkgutil
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tidlcheck.nodes.operands import UNKNOWABLE
+from tidlcheck.nodes.operands import Undetermined, known
 from tidlcheck.nodes.views import ModelView, NodeView
-from tidlcheck.rulebook.facts import FACTS
-from tidlcheck.rulebook.facts.registry import Fact
+from tidlcheck.rulebook import facts
+from tidlcheck.rulebook.facts.registry import FACTS, Fact
 from tidlcheck.targets.options import full_names
 from tidlcheck.targets.releases import default_release
 from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.words import did_you_mean, listed
+
+# Importing a module of facts registers them.
+for _module in pkgutil.iter_modules(facts.__path__):
+    importlib.import_module(f"{facts.__name__}.{_module.name}")
 
 OMITTED = "omitted"
 _NEGATIONS = {"TIDL takes ": "TIDL does not take ", " is ": " is not ", " are ": " are not "}
@@ -41,10 +47,10 @@ _RELATIONS = {
         lambda values, choices: all(v not in choices for v in values), "do not include"
     ),
     "any_below": _Relation(
-        lambda values, top: min(values) < top, "include one below", of_choices=False
+        lambda values, top: any(v < top for v in values), "include one below", of_choices=False
     ),
     "all_below": _Relation(
-        lambda values, top: max(values) < top, "are all below", of_choices=False
+        lambda values, top: all(v < top for v in values), "are all below", of_choices=False
     ),
     "sequence": _Relation(
         lambda values, wanted: list(values) == wanted, "is exactly", of_choices=False
@@ -70,7 +76,9 @@ class Test:
     def limit(self, view: ModelView) -> Any:
         if self.key is not None:
             value = self.key.compute(view)
-            return self.operand.get(value, []) if self.relation.of_choices else self.operand[value]
+            if self.relation.of_choices:
+                return self.operand.get(value, [])
+            return known(self.operand.get(value))
         return (
             view.target.limits[self.operand.name] if type(self.operand) is Limit else self.operand
         )
@@ -105,7 +113,7 @@ def holds(condition: Condition, view: ModelView) -> bool | None:
         try:
             if not test.relation.holds(test.fact.compute(view), test.limit(view)):
                 return False
-        except UNKNOWABLE:
+        except Undetermined:
             outcome = None
     return outcome
 

@@ -10,7 +10,7 @@ from tidlcheck.targets import releases
 from tidlcheck.targets.rule_files import table
 from tidlcheck.words import listed
 
-_EFFECTS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
+_DECISIONS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
 _SUBJECTS = {
     "late": "offloaded",
     "cpu": "on the CPU",
@@ -89,7 +89,7 @@ def _case_in_words(case: Case, ids: frozenset[str]) -> str:
         f"{chip} chips" if chip in ("small", "large") else chip.upper() for chip in case.chips
     )
     parts = (
-        _EFFECTS.get(case.effect, case.effect),
+        _DECISIONS[case.decision] if case.decision else case.severity,
         (f"for {listed(case.formats)}" if case.formats else ""),
         (f"on {chips}" if case.chips else ""),
         (_on(ids) if len(ids) < len(releases.releases()) else ""),

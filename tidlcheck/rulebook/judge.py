@@ -7,7 +7,8 @@ from functools import lru_cache
 from tidlcheck.graph import Format
 from tidlcheck.nodes.views import ModelView, NodeView
 from tidlcheck.rulebook.row_files import all_rows
-from tidlcheck.rulebook.rows import EVERY_OPERATOR, SEVERITIES, VERDICT_STAGES, Case, Row
+from tidlcheck.rulebook.rows import EVERY_OPERATOR, VERDICT_STAGES, Case, Row
+from tidlcheck.severity import Severity
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.target import Target
 
@@ -16,7 +17,7 @@ from tidlcheck.targets.target import Target
 class Reason:
     rule: str
     text: str
-    effect: str = "cpu"  # or "stop", or a severity
+    severity: Severity | None = None  # None if it only keeps a node on the CPU
     remedy: str | None = None  # in place of the catalogue's
     uncertain: bool = False
 
@@ -40,9 +41,9 @@ def refusal(rule: str, text: str, *, uncertain: bool = False) -> Verdict:
 
 def stop(target: Target, rule: str, text: str, *, uncertain: bool = False) -> Reason:
     """A reason that ends the compile; a crash is only a warning where it was not recorded."""
-    if catalogue()[rule].crash and not target.release.crashes_recorded:
+    if catalogue()[rule].crash and not target.release.has_recorded_crashes:
         return Reason(rule, f"{text} That was seen on a later release.", "warning", uncertain=True)
-    return Reason(rule, text, "stop", uncertain=uncertain)
+    return Reason(rule, text, "error", uncertain=uncertain)
 
 
 @lru_cache(maxsize=4096)
@@ -64,7 +65,7 @@ def _verdict_rows(
         case = row.case(target, model_format)
         if target.team.is_off(row.rule):
             continue
-        if case is not None and case.effect not in SEVERITIES:
+        if case is not None and case.decision:
             rows.append((row, case))
         elif target.release.id in row.doubt and row.cases[0].is_for_chip(target):
             rows.append((row, None))
@@ -78,20 +79,20 @@ def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdi
     for row, case in _verdict_rows(node.target, node.graph.format, node.node.op, stages):
         if row.stage == "limit" and not node.variables:
             break
-        if reasons and (case is None or case.effect != "cpu"):
+        if reasons and (case is None or case.decision != "cpu"):
             continue
         applies = row.applies(node)
         if applies is False:
             continue
         if applies is None or case is None:
             in_doubt = True
-        elif case.effect == "accept":
+        elif case.decision == "accept":
             break
         else:
             reason = _reason(row, case, node)
             if row.rule not in reasons or (reasons[row.rule].uncertain and not reason.uncertain):
                 reasons[row.rule] = reason
-            if row.final or case.effect == "stop":
+            if row.final or case.decision == "stop":
                 break
     if not reasons:
         return Verdict(uncertain=True) if in_doubt else ACCEPTED
@@ -100,12 +101,19 @@ def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdi
 
 def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) -> Iterator[Reason]:
     """The findings that rows make after the partition, one for each rule."""
-    seen = set()
+    met: set[str] = set()
+    undetermined: set[str] = set()
     for row, case in _finding_rows(view.target, view.graph.format, op, tuple(stages)):
         skipped = row.stage == "limit" and isinstance(view, NodeView) and not view.variables
-        if row.rule not in seen and not skipped and row.applies(view):
-            seen.add(row.rule)
+        applies = False if skipped or row.rule in met else row.applies(view)
+        if applies:
+            met.add(row.rule)
             yield _reason(row, case, view)
+        elif applies is None and not view.target.team.is_off(row.rule):
+            undetermined.add(row.rule)
+    for rule in sorted(undetermined - met):
+        text = f"It cannot be told whether {rule} applies."
+        yield Reason("model.unchecked", text, "note", uncertain=True)
 
 
 @lru_cache(maxsize=4096)
@@ -113,16 +121,16 @@ def _finding_rows(
     target: Target, model_format: Format, op: str, stages: tuple[str, ...]
 ) -> tuple[tuple[Row, Case], ...]:
     cases = ((row, row.case(target, model_format)) for row in _rows_for(model_format, op, stages))
-    return tuple((row, case) for row, case in cases if case and case.effect in SEVERITIES)
+    return tuple((row, case) for row, case in cases if case and case.severity)
 
 
 def _reason(row: Row, case: Case, view: ModelView) -> Reason:
     target, text = view.target, row.message(view)
     uncertain = (
         case.uncertain
-        or (target.release.id in row.doubt and case.effect not in SEVERITIES)
+        or (target.release.id in row.doubt and case.decision is not None)
         or (bool(case.chips) and target.release.id in target.chip.size_assumed)
     )
-    if case.effect == "stop":
+    if case.decision == "stop":
         return stop(target, row.rule, text, uncertain=uncertain)
-    return Reason(row.rule, text, case.effect, row.remedy, uncertain)
+    return Reason(row.rule, text, case.severity, row.remedy, uncertain)

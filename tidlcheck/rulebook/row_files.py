@@ -13,20 +13,20 @@ from tidlcheck.rulebook.rows import (
     EVERY_OPERATOR,
     FIRST_CONSTANT,
     PLACEHOLDER,
-    SEVERITIES,
     SUBJECTS,
-    VERDICT_EFFECTS,
     VERDICT_STAGES,
     Case,
+    Decision,
     Row,
 )
+from tidlcheck.severity import Severity
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.chips import SIZES, chips
 from tidlcheck.targets.releases import between, spans
 from tidlcheck.targets.rule_files import RULES, rule_file, table
 from tidlcheck.words import did_you_mean
 
-_CASE_KEYS = ("effect", "since", "until", "chips", "formats", "uncertain")
+_CASE_KEYS = ("decision", "severity", "since", "until", "chips", "formats", "uncertain")
 _ROW_KEYS = (
     *FORMATS,
     *_CASE_KEYS,
@@ -68,9 +68,9 @@ def _with_steps(fields: Fields) -> Iterator[Mapping[str, Any]]:
 def _row(fields: Fields, position: object) -> Row:
     stage = fields.choice("stage", SUBJECTS, "limit")
     subject = SUBJECTS[stage]
-    first = _case(fields, stage, "cpu")
+    first = _case(fields, stage, None)
     others = (Fields(entry, fields.where, _CASE_KEYS) for entry in fields.many("also", dict))
-    refuses = first.effect != "accept"
+    refuses = first.decision != "accept"
     rule = fields.get("rule", str) if refuses else ""
     if refuses and rule not in catalogue():
         fields.fail(f"unknown rule {rule!r}{did_you_mean(rule, catalogue())}")
@@ -86,7 +86,7 @@ def _row(fields: Fields, position: object) -> Row:
             t for part in fields.many("when", dict) for t in conditions.parse(part, subject)
         ),
         unless=tuple(conditions.parse(entry, subject) for entry in fields.many("unless", dict)),
-        cases=(first, *(_case(other, stage, first.effect) for other in others)),
+        cases=(first, *(_case(other, stage, first) for other in others)),
         doubt=spans(fields.many("doubt", str)),
         evidence=_evidence(fields),
         says=fields.get("says", str) if refuses else "",
@@ -112,17 +112,22 @@ def _operators(fields: Fields, stage: str) -> dict[str, tuple[str, ...]]:
     return operators
 
 
-def _case(fields: Fields, stage: str, default_effect: str) -> Case:
-    effects = (*VERDICT_EFFECTS, *SEVERITIES) if stage in VERDICT_STAGES else SEVERITIES
-    effect = fields.choice("effect", effects, default_effect)
-    if effect not in effects:
-        fields.fail("effect is missing")
+def _case(fields: Fields, stage: str, first: Case | None) -> Case:
+    """A further case keeps the first one's decision or severity, unless it gives its own."""
+    decision, severity = (first.decision, first.severity) if first else (None, None)
+    if "severity" in fields:
+        decision, severity = None, fields.literal("severity", Severity)
+    if "decision" in fields or not (decision or severity):
+        decision, severity = fields.literal("decision", Decision), None
+    if decision and ("severity" in fields or stage not in VERDICT_STAGES):
+        fields.fail("give a severity, or at a verdict's stage a decision, but not both")
     for key, known in (("chips", (*SIZES, *chips())), ("formats", FORMATS)):
         for name in fields.many(key, str):
             if name not in known:
                 fields.fail(f"{key} holds the unknown {name!r}")
     return Case(
-        effect=effect,
+        decision=decision,
+        severity=severity,
         releases=between(fields.get("since", str, None), fields.get("until", str, None)),
         chips=fields.many("chips", str),
         formats=fields.many("formats", str),
@@ -131,8 +136,7 @@ def _case(fields: Fields, stage: str, default_effect: str) -> Case:
 
 
 def _evidence(fields: Fields) -> str:
-    dated = "since" in fields or "until" in fields
-    evidence = fields.get("evidence", str) if dated else fields.get("evidence", str, "recorded")
+    evidence = fields.get("evidence", str)
     if not all(part.strip().startswith(_EVIDENCE) for part in evidence.split(";")):
         fields.fail(f"each part of evidence must begin with one of {', '.join(_EVIDENCE)}")
     return evidence

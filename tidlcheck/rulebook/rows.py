@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from tidlcheck.graph import Format
-from tidlcheck.nodes.operands import UNKNOWABLE
+from tidlcheck.nodes.operands import Undetermined
 from tidlcheck.nodes.views import BoundaryView, ModelView, NodeView, SubgraphView
 from tidlcheck.rulebook import conditions
 from tidlcheck.rulebook.conditions import Condition
+from tidlcheck.severity import Severity
 from tidlcheck.targets.target import Target
 
 # In order. `graph` rows hold whatever lists and patterns say; `limit` rows need a variable input.
@@ -20,8 +22,7 @@ SUBJECTS: dict[str, type[ModelView]] = {
     "input": BoundaryView,
     "output": BoundaryView,
 }
-VERDICT_EFFECTS = ("cpu", "stop", "accept")
-SEVERITIES = ("error", "warning", "note")
+Decision = Literal["cpu", "stop", "accept"]
 PLACEHOLDER = re.compile(r"\{([\w.]+)(:limit)?\}")
 EVERY_OPERATOR = "*"
 FIRST_CONSTANT = "first-constant"
@@ -29,9 +30,10 @@ FIRST_CONSTANT = "first-constant"
 
 @dataclass(frozen=True)
 class Case:
-    """What a row does on some releases and chips."""
+    """What a row does on some releases and chips: it places the node, or it makes a finding."""
 
-    effect: str
+    decision: Decision | None
+    severity: Severity | None
     releases: frozenset[str]
     chips: tuple[str, ...]  # ids or sizes; none means all
     formats: tuple[str, ...]
@@ -97,7 +99,7 @@ class Row:
             value = (
                 test.limit(view) if test else conditions.find_fact(name, type(view)).compute(view)
             )
-        except UNKNOWABLE:
+        except Undetermined:
             return "unknown"
         if isinstance(value, list):
             value = [item for item in value if item != conditions.OMITTED]

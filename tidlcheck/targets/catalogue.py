@@ -1,13 +1,18 @@
-"""The catalogue of rule ids."""
+"""The catalogue of rule ids. rules/catalogue.toml explains the keys."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
+from typing import Literal
 
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
 from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.words import did_you_mean
+
+Subject = Literal["node", "operator", "tensor", "grouping", "subgraph", "model", "chip"]
+Doubt = Literal["nothing", "nodes", "report"]
+FixedAs = Literal["nodes", "pattern", "model"]
 
 
 @dataclass(frozen=True)
@@ -15,27 +20,39 @@ class Rule:
     id: str
     summary: str
     remedy: str
+    subject: Subject
     harmless: bool
+    chosen: bool
     crash: bool
+    stops: bool
     deniable: bool
+    doubts: Doubt
+    fixed_as: FixedAs
 
 
 @cache
 def catalogue() -> Mapping[str, Rule]:
-    rules = {}
-    for name, entry in rule_file("catalogue.toml").items():
-        fields = Fields(
-            entry, f"catalogue.toml, {name}", ("summary", "remedy", "harmless", "crash", "deniable")
-        )
-        rules[name] = Rule(
-            id=name,
-            summary=fields.get("summary", str),
-            remedy=fields.get("remedy", str),
-            harmless=fields.get("harmless", bool, False),
-            crash=fields.get("crash", bool, False),
-            deniable=fields.get("deniable", bool, False),
-        )
-    return rules
+    keys = [field.name for field in fields(Rule)]
+    return {
+        name: _rule(name, Fields(entry, f"catalogue.toml, {name}", keys))
+        for name, entry in rule_file("catalogue.toml").items()
+    }
+
+
+def _rule(name: str, entry: Fields) -> Rule:
+    return Rule(
+        id=name,
+        summary=entry.get("summary", str),
+        remedy=entry.get("remedy", str),
+        subject=entry.literal("subject", Subject),
+        harmless=entry.get("harmless", bool, False),
+        chosen=entry.get("chosen", bool, False),
+        crash=entry.get("crash", bool, False),
+        stops=entry.get("stops", bool, True),
+        deniable=entry.get("deniable", bool, False),
+        doubts=entry.literal("doubts", Doubt),
+        fixed_as=entry.literal("fixed_as", FixedAs),
+    )
 
 
 def find_rule(name: str) -> Rule:

@@ -14,6 +14,8 @@ META_ARCH_FILE = "object_detection:meta_layers_names_list"
 META_ARCH_TYPE = "object_detection:meta_arch_type"
 DENY_LISTS = ("deny_list", "deny_list:layer_type", "deny_list:layer_name")
 ALLOW_LIST = "allow_list:layer_name"
+OUTPUTS_16BIT = "advanced_options:output_feature_16bit_names_list"
+WEIGHTS_16BIT = "advanced_options:params_16bit_names_list"
 
 _LEADING_INTEGER = re.compile(r"\s*([+-]?\d{1,18})", re.ASCII)
 

@@ -14,6 +14,8 @@ from tidlcheck.words import listed
 _VERSION = re.compile(
     r"(?:tidl[ _-]*)?[vr]?(\d{1,2}(?:[._]\d{1,2}){1,3})", re.ASCII | re.IGNORECASE
 )
+# A release inherits how its predecessor behaves, but not what is known of it.
+_WITHOUT_EVIDENCE = {"evidence": "read", "basis": "an earlier release", "assumed": True}
 _CHOICES = {
     "evidence": ("recorded", "read"),
     "visiting_order": ("index", "breadth-first"),
@@ -37,7 +39,7 @@ class Release:
     opset_without_kernels: int  # its runtime loads it, but cannot run most of what it revised
     has_newer_rewrites: bool  # than those of the recorded release's runtime
     copies_shared_dq: bool
-    crashes_recorded: bool
+    has_recorded_crashes: bool  # those that the catalogue marks with `crash`
     dynamic_input_fails: bool
     meta_arch_types: list[int]
     visiting_order: str
@@ -73,7 +75,12 @@ def releases() -> Mapping[str, Release]:
         limits = entry.get("limits", dict, {})
         if record:
             Fields(limits, entry.where, record["limits"])
-        record = {**record, **changes, "limits": {**record.get("limits", {}), **limits}}
+        record = {
+            **record,
+            **_WITHOUT_EVIDENCE,
+            **changes,
+            "limits": {**record.get("limits", {}), **limits},
+        }
         merged = Fields(record, entry.where, kinds)
         for key, choices in _CHOICES.items():
             merged.choice(key, choices)

@@ -37,6 +37,19 @@ class Target:
     def limits(self) -> Mapping[str, int]:
         return {**self.release.limits, **self.team.limits}
 
+    @property
+    def evidence(self) -> str:
+        """Only the very build that was run counts as recorded."""
+        return self.release.evidence if self.version == self.release.version else "read"
+
+    @property
+    def basis(self) -> str:
+        """Where the rules come from, in words."""
+        release = self.release
+        if self.evidence != release.evidence:
+            return f"rules of {release.version}, assumed to hold for this build"
+        return f"rules {release.evidence} from {release.basis}"
+
     def on(self, release: Release) -> "Target":
         return replace(self, release=release, version=release.version)
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
 from tidlcheck.files import read_toml
+from tidlcheck.severity import SEVERITIES, Severity
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import Chip, find_chip
 from tidlcheck.targets.releases import Release, default_release, find_release, releases
@@ -21,12 +23,14 @@ class TeamRules:
     """The entries that hold for one chip and release; of two on one subject, the later wins."""
 
     limits: Mapping[str, int] = field(default_factory=dict)
-    severities: Mapping[str, str] = field(default_factory=dict)  # "off" among them
+    severities: Mapping[str, Severity] = field(default_factory=dict)
+    switched_off: frozenset[str] = frozenset()
     accepted: frozenset[str] = frozenset()  # operators, in lower case
     refused: Mapping[str, str] = field(default_factory=dict)  # operator: the team's reason
+    operators: tuple[str, ...] = ()  # as written, from every entry
 
     def is_off(self, rule: str) -> bool:
-        return self.severities.get(rule) == "off"
+        return rule in self.switched_off
 
 
 def limit_name(text: str) -> str:
@@ -52,7 +56,7 @@ def read_team_rules(path: Path, chip: Chip, release: Release) -> TeamRules:
     for entry in _entries(file, "rule", ("id", "severity")):
         with entry.errors_named():
             rule = find_rule(entry.get("id", str))
-            severity = entry.choice("severity", ("error", "warning", "note", "off"))
+            severity = entry.choice("severity", (*SEVERITIES, "off"))
             if _holds(entry, chip, release):
                 severities[rule.id] = severity
     for entry in _entries(file, "operator", ("name", "verdict")):
@@ -62,7 +66,9 @@ def read_team_rules(path: Path, chip: Chip, release: Release) -> TeamRules:
                 verdicts[op.strip().lower()] = verdict, entry.get("reason", str, "")
     return TeamRules(
         limits=limits,
-        severities=severities,
+        severities={rule: cast(Severity, s) for rule, s in severities.items() if s != "off"},
+        switched_off=frozenset(rule for rule, severity in severities.items() if severity == "off"),
+        operators=tuple(entry["name"].strip() for entry in file.many("operator", dict)),
         accepted=frozenset(op for op, (verdict, _) in verdicts.items() if verdict == "accept"),
         refused={op: reason for op, (verdict, reason) in verdicts.items() if verdict == "refuse"},
     )

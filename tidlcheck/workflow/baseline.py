@@ -1,18 +1,17 @@
 """A baseline: the findings that a team accepts. It counts operators, so renamed nodes still match."""
 
 import json
-import os
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tidlcheck.compare.baseline_entry import BaselineEntry
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
-from tidlcheck.files import read_bytes, write_text
-from tidlcheck.rulebook.rows import SEVERITIES
+from tidlcheck.files import locked, read_bytes, relative_path, write_text
+from tidlcheck.severity import SEVERITIES, Severity
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.releases import find_release
 from tidlcheck.words import first_line
@@ -27,8 +26,15 @@ def accepted_for(analysis: Analysis, path: Path) -> BaselineEntry | None:
 
 def write_baseline(path: Path, analyses: Iterable[Analysis]) -> None:
     """Entries for other models and targets stay, since a hook checks only the files that changed."""
-    entries = dict(_read(path)) if path.exists() else {}
-    entries.update((_key(analysis, path), BaselineEntry.of(analysis)) for analysis in analyses)
+    with locked(path):
+        _read.cache_clear()  # another run may have written it
+        entries = dict(_read(path)) if path.exists() else {}
+        entries.update((_key(analysis, path), BaselineEntry.of(analysis)) for analysis in analyses)
+        write_text(path, _as_json(entries))
+    _read.cache_clear()
+
+
+def _as_json(entries: Mapping[Key, BaselineEntry]) -> str:
     models = [
         {
             "path": model,
@@ -48,12 +54,11 @@ def write_baseline(path: Path, analyses: Iterable[Analysis]) -> None:
         }
         for (model, chip, release), entry in sorted(entries.items())
     ]
-    write_text(path, json.dumps({"version": VERSION, "models": models}, indent=2) + "\n")
-    _read.cache_clear()
+    return json.dumps({"version": VERSION, "models": models}, indent=2) + "\n"
 
 
 def _key(analysis: Analysis, path: Path) -> Key:
-    model = Path(os.path.relpath(analysis.path, path.parent)).as_posix()
+    model = relative_path(analysis.path, path.parent).as_posix()
     return model, analysis.target.chip.id, analysis.target.release.id
 
 
@@ -80,7 +85,7 @@ def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
     for entry in model.many("findings", dict):
         finding = Fields(entry, where, ("rule", "severity", "operators"))
         rule, counts = finding.get("rule", str), finding.get("operators", dict, {})
-        severities[rule] = finding.choice("severity", SEVERITIES)
+        severities[rule] = cast(Severity, finding.choice("severity", SEVERITIES))
         operators[rule] = {op: Fields(counts, where, counts).get(op, int) for op in counts}
     with model.errors_named():
         chip, release = find_chip(model.get("soc", str)), find_release(model.get("tidl", str))[0]

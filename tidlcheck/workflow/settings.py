@@ -10,7 +10,7 @@ from typing import Any
 
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
-from tidlcheck.files import read_toml
+from tidlcheck.files import read_toml, relative_path
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
@@ -33,7 +33,7 @@ class Settings:
     overrides: tuple[tuple[tuple[str, ...], Config], ...]
 
     def for_model(self, model: Path) -> Config:
-        relative = Path(os.path.relpath(model.absolute(), self.path.parent))
+        relative = relative_path(model, self.path.parent)
         config = self.common
         for patterns, override in self.overrides:
             if any(_matches(relative, pattern) for pattern in patterns):
@@ -108,7 +108,7 @@ def _config(table: Fields, folder: Path) -> Config:
     if "meta-arch-type" in table:
         options[META_ARCH_TYPE] = table.get("meta-arch-type", int)
     if prototxt := table.get("meta-arch", str, None) or options.get(META_ARCH_FILE):
-        options[META_ARCH_FILE] = os.path.relpath(folder / str(prototxt))
+        options[META_ARCH_FILE] = str(relative_path(folder / str(prototxt)))
     limits = Fields(
         table.get("limits", dict, {}), f"{table.where}, limits", table.get("limits", dict, {})
     )

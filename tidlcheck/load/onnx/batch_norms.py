@@ -1,28 +1,33 @@
-"""Folds BatchNormalization into large Convs, as the runtime would, but without the arithmetic.
+"""Folds BatchNormalization into large Convs, as the runtime would, but computes only the biases.
 
 The runtime would compute every new weight, and hold them all twice. No rule reads their values.
 """
 
 from collections import Counter
 
-from onnx import ModelProto, NodeProto, TensorProto
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 
-from tidlcheck.load.onnx import protos
+from tidlcheck.load.onnx import protos, stripped
 from tidlcheck.load.onnx.ort_disabled import fixed_constants
 
 _FIRST_OPSET_FOLDED = 7
+_EPSILON = 1e-5
 
 
-def without_batch_norms(source: ModelProto) -> ModelProto:
-    """A model for judging only. Any pair but the plainest is left to the runtime."""
+def without_batch_norms(source: ModelProto) -> tuple[ModelProto, set[str]]:
+    """A model for judging only, and its weights whose values are out of date.
+
+    Any pair but the plainest is left to the runtime.
+    """
     norms = {n.input[0]: n for n in source.graph.node if _is(n, "BatchNormalization", (5,))}
     if not norms or protos.opset_of(source) < _FIRST_OPSET_FOLDED:
-        return source
+        return source, set()
     model, constants = protos.copy_of(source), fixed_constants(source)
     graph = model.graph
     reads = Counter(name for n in graph.node for name in (*n.input, *protos.captured_by(n)))
     reads.update(output.name for output in graph.output)
-    folded = set()
+    folded, stale = set(), set()
     for conv in (n for n in graph.node if _is(n, "Conv", (2, 3)) and n.output[0] in norms):
         norm = norms[conv.output[0]]
         names = (*conv.input[1:], *norm.input[1:])
@@ -36,9 +41,30 @@ def without_batch_norms(source: ModelProto) -> ModelProto:
             and all(vector.dims == weight.dims[:1] for vector in vectors)
         ):
             folded.add(conv.output[0])
-            conv.input[2:], conv.output[0] = [norm.input[2]], norm.output[0]
+            stale.add(conv.input[1])
+            bias = _folded_bias(vectors, protos.attribute_of(norm, "epsilon", _EPSILON))
+            bias.name = f"ConvBnFusion_BN_B_{norm.input[2]}"
+            while bias.name in reads:
+                bias.name += "_"
+            reads[bias.name] = 1
+            graph.initializer.append(bias)
+            conv.input[2:], conv.output[0] = [bias.name], norm.output[0]
     protos.replace_all(graph.node, [n for n in graph.node if folded.isdisjoint(n.input)])
-    return model
+    return model, stale
+
+
+def _folded_bias(vectors: list[TensorProto], epsilon: float) -> TensorProto:
+    """From the Conv's own bias, if it has one, and the scale, bias, mean and variance."""
+    arrays = [array for array in map(protos.values_of, vectors) if array is not None]
+    if len(arrays) < len(vectors):
+        bias = TensorProto(dims=vectors[0].dims, data_type=TensorProto.FLOAT)
+        stripped.make_placeholder(bias, key="")
+        return bias
+    *own, scale, shift, mean, variance = arrays
+    with np.errstate(all="ignore"):
+        return numpy_helper.from_array(
+            (sum(own) - mean) * scale / np.sqrt(variance + epsilon) + shift
+        )
 
 
 def _is(node: NodeProto, op: str, input_counts: tuple[int, ...]) -> bool:

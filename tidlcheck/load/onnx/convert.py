@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Mapping
 from itertools import chain
 
-from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 from tidlcheck.graph import COPY_SUFFIX, Node, Shape, Tensor
 from tidlcheck.load.onnx import protos
+from tidlcheck.load.onnx.validation import checked_attributes, invalid_nodes
 from tidlcheck.load.onnx.weights import Weight
 
 
-def nodes_of(graph: GraphProto) -> tuple[Node, ...]:
-    return tuple(_node(index, node) for index, node in enumerate(graph.node))
+def nodes_of(model: ModelProto) -> tuple[Node, ...]:
+    invalid = invalid_nodes(model)
+    return tuple(_node(i, node, valid=i not in invalid) for i, node in enumerate(model.graph.node))
 
 
-def _node(index: int, node: NodeProto) -> Node:
+def _node(index: int, node: NodeProto, *, valid: bool) -> Node:
     first = node.output[0] if node.output else ""
     return Node(
         index=index,
@@ -25,13 +27,14 @@ def _node(index: int, node: NodeProto) -> Node:
         inputs=tuple(node.input),
         outputs=tuple(node.output),
         label=node.name or first,
-        attributes={attribute.name: protos.plain_value(attribute) for attribute in node.attribute},
+        attributes=checked_attributes(node),
+        valid=valid,
         captured=tuple(protos.captured_by(node)),
     )
 
 
 def tensors_of(
-    graph: GraphProto, inferred: GraphProto, weights: Mapping[str, Weight]
+    graph: GraphProto, inferred: GraphProto, data: Mapping[str, Weight | bytes]
 ) -> dict[str, Tensor]:
     """Every tensor of `graph`. `inferred` has the shapes that TIDL does not work out."""
     inputs = {info.name: info for info in graph.input}
@@ -70,10 +73,17 @@ def tensors_of(
             listings=len(entries),
             declared=_declared(inputs[name]) if name in inputs else None,
             stored=constant is not None,
-            data=None if constant is None else weights.get(name) or protos.values_of(constant),
+            data=data.get(name),
+            is_empty=0 in constant.dims
+            if constant
+            else truth is not None and _has_zero_size(truth),
             file_name=name,
         )
     return tensors
+
+
+def _has_zero_size(info: ValueInfoProto) -> bool:
+    return any(d.HasField("dim_value") and not d.dim_value for d in info.type.tensor_type.shape.dim)
 
 
 def _declared(info: ValueInfoProto) -> tuple[int | str, ...] | None:

@@ -43,16 +43,19 @@ _POOLED_ELEMENTS = 8
 _POOLED_TYPES = ("float16", "float32", "float64", "int32", "int64")
 
 
-def rewrite(source: ModelProto, scratch: Path, *, copy_shared_dq: bool) -> ModelProto | None:
-    """The rewritten model, or None if 1.15 would leave it as it is."""
-    saved = optimise_as_1_15(without_batch_norms(source), scratch, copy_shared_dq=copy_shared_dq)
+def rewrite(
+    source: ModelProto, scratch: Path, *, copy_shared_dq: bool
+) -> tuple[ModelProto | None, set[str]]:
+    """The rewritten model, or None if 1.15 would leave it as it is; and its outdated weights."""
+    model, stale = without_batch_norms(source)
+    saved = optimise_as_1_15(model, scratch, copy_shared_dq=copy_shared_dq)
     changed = _wiring(saved.graph) != _wiring(source.graph) or _reads_pooled_constant(source)
-    return saved if changed else None
+    return saved if changed else None, stale
 
 
 def newer_rewrites_apply(source: ModelProto, scratch: Path) -> bool:
     """Whether the installed runtime, left to itself, ends with other operators than 1.15."""
-    source = without_batch_norms(source)
+    source, _ = without_batch_norms(source)
     free = protos.copy_of(source)
     disguised = _disguise(free.graph)
     free = optimise(free, (), scratch)

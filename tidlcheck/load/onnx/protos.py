@@ -11,13 +11,15 @@ from onnx import (
     GraphProto,
     ModelProto,
     NodeProto,
+    SparseTensorProto,
     TensorProto,
     ValueInfoProto,
     helper,
     numpy_helper,
 )
 
-from tidlcheck.graph import Shape
+from tidlcheck.errors import ModelError
+from tidlcheck.graph import Shape, bits_of
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
 _TYPE_NAMES = {code: name.lower() for name, code in TensorProto.DataType.items() if code}
@@ -62,10 +64,7 @@ def fed_inputs(graph: GraphProto) -> list[ValueInfoProto]:
 
 
 def byte_size(tensor: TensorProto) -> int:
-    bits = 4 if "4" in (type_name(tensor.data_type) or "").replace("64", "") else None
-    if tensor.data_type in (TensorProto.FLOAT8E4M3FN, TensorProto.FLOAT8E4M3FNUZ) or bits is None:
-        bits = 8 * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
-    return (prod(tensor.dims) * bits + 7) // 8
+    return (prod(tensor.dims) * bits_of(type_name(tensor.data_type) or "") + 7) // 8
 
 
 def values_of(tensor: TensorProto) -> NDArray[Any] | None:
@@ -76,6 +75,43 @@ def values_of(tensor: TensorProto) -> NDArray[Any] | None:
         return numpy_helper.to_array(tensor)
     except ValueError:  # the data does not fill the shape
         return None
+
+
+def raw_data_of(tensor: TensorProto) -> bytes:
+    if tensor.raw_data:
+        return tensor.raw_data
+    try:
+        return numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
+    except ValueError as error:
+        raise ModelError(f"the data of {tensor.name!r} does not fill its shape") from error
+
+
+def densified(sparse: SparseTensorProto) -> TensorProto:
+    """The same values as a dense tensor; one without data if they cannot be read."""
+    dense = TensorProto(
+        name=sparse.values.name, dims=sparse.dims, data_type=sparse.values.data_type
+    )
+    values, places = values_of(sparse.values), values_of(sparse.indices)
+    if values is None or places is None:
+        return dense
+    array = np.zeros(sparse.dims, values.dtype)
+    try:
+        if places.ndim == 2:
+            array[tuple(places.T)] = values
+        else:
+            array.reshape(-1)[places] = values
+    except (IndexError, ValueError) as error:
+        raise ModelError(
+            f"the indices of the sparse tensor {dense.name!r} do not fit it"
+        ) from error
+    return numpy_helper.from_array(array, dense.name)
+
+
+def sparse_tensors(model: ModelProto) -> Iterator[SparseTensorProto]:
+    for graph in all_graphs(model.graph):
+        yield from graph.sparse_initializer
+        attributes = (attribute for node in graph.node for attribute in node.attribute)
+        yield from (a.sparse_tensor for a in attributes if a.HasField("sparse_tensor"))
 
 
 def bodies(node: NodeProto) -> Iterator[GraphProto]:
@@ -131,8 +167,7 @@ def constant_of(node: NodeProto) -> TensorProto | None:
     if attribute.name == "value":
         tensor.CopyFrom(attribute.t)
     elif attribute.name == "sparse_value":
-        sparse = attribute.sparse_tensor
-        tensor = TensorProto(dims=sparse.dims, data_type=sparse.values.data_type)
+        tensor = densified(attribute.sparse_tensor)
     elif attribute.type in _CONSTANT_FORMS:
         value = helper.get_attribute_value(attribute)
         tensor = numpy_helper.from_array(np.array(value, _CONSTANT_FORMS[attribute.type]))

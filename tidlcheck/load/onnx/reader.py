@@ -7,8 +7,10 @@ from onnx import GraphProto, ModelProto, defs
 
 from tidlcheck.graph import Caveat, Graph
 from tidlcheck.load.onnx import convert, protos, shapes, stripped
+from tidlcheck.load.onnx.folding import true_values, with_true_operands
 from tidlcheck.load.onnx.ort_disabled import load_unoptimised
 from tidlcheck.load.onnx.stripped import StrippedModel
+from tidlcheck.load.onnx.validation import checked_attributes
 from tidlcheck.load.onnx.weights import Weight
 from tidlcheck.load.request import Request
 from tidlcheck.targets.rule_files import table
@@ -28,16 +30,22 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
     if unknown := _unknown_operators(model):
         text = f"ONNX Runtime knows no {listed(unknown, 'or')}, and so cannot load the model."
         caveats.append(Caveat("model.unknown-operator", text, "error"))
-    loads = request.optimise and not unknown
-    rewritten = _rewrite(model, request, scratch, caveats) if loads else None
+    for node in model.graph.node:
+        checked_attributes(node)  # before the runtime or our own passes act on them
+    weights, rewritten, invented = _weights_by_name(file), None, set[str]()
+    if request.optimise and not unknown:
+        folding = with_true_operands(model, weights, scratch)
+        rewritten, invented = _rewrite(folding.model, request, scratch, caveats)
+        invented = invented | folding.invented if rewritten else set()
+        if folding.misleads:
+            text = "Constants are computed from weights that are missing or too large to read."
+            caveats.append(Caveat("model.values-missing", text))
     seen = rewritten or load_unoptimised(model, copy_shared_dq=request.copy_shared_dq)
-    weights = _weights_by_name(file)
-    if rewritten:
-        weights = _folded_values(rewritten, weights, scratch)
+    values = true_values(seen.graph, model.graph, weights, invented, scratch)
     return Graph(
         format="onnx",
-        nodes=convert.nodes_of(seen.graph),
-        tensors=convert.tensors_of(seen.graph, _with_true_shapes(seen), weights),
+        nodes=convert.nodes_of(seen),
+        tensors=convert.tensors_of(seen.graph, _with_true_shapes(seen), values),
         inputs=tuple(info.name for info in seen.graph.input if info.name),
         outputs=tuple(info.name for info in seen.graph.output),
         opset=protos.opset_of(model),
@@ -60,9 +68,10 @@ def _unknown_operators(model: ModelProto) -> list[str]:
 
 def _rewrite(
     model: ModelProto, request: Request, scratch: Path, caveats: list[Caveat]
-) -> ModelProto | None:
+) -> tuple[ModelProto | None, set[str]]:
+    """The rewritten model if there is one, and its weights whose values are out of date."""
     from tidlcheck.load.onnx import ort_basic  # onnxruntime is slow to import
-    from tidlcheck.load.onnx.session import RuntimeRefused
+    from tidlcheck.load.onnx.runtime import RuntimeRefused
 
     obstacle = ort_basic.obstacle(model)
     if obstacle is None:
@@ -80,26 +89,13 @@ def _rewrite(
             return rewritten
     text = f"{obstacle}, so the graph is judged without ONNX Runtime's rewrites."
     caveats.append(Caveat("model.rewrites-unknown", text))
-    return None
+    return None, set()
 
 
 def _weights_by_name(file: StrippedModel) -> dict[str, Weight]:
     constants = protos.constants_of(file.model.graph).items()
     keys = {name: stripped.weight_key(tensor) for name, tensor in constants}
     return {name: file.weights[key] for name, key in keys.items() if key and key in file.weights}
-
-
-def _folded_values(
-    rewritten: ModelProto, weights: dict[str, Weight], scratch: Path
-) -> dict[str, Weight]:
-    """Fetch the large folded constants that a rule reads, while the runtime's file is there."""
-    asked = {node.input[0] for node in rewritten.graph.node if node.op_type == "ScatterND"}
-    for tensor in rewritten.graph.initializer:
-        if tensor.name in asked - weights.keys() and tensor.external_data:
-            weight = stripped.locate(tensor, scratch / stripped.SAVED)
-            if weight and weight.header is None:
-                tensor.CopyFrom(weight.tensor())
-    return weights
 
 
 def _with_true_shapes(model: ModelProto) -> GraphProto:

@@ -1,9 +1,10 @@
 """An ONNX model without its large weights."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, TensorProto
@@ -70,7 +71,7 @@ def read(path: Path) -> StrippedModel:
         weight = locate(tensor, path)
         files.add(weight.path if weight else path)
         if weight is None:
-            location = str(_place(tensor).get("location", ""))
+            location = str(location_of(tensor))
             missing[location] = missing.get(location, False) or small
         elif small:
             tensor.CopyFrom(weight.tensor())
@@ -79,6 +80,7 @@ def read(path: Path) -> StrippedModel:
         if weight:
             weights[key] = weight
         make_placeholder(tensor, key)
+    _check_sparse_tensors(model)
     return StrippedModel(model, weights, _missing_data(missing), frozenset(files - {path}))
 
 
@@ -86,14 +88,20 @@ def _place(tensor: TensorProto) -> Mapping[str, str]:
     return {entry.key: entry.value for entry in tensor.external_data}
 
 
+def location_of(tensor: TensorProto) -> str:
+    return _place(tensor).get("location", "")
+
+
 def locate(tensor: TensorProto, model_path: Path) -> Weight | None:
     """Where an external tensor's data lies; None if it is not there."""
     place = _place(tensor)
     location = place.get("location", "")
     try:
+        if not isinstance(location, str) or "\0" in location:
+            raise ValueError("the location is no path")
         offset, length = int(place.get("offset", 0)), int(place.get("length", 0))
         path = model_path if location == wire.IN_MODEL_FILE else _data_file(location, model_path)
-    except (ValueError, TypeError) as error:
+    except ValueError as error:
         raise ModelError(f"the external data of {tensor.name!r} is described wrongly") from error
     if location != wire.IN_MODEL_FILE:
         length = protos.byte_size(tensor)
@@ -106,12 +114,11 @@ def locate(tensor: TensorProto, model_path: Path) -> Weight | None:
 
 
 def _data_file(location: str, model_path: Path) -> Path:
-    path = (model_path.parent / location).resolve()
-    # A download cache links the model and its data into one other folder.
-    folders = (model_path.parent.resolve(), model_path.resolve().parent)
-    if not any(path.is_relative_to(folder) for folder in folders):
+    """The model may not name a place outside its folder. A link there is the user's own doing."""
+    relative = os.path.normpath(location.replace("\\", "/"))
+    if PureWindowsPath(relative).anchor or Path(relative).parts[:1] == (os.pardir,):
         raise ModelError(f"its external data {location!r} lies outside the model's folder")
-    return path
+    return model_path.parent / relative
 
 
 def _missing_data(missing: Mapping[str, bool]) -> tuple[Caveat, ...]:
@@ -129,6 +136,20 @@ def _check_tensor(tensor: TensorProto) -> None:
     sound = len(tensor.dims) <= bounds.MAX_RANK and min(tensor.dims, default=0) >= 0
     if not sound or prod(tensor.dims) >= 1 << 48 or not protos.type_name(tensor.data_type):
         raise ModelError(f"the stored tensor {tensor.name!r} has an impossible shape or type")
+
+
+def _check_sparse_tensors(model: ModelProto) -> None:
+    """They are made dense, as ONNX Runtime makes them, and a small file can declare any size."""
+    size = 0
+    for sparse in protos.sparse_tensors(model):
+        dense = TensorProto(
+            name=sparse.values.name, dims=sparse.dims, data_type=sparse.values.data_type
+        )
+        _check_tensor(dense)
+        size += protos.byte_size(dense)
+    if size > bounds.MAX_STRUCTURE_BYTES:
+        limit = bounds.MAX_STRUCTURE_BYTES // bounds.MIB
+        raise ModelError(f"made dense, its sparse tensors are larger than {limit} MiB")
 
 
 def _check_structure(graph: GraphProto, depth: int) -> None:

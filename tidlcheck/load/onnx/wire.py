@@ -6,6 +6,7 @@ everything else as it is, and hands the small remainder to protobuf.
 
 from collections.abc import Iterator
 from math import prod
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
@@ -22,6 +23,7 @@ _INDEX_BYTES = 4 * bounds.MIB
 # The external_data location of a tensor whose values were left in the model file.
 IN_MODEL_FILE = "<model file>"
 
+_PAGE = 4096
 _WORTH_OPENING = 4096
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _DATA_FIELDS = frozenset({4, 5, 7, 9, 10, 11})
@@ -139,3 +141,12 @@ def _encode(number: int) -> bytes:
         encoded.append(number & 0x7F | 0x80)
         number >>= 7
     return bytes([*encoded, number])
+
+
+def append_aligned(path: Path, data: bytes) -> int:
+    """Add a tensor's data to a file, at an offset that the runtime can map, and give that offset."""
+    with path.open("ab") as file:
+        file.write(bytes(-file.tell() % _PAGE))
+        offset = file.tell()
+        file.write(data)
+    return offset

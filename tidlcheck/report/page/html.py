@@ -21,9 +21,8 @@ from tidlcheck.workflow.outcome import Outcome
 
 def render(outcome: Outcome) -> str:
     analysis = outcome.analysis
-    drawing = Drawing(analysis)
-    runs = [box for box in drawing.boxes if len(box.nodes) > 1]
-    pictures = drawn([drawing.whole(with_legend=False), *map(drawing.opened, runs)], analysis)
+    drawing, pictures = drawn(analysis, _sources)
+    runs = [box for box in drawing.boxes if box.is_run]
     run_of = {node.index: box.id for box in runs for node in box.nodes}
     data = {
         "path": analysis.path,
@@ -48,6 +47,11 @@ def render(outcome: Outcome) -> str:
             for name, svg in zip(names, pictures, strict=True)
         ),
     )
+
+
+def _sources(drawing: Drawing) -> list[str]:
+    runs = (box for box in drawing.boxes if box.is_run)
+    return [drawing.whole(with_legend=False), *map(drawing.opened, runs)]
 
 
 def _all_printable(value: Any) -> Any:

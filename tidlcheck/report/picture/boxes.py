@@ -21,8 +21,12 @@ class Box:
     nodes: tuple[Node, ...]
 
     @property
+    def is_run(self) -> bool:
+        return len(self.nodes) > 1
+
+    @property
     def id(self) -> str:
-        return f"{'run' if len(self.nodes) > 1 else 'node'}{self.nodes[0].index}"
+        return f"{'run' if self.is_run else 'node'}{self.nodes[0].index}"
 
 
 class Folding:
@@ -69,13 +73,19 @@ class Folding:
                 return boxes
         return self._fold(set(), side)
 
+    def by_side(self) -> list[Box]:
+        sides: dict[int | None, list[Node]] = {}
+        for node in self._graph.in_flow_order:
+            sides.setdefault(self._analysis.subgraph_of(node), []).append(node)
+        return [Box(tuple(nodes)) for nodes in sides.values()]
+
     def _fold(self, alone: set[int], kind_of: Callable[[Node], Hashable]) -> list[Box]:
-        """Nodes of one kind fold if as many changes of kind lie before them; no cycle can arise."""
+        """Fold nodes of one kind that follow equally many changes of kind, so that no cycle arises."""
         graph = self._graph
         kinds = [node if node.index in alone else kind_of(node) for node in graph.nodes]
         depths = [0] * len(kinds)
         for node in graph.in_flow_order:
-            feeders = graph.dag.predecessors(node.index)
+            feeders = graph.predecessors[node.index]
             steps = (depths[feeder] + (kinds[feeder] != kinds[node.index]) for feeder in feeders)
             depths[node.index] = max(steps, default=0)
         for node in reversed(graph.in_flow_order):  # a weight's own nodes go with what reads them

@@ -12,6 +12,8 @@ from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Node
 from tidlcheck.report import phrases
 from tidlcheck.report.picture.boxes import Box, Folding
+from tidlcheck.report.picture.edges import too_costly
+from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.words import counted, dims, printable, shortened, some
 
 # TI's colours for subgraphs 0 to 15, and for the CPU.
@@ -51,21 +53,43 @@ def _ink(fill: str) -> str:
     return "black" if 0.299 * red + 0.587 * green + 0.114 * blue > 135 else "white"
 
 
+def _remark_on(left_out: int) -> list[str]:
+    return (
+        [f"<B>Simplified: {counted(left_out, 'long connection')} left out.</B>"] if left_out else []
+    )
+
+
+def _labelled(dot: graphviz.Digraph, rows: Sequence[str]) -> str:
+    if rows:
+        cells = "".join(f'<TR><TD ALIGN="LEFT">{row}</TD></TR>' for row in (*rows, " "))
+        table = f'<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="1">{cells}</TABLE>'
+        dot.attr(label=f'<<FONT POINT-SIZE="10">{table}</FONT>>', labelloc="t")
+    return str(dot.source)
+
+
 class Drawing:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, *, outline: bool = False) -> None:
+        """An `outline` has one box for each subgraph and one for the CPU, so it is always quick."""
         self._analysis, self._graph = analysis, analysis.graph
-        self._folding = Folding(analysis)
-        self.boxes = self._folding.boxes()
+        self._folding, self._outline = Folding(analysis), outline
+        self.boxes = self._folding.by_side() if outline else self._folding.boxes()
 
     def whole(self, *, with_legend: bool) -> str:
         dot = self._draw(self.boxes)
-        if with_legend:
-            dot.attr(label=self._legend(), labelloc="t")
-        return str(dot.source)
+        left_out = self._add_edges(dot, self.boxes)
+        remarks = _remark_on(left_out)
+        if self._outline:
+            remarks.append("The graph is too tangled to lay out, so only its outline is drawn.")
+        return _labelled(dot, [*self._legend(), *remarks] if with_legend else remarks)
 
     def opened(self, run: Box) -> str:
         """The nodes of one folded run."""
-        return str(self._draw([Box((node,)) for node in run.nodes]).source)
+        boxes = [Box((node,)) for node in run.nodes]
+        dot = self._draw(boxes)
+        if self._outline:
+            dot.attr(layout="osage")  # rows of boxes, in linear time
+            return _labelled(dot, ["The connections are left out."])
+        return _labelled(dot, _remark_on(self._add_edges(dot, boxes)))
 
     def _draw(self, boxes: Sequence[Box]) -> graphviz.Digraph:
         dot = graphviz.Digraph(
@@ -106,7 +130,6 @@ class Drawing:
                 cluster.attr(style="rounded", penwidth="2", color=_colour(index))
                 for box in members:
                     self._add_box(cluster, box)
-        self._add_edges(dot, boxes)
         return dot
 
     def _add_box(self, dot: graphviz.Digraph, box: Box) -> None:
@@ -120,9 +143,9 @@ class Drawing:
             look["style"] = "filled"
         if findings and findings[0].severity != "note":
             look |= {"color": _MARKS[findings[0].severity], "penwidth": "3"}
-        if len(box.nodes) > 1:
+        if box.is_run:
             look |= {"shape": "box3d", "style": "filled"}
-        lines = self._run_lines(box) if len(box.nodes) > 1 else self._node_lines(first, findings)
+        lines = self._run_lines(box) if box.is_run else self._node_lines(first, findings)
         lines[0] = ("CPU  " if subgraph is None else "") + lines[0]
         lines[0] += (
             " (uncertain)"
@@ -142,7 +165,11 @@ class Drawing:
             lines[0] += f"  {shortened(node.label, 28)}"
         reasons = self._analysis.partition.verdicts[node.index].reasons
         own_cause = reasons and any(finding.rule == reasons[0].rule for finding in findings)
-        if own_cause and not reasons[0].rule.startswith(("partition.", "shape.unknown", "op.")):
+        if own_cause and catalogue()[reasons[0].rule].subject not in (
+            "grouping",
+            "tensor",
+            "operator",
+        ):
             lines += textwrap.wrap(reasons[0].text.partition(";")[0].rstrip("."), 44, max_lines=2)
         if stages := self._analysis.stages.get(node.index):
             lines.append("in stages: " + ", ".join(f"{stage:g}x" for stage in stages))
@@ -169,7 +196,8 @@ class Drawing:
             *(f"Info : {shortened(reason.text, 600)}" for reason in reasons[:1]),
         ]
 
-    def _add_edges(self, dot: graphviz.Digraph, boxes: Sequence[Box]) -> None:
+    def _add_edges(self, dot: graphviz.Digraph, boxes: Sequence[Box]) -> int:
+        """Gives the number of edges that were left out."""
         graph, side = self._graph, self._analysis.subgraph_of
         box_of = {node.index: box for box in boxes for node in box.nodes}
         edges: dict[tuple[str, str], dict[str, str]] = {}  # with the shapes that cross on each
@@ -186,7 +214,10 @@ class Drawing:
                         shapes[name] = dims(graph.tensors[name].shape)
             for name in (name for name in node.outputs if name in graph.output_set):
                 edges.setdefault((sink, self._end(dot, "Output", name, ends)), {})
+        left_out = set() if self._outline else too_costly(edges)
         for (source, sink), shapes in edges.items():
+            if (source, sink) in left_out:
+                continue
             if shapes and len(boxes) <= _QUICK_LAYOUT_ABOVE:
                 label = _plain(" " + some(list(shapes.values()), 2))
                 dot.edge(
@@ -199,6 +230,7 @@ class Drawing:
                 )
             else:
                 dot.edge(source, sink, style="dashed" if shapes else None)
+        return len(left_out)
 
     def _end(self, dot: graphviz.Digraph, kind: str, name: str, ends: dict[str, str]) -> str:
         """The black box of an input or an output; past the first dozen, they share one."""
@@ -214,7 +246,7 @@ class Drawing:
             dot.node(ends[name], label, fillcolor="black", fontcolor="white", id=ends[name])
         return ends[name]
 
-    def _legend(self) -> str:
+    def _legend(self) -> list[str]:
         analysis = self._analysis
         rows = [
             f'<B><FONT POINT-SIZE="14">{_markup(shortened(analysis.path, 80))}</FONT></B>',
@@ -231,8 +263,4 @@ class Drawing:
             "<I>Rounded, in a frame: a C7x subgraph. Grey and square: on the CPU. Stacked: a folded run.</I>",
             "<I>Dashed: data crosses between the C7x and the CPU. Thick outline: a finding.</I>",
         ]
-        cells = "".join(f'<TR><TD ALIGN="LEFT">{row}</TD></TR>' for row in rows)
-        table = (
-            f'<TABLE BORDER="0" CELLPADDING="1" CELLSPACING="1">{cells}<TR><TD> </TD></TR></TABLE>'
-        )
-        return f'<<FONT POINT-SIZE="10">{table}</FONT>>'
+        return rows

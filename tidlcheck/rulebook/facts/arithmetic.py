@@ -4,7 +4,7 @@ import math
 import struct
 
 from tidlcheck.graph import Shape
-from tidlcheck.nodes.operands import span
+from tidlcheck.nodes.operands import entry, span
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.words import dims
@@ -19,71 +19,60 @@ def _is_row(shape: Shape, length: int) -> bool:
     return shape in ((length,), (1, length))
 
 
-@fact
+@fact("the rank of the constant operand, or of B")
 def weight_rank(node: NodeView) -> int:
-    """The rank of the constant operand, or of B."""
-    return len((node.constants[0] if node.constants else node.input(1)).shape)
+    return len((node.constant(0) if node.constants else node.input(1)).shape)
 
 
-@fact
+@fact("the second constant's shape")
 def bias_shape(node: NodeView) -> str:
-    """The second constant's shape."""
-    return dims(node.constants[1].shape)
+    return dims(node.constant(1).shape)
 
 
-@fact
+@fact("the second constant is one row, as wide as the output")
 def bias_fits_output(node: NodeView) -> bool:
-    """The second constant is one row, as wide as the output."""
-    return _is_row(node.constants[1].shape or (1,), node.output_shape[-1])
+    return _is_row(node.constant(1).shape or (1,), entry(node.output_shape, -1))
 
 
-@fact
+@fact("the bias is one row, as long as B's first dimension")
 def bias_fits_weight_rows(node: NodeView) -> bool:
-    """The bias is one row, as long as B's first dimension."""
-    return _is_row(node.constants[1].shape, node.input(1).size(0))
+    return _is_row(node.constant(1).shape, node.input(1).size(0))
 
 
-@fact
+@fact("alpha and beta")
 def gemm_factors(node: NodeView) -> tuple[float, float]:
-    """Alpha and beta."""
     return node.attribute("alpha", 1), node.attribute("beta", 1)
 
 
-@fact
+@fact("the number of output rows")
 def output_rows(node: NodeView) -> int:
-    """The number of output rows."""
-    return node.output_shape[0]
+    return entry(node.output_shape, 0)
 
 
-@fact
+@fact("the input's width times the output's")
 def dense_size(node: NodeView) -> int:
-    """The input's width times the output's."""
-    return node.input(0).size(-1) * node.output_shape[-1]
+    return node.input(0).size(-1) * entry(node.output_shape, -1)
 
 
-@fact
+@fact("the bias is variable")
 def computed_bias(node: NodeView) -> bool:
-    """The bias is variable."""
     variables = node.variables
     return len(variables) == 3 or (len(variables) == 2 and len(variables[1].shape) == 1)
 
 
-@fact
+@fact("the input is 1 in every dimension but the batch and, at rank 4, the channels")
 def flat_input(node: NodeView) -> bool:
-    """The input is 1 in every dimension but the batch and, at rank 4, the channels."""
     return all(size == 1 for size in node.x.shape[1:3])
 
 
-@fact
+@fact("the constant's shape")
 def constant_shape(node: NodeView) -> str:
-    """The constant's shape."""
-    return dims(node.constants[0].shape)
+    return dims(node.constant(0).shape)
 
 
-@fact
+@fact("it has a constant with at most one dimension above 1")
 def plain_constant_operand(node: NodeView) -> bool:
-    """It has a constant with at most one dimension above 1."""
-    return bool(node.constants) and len(_wide(node.constants[0].shape)) <= 1
+    return bool(node.constants) and len(_wide(node.constant(0).shape)) <= 1
 
 
 def _matches_channels(node: NodeView, length: int) -> bool:
@@ -92,10 +81,9 @@ def _matches_channels(node: NodeView, length: int) -> bool:
     return rank >= 3 and node.x.size(-1 if channels_last else -3) == length
 
 
-@fact
+@fact("the constant is a vector that TIDL lays along the channels, and does not match them")
 def constant_misses_channels(node: NodeView) -> bool:
-    """The constant is a vector that TIDL lays along the channels, and does not match them."""
-    shape = node.constants[0].shape if node.constants else ()
+    shape = node.constant(0).shape if node.constants else ()
     if node.graph.format == "tflite" and len(shape) == 3:  # an out-of-range read, but a stable one
         return shape[:2] == (1, 1)
     wide = _wide(shape)
@@ -106,10 +94,9 @@ def constant_misses_channels(node: NodeView) -> bool:
     return not _matches_channels(node, shape[wide[0]])
 
 
-@fact
+@fact("there is one slope, or one for each channel")
 def slope_fits(node: NodeView) -> bool:
-    """There is one slope, or one for each channel."""
-    shape = node.constants[0].shape
+    shape = node.constant(0).shape
     return not _wide(shape) or (_wide(shape) == [-3] and _matches_channels(node, shape[-3]))
 
 
@@ -123,52 +110,44 @@ def _clip_bound(node: NodeView, name: str, position: int, open_end: float) -> fl
     return float(value)
 
 
-@fact
+@fact("the minimum")
 def clip_min(node: NodeView) -> float:
-    """The minimum."""
     return _clip_bound(node, "min", 1, -math.inf)
 
 
-@fact
+@fact("the maximum")
 def clip_max(node: NodeView) -> float:
-    """The maximum."""
     return _clip_bound(node, "max", 2, math.inf)
 
 
-@fact
+@fact("a Div or Mul feeds it and an Add reads it")
 def in_gelu(node: NodeView) -> bool:
-    """A Div or Mul feeds it and an Add reads it."""
     fed = any(feeder.op in ("Div", "Mul") for feeder in node.graph.feeders(node.node))
     return fed and any(reader.op == "Add" for reader in node.graph.readers(node.node))
 
 
-@fact
+@fact("it is part of a spelled-out LayerNorm")
 def in_layernorm(node: NodeView) -> bool:
-    """It is part of a spelled-out LayerNorm."""
     return node.node.index in node.context.placement.layernorm_parts
 
 
-@fact
+@fact("it has one value for each channel")
 def one_per_channel(node: NodeView) -> bool:
-    """It has one value for each channel."""
     channels = node.x.size(1) if len(node.x.shape) > 1 else 1
     return node.operand.source is not None and node.operand.source.shape == (channels,)
 
 
-@fact
+@fact("it is a vector, as TIDL counts from the front")
 def leads_with_ones(node: NodeView) -> bool:
-    """It is a vector, as TIDL counts from the front."""
     shape = node.operand.shape
     return all(size == 1 for size in shape[: max(0, span(shape) - 1)])
 
 
-@fact
+@fact("the number of groups")
 def groups(node: NodeView) -> int:
-    """The number of groups."""
     return int(node.attribute("num_groups", 0))
 
 
-@fact
+@fact("the number of later dimensions that exceed 1")
 def wide_dimensions(node: NodeView) -> int:
-    """The number of later dimensions that exceed 1."""
     return len(_wide(node.x.sizes(slice(1, None))))

@@ -1,154 +1,89 @@
 """Facts about kernels and convolutions, in NCHW for ONNX and NHWC for TFLite."""
 
 from tidlcheck.graph import Shape
-from tidlcheck.nodes.operands import DEQUANTIZE
+from tidlcheck.nodes.kernel import (
+    HEIGHT,
+    SAME,
+    WIDTH,
+    auto_pad,
+    depthwise,
+    dilation_pair,
+    extent,
+    kernel_sides,
+    side,
+    stride_pair,
+    weight_dims,
+    written_pad,
+)
+from tidlcheck.nodes.operands import DEQUANTIZE, entry
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import by, fact
 from tidlcheck.words import dims
 
-SAME = ("SAME_UPPER", "SAME_LOWER", "SAME")
-HEIGHT, WIDTH = 0, 1
+fact("the kernel's sides")(kernel_sides)
+fact("TIDL takes it for depthwise")(depthwise)
 
 
-def _weight(node: NodeView) -> Shape:
-    weight = node.input(1)
-    return (weight.source.shape or ()) if weight.source else weight.sizes()
-
-
-def _pair(node: NodeView, onnx_name: str, tflite_pattern: str) -> tuple[int, int]:
-    if node.graph.format == "tflite":
-        height, width = (node.attribute(tflite_pattern.format(axis), 1) for axis in "hw")
-    else:
-        height, width = node.attribute(onnx_name, (1, 1))[:2]
-    return height, width
-
-
-def stride_pair(node: NodeView) -> tuple[int, int]:
-    return _pair(node, "strides", "stride_{}")
-
-
-def dilation_pair(node: NodeView) -> tuple[int, int]:
-    return _pair(node, "dilations", "dilation_{}_factor")
-
-
-def extent(node: NodeView, axis: int) -> int:
-    """The kernel's side with its dilation."""
-    return (kernel_sides(node)[axis] - 1) * dilation_pair(node)[axis] + 1
-
-
-def auto_pad(node: NodeView) -> str:
-    return str(node.attribute("padding" if node.graph.format == "tflite" else "auto_pad", "NOTSET"))
-
-
-def side(node: NodeView, axis: int) -> int:
-    """The input's height or width."""
-    return node.x.size(1 + axis if node.graph.format == "tflite" else axis - 2)
-
-
-def written_pad(node: NodeView, axis: int) -> int:
-    """The larger side. TIDL reads the first four entries, whatever the rank."""
-    pads = node.attribute("pads", (0, 0, 0, 0))
-    return int(max(pads[axis], pads[axis + 2]))
-
-
-@fact
-def kernel_sides(node: NodeView) -> tuple[int, int]:
-    """The kernel's sides."""
-    if "filter_height" in node.node.attributes:
-        return node.attribute("filter_height"), node.attribute("filter_width")
-    if node.graph.format == "tflite":
-        height, width = _weight(node)[1:3]
-    elif node.node.op in ("Conv", "DeformConv") or "kernel_shape" not in node.node.attributes:
-        height, width = _weight(node)[2:4]
-    else:
-        height, width = node.attribute("kernel_shape")[:2]
-    return height, width
-
-
-@fact
+@fact("the kernel")
 def kernel(node: NodeView) -> str:
-    """The kernel."""
     return by(*kernel_sides(node))
 
 
-@fact
+@fact("the kernel's shorter side")
 def shorter_kernel_side(node: NodeView) -> int:
-    """The kernel's shorter side."""
     return min(kernel_sides(node))
 
 
-@fact
+@fact("the stride")
 def strides(node: NodeView) -> str:
-    """The stride."""
     return by(*stride_pair(node))
 
 
-@fact
+@fact("the two strides are equal")
 def strides_equal(node: NodeView) -> bool:
-    """The two strides are equal."""
     return len(set(stride_pair(node))) == 1
 
 
-@fact
+@fact("the dilation")
 def dilations(node: NodeView) -> str:
-    """The dilation."""
     return by(*dilation_pair(node))
 
 
-@fact
+@fact("it is dilated")
 def dilated(node: NodeView) -> bool:
-    """It is dilated."""
     return dilation_pair(node) != (1, 1)
 
 
-@fact
+@fact("the input's width")
 def width(node: NodeView) -> int:
-    """The input's width."""
     return side(node, WIDTH)
 
 
-@fact
+@fact("the weight's shape")
 def weight_shape(node: NodeView) -> str:
-    """The weight's shape."""
-    return dims(_weight(node))
+    return dims(weight_dims(node))
 
 
-@fact
+@fact("the attribute kernel_shape has a height and a width, and only 1s after them")
 def kernel_shape_is_planar(node: NodeView) -> bool:
-    """The attribute kernel_shape has a height and a width, and only 1s after them."""
     sizes = node.attribute("kernel_shape", (1, 1))
     return len(sizes) != 1 and all(size == 1 for size in sizes[2:])
 
 
-@fact
+@fact("the weight is not 1-D, and kernel_shape has at most two entries")
 def kernel_is_2d(node: NodeView) -> bool:
-    """The weight is not 1-D, and kernel_shape has at most two entries."""
-    return len(_weight(node)) != 3 and len(node.attribute("kernel_shape", ())) <= 2
+    return len(weight_dims(node)) != 3 and len(node.attribute("kernel_shape", ())) <= 2
 
 
-@fact
+@fact("the attribute kernel_shape agrees with the weight")
 def kernel_shape_fits_weight(node: NodeView) -> bool:
-    """The attribute kernel_shape agrees with the weight."""
     sizes = node.attribute("kernel_shape")
-    return sizes is None or tuple(sizes[:2]) == _weight(node)[2:4]
+    return sizes is None or tuple(sizes[:2]) == weight_dims(node)[2:4]
 
 
-@fact
-def depthwise(node: NodeView) -> bool:
-    """TIDL takes it for depthwise."""
-    weight = _weight(node)
-    if node.node.op == "DEPTHWISE_CONV_2D":
-        return bool(node.attribute("depth_multiplier") == 1)
-    if node.graph.format == "tflite":
-        return weight[0] == weight[3] == 1
-    group = node.attribute("group", 1)
-    return weight[0] == group and weight[1] in (1, group)
-
-
-@fact
+@fact("why a convolution of one channel counts as depthwise")
 def why_depthwise(node: NodeView) -> str:
-    """Why a convolution of one channel counts as depthwise."""
-    if node.node.op == "DEPTHWISE_CONV_2D" or _weight(node)[0] != 1:
+    if node.node.op == "DEPTHWISE_CONV_2D" or entry(weight_dims(node), 0) != 1:
         return ""
     return (
         " TIDL takes one input and one output channel for depthwise; a second output avoids that."
@@ -164,30 +99,26 @@ def _same_padding(node: NodeView, axis: int) -> int:
     return max(0, reach + 1 - (side(node, axis) % stride or stride))
 
 
-@fact
+@fact("the padding of the width")
 def pad_width(node: NodeView) -> int:
-    """The padding of the width."""
     if auto_pad(node) in SAME:
         return (_same_padding(node, WIDTH) + 1) // 2
     return written_pad(node, WIDTH) if auto_pad(node) == "NOTSET" else 0
 
 
-@fact
+@fact("the padding exceeds the input's width")
 def pad_exceeds_width(node: NodeView) -> bool:
-    """The padding exceeds the input's width."""
     return pad_width(node) > 0 and pad_width(node) > width(node)
 
 
-@fact
+@fact("the side of a square kernel that equals its stride")
 def patch_size(node: NodeView) -> int:
-    """The side of a square kernel that equals its stride."""
     sizes = {*kernel_sides(node), *stride_pair(node)}
     return sizes.pop() if len(sizes) == 1 else 0
 
 
-@fact
+@fact("it is an ungrouped, unpadded, undilated convolution whose patches tile the input")
 def patch_embedding(node: NodeView) -> bool:
-    """It is an ungrouped, unpadded, undilated convolution whose patches tile the input."""
     size, mode = patch_size(node), auto_pad(node)
     if not size or dilated(node) or node.attribute("group", 1) != 1:
         return False
@@ -200,16 +131,14 @@ def patch_embedding(node: NodeView) -> bool:
     return plain and not side(node, HEIGHT) % size and not side(node, WIDTH) % size
 
 
-@fact
+@fact("the length of output_shape")
 def output_shape_entries(node: NodeView) -> int | str:
-    """The length of output_shape."""
     sizes = node.attribute("output_shape")
     return "omitted" if sizes is None else len(sizes)
 
 
-@fact
+@fact("the larger padding of each axis")
 def deconv_pads(node: NodeView) -> str:
-    """The larger padding of each axis."""
     wanted, mode = node.attribute("output_shape"), auto_pad(node)
     if wanted is not None or mode in SAME:
         return by(*(_deconv_crop(node, axis, wanted) for axis in (HEIGHT, WIDTH)))
@@ -222,17 +151,18 @@ def deconv_pads(node: NodeView) -> str:
 
 def _deconv_crop(node: NodeView, axis: int, wanted: Shape | None) -> int:
     size, stride = side(node, axis), stride_pair(node)[axis]
-    added = int(node.attribute("output_padding", (0, 0))[axis])
+    added = int(entry(node.attribute("output_padding", (0, 0)), axis))
     full = (size - 1) * stride + added + extent(node, axis)
-    return (max(0, full - (size * stride if wanted is None else wanted[axis])) + 1) // 2
+    return (max(0, full - (size * stride if wanted is None else entry(wanted, axis))) + 1) // 2
 
 
-@fact
+@fact("a DequantizeLinear of its subgraph gives it a constant")
 def dequantized_weight(node: NodeView) -> bool:
-    """A DequantizeLinear of its subgraph gives it a constant."""
     placed = node.context.placement.subgraph_of
     feeders = (node.graph.producers.get(operand.tensor.name) for operand in node.constants)
     return any(
-        feeder and feeder.op == DEQUANTIZE and placed.get(feeder.index) == placed[node.node.index]
+        feeder
+        and feeder.op == DEQUANTIZE
+        and placed.get(feeder.index) == placed.get(node.node.index)
         for feeder in feeders
     )

@@ -3,6 +3,7 @@
 from itertools import pairwise
 from math import prod
 
+from tidlcheck.nodes.operands import Undetermined, known
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
 
@@ -11,51 +12,45 @@ _SLOT_OF_AXIS = (3, 5, 4, 2, 1, 0)
 _SLOTS = len(_SLOT_OF_AXIS)
 
 
-@fact
+@fact("the new shape has a -1, or a 0 that copies a size")
 def shape_needs_input(node: NodeView) -> bool:
-    """The new shape has a -1, or a 0 that copies a size."""
     sizes = node.input(1).numbers()
     return -1 in sizes or (0 in sizes and not node.attribute("allowzero"))
 
 
-@fact
+@fact("input and output have as many elements")
 def volume_kept(node: NodeView) -> bool:
-    """Input and output have as many elements."""
     if node.attribute("allowzero") == 1 and 0 in node.input(1).numbers():
         return False
     return node.input(0).elements == prod(node.output_shape)
 
 
-@fact
+@fact("the number of repeated axes")
 def tiled_axes(node: NodeView) -> int:
-    """The number of repeated axes."""
     return sum(count != 1 for count in node.input(1).numbers())
 
 
-@fact
+@fact("of its two variable inputs, one is a model input whose place is not below the node count")
 def feeder_out_of_range(node: NodeView) -> bool:
-    """Of its two variable inputs, one is a model input whose place is not below the node count."""
     graph = node.graph
     fed = [name for name in node.node.inputs if name in graph.input_set or name in graph.producers]
     return len(fed) == 2 and any(name in fed for name in graph.inputs[len(graph.nodes) :])
 
 
-@fact
+@fact("the input is 4-D, and the blocks divide it")
 def blocks_fit(node: NodeView) -> bool:
-    """The input is 4-D, and the blocks divide it."""
     if len(node.x.shape) != 4:
         return False
-    block = node.attribute("blocksize")
+    block = known(node.attribute("blocksize"))
     if node.node.op == "DepthToSpace":
         return not node.x.size(1) % block**2
     return not node.x.size(2) % block and not node.x.size(3) % block
 
 
-@fact
+@fact("the permutation")
 def permutation(node: NodeView) -> tuple[int, ...]:
-    """The permutation."""
     if node.graph.format == "tflite":
-        return tuple(node.input(1).numbers())
+        return tuple(node.input(1).integers())
     return tuple(node.attribute("perm") or reversed(range(len(node.x.shape))))
 
 
@@ -63,14 +58,15 @@ def _in_slots(node: NodeView) -> list[int]:
     """A TFLite permutation as TIDL enters it."""
     order = permutation(node)
     rank = len(order)
+    if rank > _SLOTS or sorted(order) != list(range(rank)):
+        raise Undetermined
     slots = [*range(_SLOTS - rank), *(_SLOT_OF_AXIS[rank - 1 - axis] for axis in order)]
     slots.insert(3, slots.pop())
     return slots
 
 
-@fact
+@fact("it moves the last axis in front of the last four, and breaks up the others")
 def moves_width_outward(node: NodeView) -> bool:
-    """It moves the last axis in front of the last four, and breaks up the others."""
     order = _in_slots(node) if node.graph.format == "tflite" else list(permutation(node))
     pairs = sum(after == before + 1 for before, after in pairwise(order))
     if len(order) == 5:
@@ -78,9 +74,8 @@ def moves_width_outward(node: NodeView) -> bool:
     return len(order) == 6 and 5 in order[:2] and pairs + (order[0] == 0) < 2
 
 
-@fact
+@fact("it moves the last axis of batched data, or the first of six")
 def moves_batched_axes(node: NodeView) -> bool:
-    """It moves the last axis of batched data, or the first of six."""
     if node.graph.format == "tflite":
         slots, shape = _in_slots(node), node.x.shape
         leading = (shape[0], shape[3]) if len(shape) == 4 else shape[:2]

@@ -13,99 +13,83 @@ class Firmware(str):
         return len(fields) != 4 or fields < other.split("_")
 
 
-@fact
+@fact("the chip")
 def chip(model: ModelView) -> str:
-    """The chip."""
     return model.target.chip.id.upper()
 
 
-@fact
+@fact("the size of the C7x")
 def chip_size(model: ModelView) -> str:
-    """The size of the C7x."""
     return model.target.chip.size
 
 
-@fact
+@fact("the chip's releases")
 def chip_releases(model: ModelView) -> str:
-    """The chip's releases."""
     return releases.describe(model.target.chip.releases)
 
 
-@fact
+@fact("the release")
 def release(model: ModelView) -> str:
-    """The release."""
     return model.release.id
 
 
-@fact
+@fact("the release exists for the chip")
 def release_has_chip(model: ModelView) -> bool:
-    """The release exists for the chip."""
     return model.release.id in model.target.chip.releases
 
 
-@fact
+@fact("the release's ONNX Runtime")
 def onnx_runtime(model: ModelView) -> str:
-    """The release's ONNX Runtime."""
     return model.release.onnx_runtime
 
 
-@fact
+@fact("ONNX Runtime's optimisation level")
 def ort_opt(model: ModelView) -> str:
-    """ONNX Runtime's optimisation level."""
     return model.target.ort_opt
 
 
-@fact
+@fact("the C7x firmware")
 def firmware(model: ModelView) -> Firmware:
-    """The C7x firmware."""
     return Firmware(model.target.options.firmware)
 
 
-@fact
+@fact("the limits that you have set")
 def own_limits(model: ModelView) -> tuple[str, ...]:
-    """The limits that you have set."""
     return tuple(model.target.team.limits)
 
 
-@fact
+@fact("the opset")
 def opset(model: ModelView) -> int:
-    """The opset."""
     return model.graph.opset
 
 
-@fact
+@fact("the release's ONNX Runtime loads the opset without having its kernels")
 def opset_lacks_kernels(model: ModelView) -> bool:
-    """The release's ONNX Runtime loads the opset without having its kernels."""
     return 0 < model.graph.opset == model.release.opset_without_kernels
 
 
-@fact
+@fact("the IR version")
 def ir_version(model: ModelView) -> int:
-    """The IR version."""
     return model.graph.ir_version
 
 
-@fact
+@fact("the file stores fewer shapes than inference finds")
 def shapes_missing(model: ModelView) -> bool:
-    """The file stores fewer shapes than inference finds."""
     return model.graph.shapes_missing
 
 
-@fact
+@fact("there is a subgraph")
 def has_subgraph(model: ModelView) -> bool:
-    """There is a subgraph."""
     return bool(model.context.placement.subgraphs)
 
 
-@fact
+@fact("the option output_feature_16bit_names_list is given")
 def has_16bit_outputs(model: ModelView) -> bool:
-    """The option output_feature_16bit_names_list is given."""
     return bool(model.target.options.text("output_feature_16bit_names_list"))
 
 
-@fact
+@fact("the model has a Softmax and a MatMul of two variables")
 def has_attention(model: ModelView) -> bool:
-    """The model has a Softmax and a MatMul of two variables."""
     nodes = model.graph.nodes
     return any(node.op == "Softmax" for node in nodes) and any(
         all(model.context.operand(name).kind == "variable" for name in node.inputs)
@@ -114,7 +98,6 @@ def has_attention(model: ModelView) -> bool:
     )
 
 
-@fact
+@fact("TIDL takes the model for a detector, but knows no heads")
 def detector_without_heads(model: ModelView) -> bool:
-    """TIDL takes the model for a detector, but knows no heads."""
     return model.context.detector.recognised and not model.context.detector.heads

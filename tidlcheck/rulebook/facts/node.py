@@ -5,124 +5,106 @@ from math import prod
 
 from tidlcheck.graph import COPY_SUFFIX, Graph, Node, Tensor
 from tidlcheck.nodes import operands
+from tidlcheck.nodes.operands import entry
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.words import dims
 
 
-@fact
+@fact("the operator")
 def op(node: NodeView) -> str:
-    """The operator."""
     return node.node.op
 
 
-@fact
+@fact("the number of inputs")
 def input_count(node: NodeView) -> int:
-    """The number of inputs."""
     return len(node.inputs)
 
 
-@fact
+@fact("the number of outputs")
 def output_count(node: NodeView) -> int:
-    """The number of outputs."""
     return len(node.node.outputs)
 
 
-@fact
+@fact("the number of named inputs")
 def named_inputs(node: NodeView) -> int:
-    """The number of named inputs."""
     return len(node.variables) + len(node.constants)
 
 
-@fact
+@fact("the number of inputs with an empty name")
 def omitted_inputs(node: NodeView) -> int:
-    """The number of inputs with an empty name."""
     return node.node.inputs.count("")
 
 
-@fact
+@fact("the number of variable inputs")
 def variable_inputs(node: NodeView) -> int:
-    """The number of variable inputs."""
     return len(node.variables)
 
 
-@fact
+@fact("the number of constant inputs")
 def constant_inputs(node: NodeView) -> int:
-    """The number of constant inputs."""
     return len(node.constants)
 
 
-@fact
+@fact("every input is an initializer")
 def only_stored_inputs(node: NodeView) -> bool:
-    """Every input is an initializer."""
     return all(operand.tensor.stored for operand in node.inputs if operand.named)
 
 
-@fact
+@fact("input 0")
 def data(node: NodeView) -> str:
-    """Input 0."""
     return node.input(0).kind
 
 
-@fact
+@fact("the input's rank")
 def rank(node: NodeView) -> int:
-    """The input's rank."""
     return len(node.x.shape)
 
 
-@fact
+@fact("the batch")
 def batch(node: NodeView) -> int:
-    """The batch."""
     return node.x.size(0)
 
 
-@fact
+@fact("the input's rank without its leading 1s")
 def span(node: NodeView) -> int:
-    """The input's rank without its leading 1s."""
     return operands.span(node.x.shape)
 
 
-@fact
+@fact("the highest rank of a variable input, without its leading 1s")
 def widest_span(node: NodeView) -> int:
-    """The highest rank of a variable input, without its leading 1s."""
-    return max(operands.span(operand.listed_shape) for operand in node.variables)
+    return max(operands.span(operand.listed_shape) for operand in (node.x, *node.variables))
 
 
-@fact
+@fact("the first input's rank")
 def first_input_rank(node: NodeView) -> int:
-    """The first input's rank."""
     if node.graph.format == "tflite":
         return len(node.variables[0].shape) if node.variables else 0
     return len(node.input(0).tensor.read_shape)
 
 
-@fact
+@fact("the ranks of the variable inputs")
 def variable_ranks(node: NodeView) -> tuple[int, ...]:
-    """The ranks of the variable inputs."""
     return tuple(len(operand.shape) for operand in node.variables)
 
 
-@fact
+@fact("the output's rank")
 def output_rank(node: NodeView) -> int:
-    """The output's rank."""
-    return len(node.outputs[0].written_shape)
+    return len(node.output.written_shape)
 
 
-@fact
+@fact("the input's shape")
 def input_shape(node: NodeView) -> str:
-    """The input's shape."""
     return dims(node.x.shape)
 
 
-@fact
+@fact("the output's shape")
 def output_shape(node: NodeView) -> str:
-    """The output's shape."""
-    return dims(node.outputs[0].written_shape)
+    return dims(node.output.written_shape)
 
 
-@fact
+@fact("an input or an output is a scalar")
 def has_scalar(node: NodeView) -> bool:
-    """An input or an output is a scalar."""
     as_vectors = node.release.scalar_constants_are_vectors and node.graph.format == "onnx"
     inputs = node.variables if as_vectors else (*node.variables, *node.constants)
     return not all(operand.listed_shape for operand in inputs) or not all(
@@ -130,33 +112,28 @@ def has_scalar(node: NodeView) -> bool:
     )
 
 
-@fact
+@fact("the input's type")
 def input_type(node: NodeView) -> str:
-    """The input's type."""
     return node.x.dtype
 
 
-@fact
+@fact("the output's type")
 def output_type(node: NodeView) -> str:
-    """The output's type."""
-    return node.outputs[0].dtype or node.input(0).dtype
+    return node.output.dtype or node.input(0).dtype
 
 
-@fact
+@fact("the types of the inputs")
 def input_types(node: NodeView) -> tuple[str, ...]:
-    """The types of the inputs."""
     return tuple(dict.fromkeys(operand.dtype for operand in node.inputs if operand.named))
 
 
-@fact
+@fact("the types of the variable inputs")
 def variable_types(node: NodeView) -> tuple[str, ...]:
-    """The types of the variable inputs."""
     return tuple(operand.dtype for operand in node.variables)
 
 
-@fact
+@fact("the types of the variable inputs and the outputs")
 def tensor_types(node: NodeView) -> tuple[str, ...]:
-    """The types of the variable inputs and the outputs."""
     outputs = (output.dtype or "float32" for output in node.outputs)
     return tuple(dict.fromkeys((*variable_types(node), *outputs)))
 
@@ -180,118 +157,102 @@ def unshaped(node: NodeView) -> list[Tensor]:
     return [tensor for tensor, shape in shapes if 0 in shape or not (shape or forgiven)]
 
 
-@fact
+@fact("the file stores every size of the variable inputs and the outputs")
 def shapes_known(node: NodeView) -> bool:
-    """The file stores every size of the variable inputs and the outputs."""
     return not unshaped(node)
 
 
-@fact
+@fact("the first tensor without a size")
 def unknown_shape(node: NodeView) -> str:
-    """The first tensor without a size."""
-    tensor = unshaped(node)[0]
+    tensor = entry(unshaped(node), 0)
     if not tensor.name:
         return "an output has an empty name"
     if tensor.shape == ():
         return f"{tensor.name} is a scalar, which it takes for a missing shape"
+    if tensor.is_empty:
+        return f"{tensor.name} has a size of 0, which it takes for a missing size"
     if tensor.read_shape:
         return f"{tensor.name} is {dims(tensor.read_shape)}"
     return f"{tensor.name} has no stored shape"
 
 
-@fact
+@fact("the input's position")
 def position(node: NodeView) -> int:
-    """The input's position."""
     return node.position
 
 
-@fact
+@fact("that input")
 def operand(node: NodeView) -> str:
-    """That input."""
     return node.operand.kind
 
 
-@fact
+@fact("its name")
 def operand_name(node: NodeView) -> str:
-    """Its name."""
     return node.operand.tensor.name
 
 
-@fact
+@fact("its type")
 def operand_type(node: NodeView) -> str:
-    """Its type."""
     return (node.operand.source or node.operand.tensor).dtype or "float32"
 
 
-@fact
+@fact("the file records its type")
 def operand_typed(node: NodeView) -> bool:
-    """The file records its type."""
     return node.operand.tensor.dtype is not None
 
 
-@fact
+@fact("it is an initializer")
 def operand_stored(node: NodeView) -> bool:
-    """It is an initializer."""
     return node.operand.tensor.stored
 
 
-@fact
+@fact("it is stored, perhaps behind QuantizeLinear and DequantizeLinear")
 def traceable(node: NodeView) -> bool:
-    """It is stored, perhaps behind QuantizeLinear and DequantizeLinear."""
     return node.operand.source is not None
 
 
-@fact
+@fact("it is a constant of a type that TIDL reads")
 def readable(node: NodeView) -> bool:
-    """It is a constant of a type that TIDL reads."""
     return node.operand.readable
 
 
-@fact
+@fact("its shape")
 def operand_shape(node: NodeView) -> str:
-    """Its shape."""
     return dims(node.operand.shape)
 
 
-@fact
+@fact("its rank")
 def operand_rank(node: NodeView) -> int:
-    """Its rank."""
     return len(node.operand.shape)
 
 
-@fact
+@fact("its rank without the leading 1s")
 def operand_span(node: NodeView) -> int:
-    """Its rank without the leading 1s."""
     return operands.span(node.operand.shape)
 
 
-@fact
+@fact("its number of elements")
 def operand_elements(node: NodeView) -> int:
-    """Its number of elements."""
     return node.operand.elements
 
 
-@fact
+@fact("its last dimension")
 def operand_width(node: NodeView) -> int:
-    """Its last dimension."""
     return node.operand.size(-1)
 
 
-@fact
+@fact("the product of its dimensions before the last")
 def operand_rows(node: NodeView) -> int:
-    """The product of its dimensions before the last."""
     return prod(node.operand.sizes(slice(-1)))
 
 
-@fact
+@fact("its third dimension from the end")
 def operand_channels(node: NodeView) -> int:
-    """Its third dimension from the end."""
     return node.operand.size(-3) if len(node.operand.shape) >= 3 else 1
 
 
-@fact
+@fact("it reads a stored tensor through QuantizeLinear and then another operator")
 def reads_quantize_chain(node: NodeView) -> bool:
-    """It reads a stored tensor through QuantizeLinear and then another operator."""
     return any(
         feeder.op not in (operands.QUANTIZE, operands.DEQUANTIZE)
         and operands.quantizes_stored(node.graph, operands.first_feeder(node.graph, feeder))
@@ -299,9 +260,8 @@ def reads_quantize_chain(node: NodeView) -> bool:
     )
 
 
-@fact
+@fact("it reads a node that has no inputs")
 def reads_node_without_input(node: NodeView) -> bool:
-    """It reads a node that has no inputs."""
     return any(not feeder.inputs for feeder in node.graph.feeders(node.node))
 
 
@@ -315,15 +275,13 @@ def _first_unnamed(graph: Graph) -> Node | None:
     return next((node for node in graph.nodes if not node.name), None)
 
 
-@fact
+@fact("the node that TIDL takes the copy for")
 def mistaken_for(node: NodeView) -> str:
-    """The node that TIDL takes the copy for."""
     return (_namesake(node) or node.node).label
 
 
-@fact
+@fact("the scale that TIDL finds for a copy of an unnamed node")
 def mistaken_scale(node: NodeView) -> str:
-    """The scale that TIDL finds for a copy of an unnamed node."""
     other = _namesake(node)
     if other is None:
         return "own"
@@ -331,17 +289,16 @@ def mistaken_scale(node: NodeView) -> str:
     return "absent" if scale.kind == "absent" else "stored" if scale.source else "computed"
 
 
-@fact
+@fact("it reads an input of the model, or writes an output")
 def at_graph_edge(node: NodeView) -> bool:
-    """It reads an input of the model, or writes an output."""
     return (
-        node.node.inputs[0] in node.graph.input_set or node.node.outputs[0] in node.graph.output_set
+        node.input(0).tensor.name in node.graph.input_set
+        or node.output.name in node.graph.output_set
     )
 
 
-@fact
+@fact("something reads an output, or it is an output of the model")
 def used(node: NodeView) -> bool:
-    """Something reads an output, or it is an output of the model."""
     graph = node.graph
     return any(
         graph.consumers(name) or name in graph.output_set or name in graph.captured
@@ -349,20 +306,17 @@ def used(node: NodeView) -> bool:
     )
 
 
-@fact
+@fact("the length in bytes of its name or a variable tensor's")
 def longest_name(node: NodeView) -> int:
-    """The length in bytes of its name or a variable tensor's."""
     tensors = (*(operand.tensor for operand in node.variables), *node.outputs)
     return max(len(name.encode()) for name in (node.node.name, *(t.file_name for t in tensors)))
 
 
-@fact
+@fact("it is part of a fused pattern")
 def fused(node: NodeView) -> bool:
-    """It is part of a fused pattern."""
     return node.node.index in node.context.placement.fused
 
 
-@fact
+@fact("the rule that keeps it on the CPU")
 def refused_as(node: NodeView) -> str:
-    """The rule that keeps it on the CPU."""
     return node.context.placement.refused_as.get(node.node.index, "")

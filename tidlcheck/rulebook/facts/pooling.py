@@ -2,8 +2,7 @@
 
 from math import prod
 
-from tidlcheck.nodes.views import NodeView
-from tidlcheck.rulebook.facts.convolution import (
+from tidlcheck.nodes.kernel import (
     HEIGHT,
     SAME,
     WIDTH,
@@ -13,13 +12,15 @@ from tidlcheck.rulebook.facts.convolution import (
     side,
     stride_pair,
     written_pad,
+    written_sides,
 )
+from tidlcheck.nodes.operands import entry
+from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import by, fact
 
 
-@fact
+@fact("it is an average pool whose kernel is the whole input")
 def kernel_covers_input(node: NodeView) -> bool:
-    """It is an average pool whose kernel is the whole input."""
     if node.node.op == "AVERAGE_POOL_2D":
         return kernel_sides(node) == (side(node, HEIGHT), side(node, WIDTH))
     # TIDL swaps height and width here.
@@ -28,9 +29,8 @@ def kernel_covers_input(node: NodeView) -> bool:
     )
 
 
-@fact
+@fact("TIDL takes it for a global pool")
 def global_pool(node: NodeView) -> bool:
-    """TIDL takes it for a global pool."""
     return (
         node.node.op in ("GlobalAveragePool", "MEAN")
         or len(node.attribute("kernel_shape", ())) > 2
@@ -38,9 +38,8 @@ def global_pool(node: NodeView) -> bool:
     )
 
 
-@fact
+@fact("why a pool with a small kernel counts as global")
 def why_global(node: NodeView) -> str:
-    """Why a pool with a small kernel counts as global."""
     return (
         " It takes any 3-D pool for a global one."
         if len(node.attribute("kernel_shape", ())) > 2
@@ -48,35 +47,30 @@ def why_global(node: NodeView) -> str:
     )
 
 
-@fact
+@fact("the number of elements pooled in each channel")
 def plane(node: NodeView) -> int:
-    """The number of elements pooled in each channel."""
     channels_last = node.graph.format == "tflite" and len(node.x.shape) == 4
     return prod(node.x.sizes(slice(1, 3) if channels_last else slice(2, None)))
 
 
-@fact
+@fact("the larger padding of each axis")
 def pool_pads(node: NodeView) -> str:
-    """The larger padding of each axis."""
     if auto_pad(node) == "NOTSET":
         return by(written_pad(node, HEIGHT), written_pad(node, WIDTH))
     return by(1, 1) if auto_pad(node) in SAME else by(0, 0)
 
 
-@fact
+@fact("rounding up changes the output's size")
 def rounding_changes_size(node: NodeView) -> bool:
-    """Rounding up changes the output's size."""
-    pads = node.attribute("pads", (0, 0, 0, 0))
     return auto_pad(node) not in SAME and any(
-        (side(node, axis) + pads[axis] + pads[axis + 2] - extent(node, axis))
+        (side(node, axis) + sum(written_sides(node, axis)) - extent(node, axis))
         // stride_pair(node)[axis]
         + 1
-        != node.output_shape[axis - 2]
+        != entry(node.output_shape, axis - 2)
         for axis in (HEIGHT, WIDTH)
     )
 
 
-@fact
+@fact("it averages the height and width of 4-D data")
 def averages_plane(node: NodeView) -> bool:
-    """It averages the height and width of 4-D data."""
-    return len(node.x.shape) == 4 and {axis % 4 for axis in node.input(1).numbers()} == {1, 2}
+    return len(node.x.shape) == 4 and {axis % 4 for axis in node.input(1).integers()} == {1, 2}

@@ -1,4 +1,4 @@
-"""The table of facts."""
+"""The decorator that makes a function a fact."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,15 +19,17 @@ class Fact:
 FACTS: dict[str, Fact] = {}
 
 
-def fact(function: Function) -> Function:
-    if function.__name__ in FACTS:
-        raise ValueError(f"two facts are named {function.__name__}")
-    phrase = (function.__doc__ or function.__name__).splitlines()[0].rstrip(".")
-    subject = next(iter(function.__annotations__.values()))
-    FACTS[function.__name__] = Fact(
-        function, phrase if phrase[1].isupper() else phrase[0].lower() + phrase[1:], subject
-    )
-    return function
+def fact(phrase: str) -> Callable[[Function], Function]:
+    """Rows use the function's name. `explain` and the reference use the phrase."""
+
+    def register(function: Function) -> Function:
+        if function.__name__ in FACTS:
+            raise ValueError(f"two facts are named {function.__name__}")
+        subject = next(iter(function.__annotations__.values()))
+        FACTS[function.__name__] = Fact(function, phrase, subject)
+        return function
+
+    return register
 
 
 def by(height: object, width: object) -> str:

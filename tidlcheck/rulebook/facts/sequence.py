@@ -1,6 +1,6 @@
 """Facts about recurrent layers and Attention."""
 
-from tidlcheck.nodes.operands import span
+from tidlcheck.nodes.operands import entry, span
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
 
@@ -21,27 +21,23 @@ def _defaults(node: NodeView) -> tuple[str, ...]:
     return _DEFAULT_ACTIVATIONS[node.node.op] * _directions(node)
 
 
-@fact
+@fact("the activations")
 def activations(node: NodeView) -> tuple[str, ...]:
-    """The activations."""
     return tuple(node.attribute("activations", _defaults(node)))
 
 
-@fact
+@fact("there is one set of activations for each direction")
 def activation_count_fits(node: NodeView) -> bool:
-    """There is one set of activations for each direction."""
     return len(activations(node)) == len(_defaults(node))
 
 
-@fact
+@fact("the activations are ONNX's defaults")
 def default_activations(node: NodeView) -> bool:
-    """The activations are ONNX's defaults."""
     return activations(node) == _defaults(node)
 
 
-@fact
+@fact("the input and the constants have the shapes that ONNX prescribes")
 def recurrent_shapes_fit(node: NodeView) -> bool:
-    """The input and the constants have the shapes that ONNX prescribes."""
     if len(node.x.shape) != 3:
         return False
     _, batch, features = node.x.sizes()
@@ -55,28 +51,27 @@ def recurrent_shapes_fit(node: NodeView) -> bool:
     )
 
 
-@fact
+@fact("every sequence has the input's length")
 def full_sequences(node: NodeView) -> bool:
-    """Every sequence has the input's length."""
     return not node.input(4).named or set(node.input(4).numbers()) <= {node.x.size(0)}
 
 
-@fact
+@fact("the number of outputs with a stored shape")
 def shaped_outputs(node: NodeView) -> int:
-    """The number of outputs with a stored shape."""
     return sum(bool(output.written_shape) for output in node.outputs)
 
 
-@fact
+@fact("queries, keys and values have one span, and keys and values one shape")
 def attention_shapes_fit(node: NodeView) -> bool:
-    """Queries, keys and values have one span, and keys and values one shape."""
-    queries, keys, values = (operand.shape for operand in node.variables[:3])
+    queries, keys, values = (node.variable(place).shape for place in range(3))
     return keys == values and span(queries) == span(keys)
 
 
-@fact
+@fact("keys have as many heads as queries")
 def attention_heads_fit(node: NodeView) -> bool:
-    """Keys have as many heads as queries."""
-    queries, keys = (operand.shape for operand in node.variables[:2])
-    heads = {node.attribute("kv_num_heads", keys[1]), node.attribute("q_num_heads", queries[1])}
+    queries, keys = node.variable(0).shape, node.variable(1).shape
+    heads = {
+        node.attribute("kv_num_heads", entry(keys, 1)),
+        node.attribute("q_num_heads", entry(queries, 1)),
+    }
     return len(keys) < 4 or heads == {keys[-3]}

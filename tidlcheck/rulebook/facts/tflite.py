@@ -11,39 +11,34 @@ def _source(node: NodeView, operand: Operand) -> str:
     return producer.op if producer else "none"
 
 
-@fact
+@fact("the builtin code")
 def code(node: NodeView) -> int:
-    """The builtin code."""
     return node.node.code or 0
 
 
-@fact
+@fact("the operator's version")
 def version(node: NodeView) -> int:
-    """The operator's version."""
     return node.node.version
 
 
-@fact
+@fact("the highest version in TI's TensorFlow Lite")
 def highest_version(node: NodeView) -> int:
-    """The highest version in TI's TensorFlow Lite."""
     return next(
         (int(top) for top, ops in table("tflite-versions").items() if node.node.op in ops), 1
     )
 
 
-@fact
+@fact("its version is newer than TI's TensorFlow Lite")
 def version_too_new(node: NodeView) -> bool:
-    """Its version is newer than TI's TensorFlow Lite."""
     return node.node.op != "CUSTOM" and version(node) > highest_version(node)
 
 
-@fact
+@fact("its output's size is known only at run time")
 def sized_at_run_time(node: NodeView) -> bool:
-    """Its output's size is known only at run time."""
     op = node.node.op
     if op == "UNIQUE":
         return True
-    if op == "SLICE" and -1 not in (node.outputs[0].declared or ()):
+    if op == "SLICE" and -1 not in (node.output.declared or ()):
         return False
     strict = [node.input(i) for i in table("tflite-sizing-inputs").get(op, ())]
     lenient = [node.input(i) for i in table("tflite-sizing-inputs-or-shape").get(op, ())]
@@ -51,19 +46,16 @@ def sized_at_run_time(node: NodeView) -> bool:
     return any(operand.named and not operand.tensor.stored for operand in strict)
 
 
-@fact
+@fact("the operator that produces it")
 def operand_source(node: NodeView) -> str:
-    """The operator that produces it."""
     return _source(node, node.operand)
 
 
-@fact
+@fact("it has a quantisation scale")
 def operand_has_scale(node: NodeView) -> bool:
-    """It has a quantisation scale."""
     return node.operand.tensor.has_scale
 
 
-@fact
+@fact("its size in bytes")
 def operand_bytes(node: NodeView) -> int:
-    """Its size in bytes."""
     return node.operand.array().nbytes

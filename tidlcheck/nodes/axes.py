@@ -1,0 +1,28 @@
+"""The axes that a node works on, whether an attribute or an input names them."""
+
+from tidlcheck.nodes.operands import entry
+from tidlcheck.nodes.views import NodeView
+from tidlcheck.targets.rule_files import table
+
+
+def axes(node: NodeView) -> tuple[int, ...]:
+    written = node.attribute("axes")
+    given = node.input(3 if node.node.op == "Slice" else 1)
+    return tuple(written if written is not None else given.integers() if given.named else ())
+
+
+def written_axis(node: NodeView) -> int:
+    op = node.node.op
+    if op == "ARG_MAX":
+        return entry(node.input(1).integers(), 0)
+    if op == "Slice":
+        return (axes(node) or (0,))[0]
+    if op.startswith("Reduce"):
+        return entry(axes(node), 0)
+    return int(node.attribute("axis", table("default-axis").get(op, 0)))
+
+
+def axis(node: NodeView) -> int:
+    """Counted from the end, so always negative in a valid model."""
+    written = written_axis(node)
+    return written if written < 0 else written - len(node.x.shape)
