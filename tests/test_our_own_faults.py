@@ -129,10 +129,12 @@ def test_the_sizes_of_narrow_types(name, bits):
     assert size_in_bytes(tensor) == expected
 
 
-def test_a_size_of_0_is_not_called_dynamic():
-    report = check(chain("Relu", "Sigmoid", shape=(1, 0, 8, 8)))
-    assert "input.dynamic-shape" not in rules(report)
-    assert "size of 0 in x" in findings(report, "shape.unknown")[0]["message"]
+def test_a_size_of_0_is_called_that():
+    (finding,) = findings(check(chain("Relu", shape=(1, 0, 8, 8))), "input.dynamic-shape")
+    assert "has a size of 0" in finding["message"] and "not fixed" not in finding["message"]
+    net = Net()
+    net.op("Relu", net.op("Slice", net.input(1, 4), *map(net.integers, (2, 2, 1))))
+    assert "size of 0 in slice0_out" in findings(check(net), "shape.unknown")[0]["message"]
 
 
 @pytest.mark.parametrize("option", ["output_feature_16bit_names_list", "params_16bit_names_list"])

@@ -115,6 +115,7 @@ class Graph:
     ir_version: int = 0
     rewritten: bool = False  # ONNX Runtime's basic optimisations changed it
     shapes_missing: bool = False  # the file stores fewer shapes than inference finds
+    unsorted: bool = False  # in the file, a node reads what a later one produces
     inner_nodes: tuple[Node, ...] = ()  # TFLite operators outside the main subgraph
     caveats: tuple[Caveat, ...] = ()
     data_files: frozenset[Path] = frozenset()  # ONNX's external data
@@ -192,6 +193,14 @@ class Graph:
             order.append(self.nodes[heapq.heappop(ready)])
             sorter.done(order[-1].index)
         return tuple(order)
+
+    def in_order(self, nodes: Iterable[Node]) -> list[Node]:
+        """Some of the nodes, in flow order."""
+        return sorted(nodes, key=self._flow_ranks.__getitem__)
+
+    @cached_property
+    def _flow_ranks(self) -> Mapping[Node, int]:
+        return {node: rank for rank, node in enumerate(self.in_flow_order)}
 
     def upstream(self, nodes: Iterable[Node], short_of: Collection[str] = ()) -> set[int]:
         """The nodes and their ancestors, by the edges that TIDL sees, short of some operators."""

@@ -1,7 +1,7 @@
 """What a partition costs: multiply-accumulates on each side, and bytes that cross between them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
 
@@ -25,6 +25,13 @@ class Tally:
     @property
     def cpu_macs(self) -> int:
         return self.macs - self.offloaded_macs
+
+    def without(self, graph: Graph, nodes: Collection[int]) -> "Tally":
+        """As if these offloaded nodes were not."""
+        macs = sum(macs_by_node(graph)[index] for index in nodes)
+        return replace(
+            self, offloaded=self.offloaded - len(nodes), offloaded_macs=self.offloaded_macs - macs
+        )
 
     @property
     def offloaded_share(self) -> float:

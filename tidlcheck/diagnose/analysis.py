@@ -9,9 +9,9 @@ from tidlcheck.diagnose.causes import cause_findings
 from tidlcheck.diagnose.detectors import detector_findings
 from tidlcheck.diagnose.finding import Finding, findings_from
 from tidlcheck.diagnose.options import option_problems
-from tidlcheck.diagnose.origins import data_nodes
+from tidlcheck.diagnose.origins import data_nodes, unsorted_symptoms
 from tidlcheck.diagnose.post_partition import post_partition_problems
-from tidlcheck.diagnose.remedies import with_remedies
+from tidlcheck.diagnose.remedies import with_16_bit_names, with_remedies
 from tidlcheck.diagnose.team_rules import team_rule_problems
 from tidlcheck.diagnose.what_if import Reload, WhatIf
 from tidlcheck.graph import Graph, Node
@@ -46,6 +46,16 @@ class Analysis:
         return not any(finding.stops for finding in self.findings)
 
     @property
+    def wrong_values(self) -> bool:
+        return any(f.wrong_values and f.severity == "error" for f in self.findings)
+
+    @cached_property
+    def unrunnable(self) -> frozenset[int]:
+        """The nodes that are offloaded although the release has no layer that computes them."""
+        findings = (f for f in self.findings if f.entry.no_layer and f.severity != "note")
+        return frozenset(node.index for f in findings if not f.on_cpu for node in f.nodes)
+
+    @property
     def passes(self) -> bool:
         """Without any gates."""
         return all(finding.severity != "error" for finding in self.findings)
@@ -61,13 +71,13 @@ class Analysis:
         """Doubts about the whole that no finding states."""
         doubts = list(self.partition.doubts)
         if self.target.release.assumed:
-            doubts.insert(0, "This release was not read; an earlier one's rules stand in for it.")
+            doubts.insert(0, "This release was not read; another one's rules stand in for it.")
         return doubts
 
     @property
     def uncertain(self) -> bool:
         return bool(self.doubts or self.uncertain_nodes) or any(
-            finding.entry.doubts == "report" or (finding.stops and finding.uncertain)
+            finding.entry.doubts == "report" or (finding.severity == "error" and finding.uncertain)
             for finding in self.findings
         )
 
@@ -92,9 +102,10 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
         *team_rule_problems(partition.graph, partition.target),
         *partition.problems,
         *post_partition_problems(partition),
-        *_of_the_whole(partition),
+        *_of_the_whole(partition, what_if.now),
     ]
     findings = [*findings_from(problems), *cause_findings(partition, what_if)]
+    findings = [with_16_bit_names(partition, finding) for finding in findings]
     if reload is not None:
         findings = detector_findings(partition, with_remedies(partition, findings), what_if)
     if partition.graph.why_unloadable:  # `fix` could not run it
@@ -104,21 +115,26 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
     return Analysis(path, partition, what_if.now, findings)
 
 
-def _urgency(finding: Finding) -> tuple[int, bool, bool, float]:
-    # Fixing a node changes the subgraphs, and so what is wrong with them.
-    may_follow = finding.entry.subject == "subgraph"
-    return SEVERITIES.index(finding.severity), not finding.stops, may_follow, -finding.harm
+def _urgency(finding: Finding) -> tuple[int, bool, bool, bool, float]:
+    return (
+        SEVERITIES.index(finding.severity),
+        not finding.stops,
+        finding.harms not in ("values", "precision"),  # a wrong result is worse than a slow one
+        finding.entry.subject == "subgraph",  # fixing a node changes the subgraphs
+        -finding.harm,
+    )
 
 
-def _of_the_whole(partition: Partition) -> Iterator[Problem]:
+def _of_the_whole(partition: Partition, tally: Tally) -> Iterator[Problem]:
     if data_nodes(partition.graph).isdisjoint(partition.context.placement.subgraph_of):
-        yield Problem(
-            Reason(
-                NOTHING_OFFLOADED,
-                "All the work on the input would be left to the Arm CPU.",
-                "error",
-            )
-        )
+        text = "All the work on the input would be left to the Arm CPU."
+        yield Problem(Reason(NOTHING_OFFLOADED, text, "error"))
+    elif tally.macs and not tally.offloaded_macs:
+        text = "Every convolution and matrix product would be left to the Arm CPU."
+        yield Problem(Reason(NOTHING_OFFLOADED, text, "error"))
+    if partition.graph.unsorted and not any(unsorted_symptoms(partition)):
+        text = "Shape inference goes through the nodes in the order of the file."
+        yield Problem(Reason("model.unsorted", text, "note"))
     if partition.target.optimised_first and partition.graph.format == "onnx":
         text = "The config leaves model_surgery on; this is the partition of the file as it is."
         yield Problem(Reason("config.optimised", text, "note", uncertain=True))
@@ -132,6 +148,6 @@ def _adjusted(finding: Finding, target: Target) -> Finding | None:
     severity = target.team.severities.get(finding.rule)
     if severity is None:
         return finding
-    is_fault = finding.stops or (finding.entry.stops and not finding.on_cpu)
+    is_fault = finding.stops or finding.harms == "run"
     stops = severity == "error" and is_fault
     return replace(finding, severity=severity, stops=stops)

@@ -120,7 +120,9 @@ class _Describer:
         removable = kind not in (origins.DATA_DEPENDENT, origins.EMPTY.kind)
         if nodes and removable:
             truths = {n: self._traced.with_true_shapes.verdicts[n.index] for n in nodes}
-            if kind == origins.ARITHMETIC.kind:
+            if kind == origins.UNSORTED.kind:
+                freed = []  # without their shapes, nothing can be said of them
+            elif kind == origins.ARITHMETIC.kind:
                 freed, gain = nodes, self._what_if.optimising()
             else:
                 freed = [node for node, verdict in truths.items() if verdict.accepted]
@@ -149,6 +151,11 @@ class _Describer:
                 "strings the entries together: a tensor of rank 4 looks like one of rank 8."
             )
             return "graph.duplicate-value-info", [text], ""
+        if kind == origins.UNSORTED.kind:
+            text = (
+                "The file lists a node before one that feeds it, so shape inference finds no sizes."
+            )
+            return "model.unsorted", [text], ""
         if kind == origins.EMPTY.kind:
             names = dict.fromkeys(name for n in nodes for name in (*n.inputs, *n.outputs) if name)
             empty = [name for name in names if graph.tensors[name].is_empty]

@@ -22,11 +22,12 @@ def dynamic_input(
     consequence, fails = _consequence(partition)
     one = len(inputs) == 1
     subject = f"The input '{inputs[0].name}' has" if one else f"{len(inputs)} inputs have"
+    fault = "a size of 0" if all(map(origins.is_fixed_but_empty, inputs)) else "no fixed size"
     gain, flags = what_if.with_fixed_inputs(inputs)
     return Finding(
         rule=RULE,
         severity="error" if fails else "warning",
-        title=f"{subject} no fixed size" + (f", so {placed}" if nodes else ""),
+        title=f"{subject} {fault}" + (f", so {placed}" if nodes else ""),
         details=(*map(_open_dimensions, inputs), consequence),
         remedy=catalogue()[RULE].remedy,
         nodes=tuple(nodes),
@@ -77,4 +78,9 @@ def _open_dimensions(tensor: Tensor) -> str:
         return f"{tensor.name} has no shape at all."
     axes = [a for a, size in enumerate(tensor.declared) if isinstance(size, str) or size <= 0]
     which = f"dimension {axes[0]} is" if len(axes) == 1 else f"dimensions {listed(axes)} are"
-    return f"{tensor.name} is [{', '.join(map(str, tensor.declared))}]: {which} not fixed."
+    what = (
+        "0, which TIDL takes for an open size"
+        if origins.is_fixed_but_empty(tensor)
+        else "not fixed"
+    )
+    return f"{tensor.name} is [{', '.join(map(str, tensor.declared))}]: {which} {what}."

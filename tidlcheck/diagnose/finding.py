@@ -1,14 +1,14 @@
 """A finding: one cause, with the nodes that it touches."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tidlcheck.cost.tally import Tally
 from tidlcheck.graph import Node
 from tidlcheck.partition.results import Problem
 from tidlcheck.severity import SEVERITIES, Severity
-from tidlcheck.targets.catalogue import Rule, catalogue
+from tidlcheck.targets.catalogue import Harm, Rule, catalogue
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,20 @@ class Finding:
     rewritable: int = 0  # how many of its nodes `fix` has a rewrite for, if not all
     denial: str = ""  # how to deny its nodes, where that is a way out
     command: Command | None = None
+    options: Mapping[str, object] = field(default_factory=dict)  # TI's options that would cure it
+    needs_16_bits: bool = False  # for its nodes; `options` then names them
 
     @property
     def entry(self) -> Rule:
         return catalogue()[self.rule]
+
+    @property
+    def harms(self) -> Harm:
+        return "nothing" if self.on_cpu and not self.stops else self.entry.harms
+
+    @property
+    def wrong_values(self) -> bool:
+        return self.harms == "values"
 
     @property
     def fixable(self) -> bool:
@@ -61,27 +71,36 @@ class Finding:
 
 
 def findings_from(problems: Iterable[Problem]) -> list[Finding]:
-    """One finding for each rule, at the highest severity met."""
-    by_rule: dict[str, list[Problem]] = {}
+    """One finding for each rule, at the highest severity met.
+
+    Wrong values are kept apart by severity and remedy, since every such node needs attention.
+    """
+    groups: dict[Hashable, list[Problem]] = {}
     for problem in problems:
-        by_rule.setdefault(problem.reason.rule, []).append(problem)
-    findings = []
-    for rule, met in by_rule.items():
-        severity = min(map(_severity, met), key=SEVERITIES.index)
-        met = [problem for problem in met if _severity(problem) == severity]
-        findings.append(
-            Finding(
-                rule=rule,
-                severity=severity,
-                title=catalogue()[rule].summary,
-                details=tuple(dict.fromkeys(problem.reason.text for problem in met)),
-                remedy=met[0].reason.remedy or catalogue()[rule].remedy,
-                nodes=tuple(dict.fromkeys(node for problem in met for node in problem.nodes)),
-                uncertain=all(problem.reason.uncertain for problem in met),
-                stops=severity == "error" and catalogue()[rule].stops,
-            )
-        )
-    return findings
+        reason = problem.reason
+        apart = catalogue()[reason.rule].harms in ("values", "precision")
+        key = (reason.rule, reason.severity, reason.remedy) if apart else reason.rule
+        groups.setdefault(key, []).append(problem)
+    return list(map(_finding, groups.values()))
+
+
+def _finding(problems: list[Problem]) -> Finding:
+    severity = min(map(_severity, problems), key=SEVERITIES.index)
+    met = [problem for problem in problems if _severity(problem) == severity]
+    first = met[0].reason
+    entry = catalogue()[first.rule]
+    return Finding(
+        rule=entry.id,
+        severity=severity,
+        title=entry.summary,
+        details=tuple(dict.fromkeys(problem.reason.text for problem in met)),
+        remedy=first.remedy or entry.remedy,
+        nodes=tuple(dict.fromkeys(node for problem in met for node in problem.nodes)),
+        uncertain=all(problem.reason.uncertain for problem in met),
+        stops=severity == "error" and entry.harms == "run",
+        options=entry.options if first.options is None else first.options,
+        needs_16_bits=entry.widen and first.options is None,
+    )
 
 
 def _severity(problem: Problem) -> Severity:

@@ -25,6 +25,7 @@ DUPLICATES = Origin("duplicates")
 ARITHMETIC = Origin("arithmetic")
 LOST_SHAPES = Origin("lost-shapes")
 EMPTY = Origin("empty")
+UNSORTED = Origin("unsorted")
 DATA_DEPENDENT = "data-dependent"
 
 
@@ -32,12 +33,20 @@ def dynamic_inputs(graph: Graph) -> list[Tensor]:
     tensors = [graph.tensors[name] for name in graph.fed_inputs]
     if graph.format == "tflite":  # a dynamic batch is stored as 1, which is what people want
         return [tensor for tensor in tensors if -1 in (tensor.declared or ())[1:]]
-    return [tensor for tensor in tensors if not (tensor.is_static or _is_fixed(tensor))]
+    return [tensor for tensor in tensors if not tensor.is_static]
 
 
-def _is_fixed(tensor: Tensor) -> bool:
-    """A size of 0 is fixed too, though TIDL takes it for a missing one."""
+def is_fixed_but_empty(tensor: Tensor) -> bool:
+    """A size of 0 is a fixed one, though TIDL takes it for an open one."""
     return tensor.is_empty and all(isinstance(s, int) and s >= 0 for s in tensor.declared or ())
+
+
+def unsorted_symptoms(partition: Partition) -> list[Node]:
+    """The nodes whose shapes inference misses because the file lists them out of order."""
+    if not partition.graph.unsorted or dynamic_inputs(partition.graph):
+        return []
+    refused_as = partition.context.placement.refused_as
+    return [node for node in partition.on_cpu if refused_as[node.index] == "shape.unknown"]
 
 
 def data_nodes(graph: Graph) -> set[int]:
@@ -65,6 +74,8 @@ class Origins:
             or catalogue()[rule].subject == "grouping"
         ):
             return None
+        if node in self._unsorted:
+            return UNSORTED
         if self._reads_duplicate(node):
             own = self.with_true_shapes.verdicts[node.index].reasons
             if rule not in [reason.rule for reason in own]:
@@ -95,6 +106,10 @@ class Origins:
         random = graph.downstream(node for node in graph.nodes if node.op.startswith("Random"))
         kept = {node.index for node in graph.nodes if node.op in (QUANTIZE, DEQUANTIZE)}
         return set(range(len(graph.nodes))) - data_nodes(graph) - random - kept
+
+    @cached_property
+    def _unsorted(self) -> set[Node]:
+        return set(unsorted_symptoms(self._partition))
 
     @cached_property
     def _after_dynamic_input(self) -> set[int]:

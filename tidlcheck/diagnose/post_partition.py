@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from tidlcheck.nodes.views import BoundaryView, ModelView, NodeView, SubgraphView
 from tidlcheck.partition.results import Partition, Problem
-from tidlcheck.rulebook.judge import Reason, observe
-from tidlcheck.rulebook.rows import VERDICT_STAGES
+from tidlcheck.rulebook.judge import Reason, observe, observe_offloaded
 
 
 def post_partition_problems(partition: Partition) -> Iterator[Problem]:
@@ -28,12 +27,8 @@ def post_partition_problems(partition: Partition) -> Iterator[Problem]:
     for node in graph.nodes:
         offloaded = partition.verdicts[node.index].accepted
         if not (offloaded and node.index in context.detector.absorbed):
-            for reason in observe(NodeView(context, node), _stages(offloaded), node.op):
+            view = NodeView(context, node)
+            for reason in observe_offloaded(view) if offloaded else observe(view, ["cpu"], node.op):
                 # For TFLite, what follows the partition was read and not recorded.
                 doubted = offloaded and graph.format == "tflite" and reason.severity == "error"
                 yield Problem(replace(reason, uncertain=True) if doubted else reason, (node,))
-
-
-def _stages(offloaded: bool) -> tuple[str, ...]:
-    """A verdict's row may hold a finding for the releases in which it refuses nothing."""
-    return (*VERDICT_STAGES, "late") if offloaded else ("cpu",)

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from tidlcheck.diagnose.finding import FIX, Finding
 from tidlcheck.graph import Graph, Node
+from tidlcheck.layers.imported import import_of
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.results import Partition
 from tidlcheck.rulebook.describe import operator
+from tidlcheck.targets.options import OUTPUTS_16BIT
 from tidlcheck.targets.rule_files import table
 from tidlcheck.words import listed
 
@@ -22,6 +24,16 @@ def with_remedies(partition: Partition, findings: Sequence[Finding]) -> list[Fin
     if partition.graph.format != "onnx":
         return [_with_counterpart(partition, finding) for finding in findings]
     return [_with_rewrites(partition, finding) for finding in findings]
+
+
+def with_16_bit_names(partition: Partition, finding: Finding) -> Finding:
+    """The user's own list, with the tensors that the finding's nodes need on it."""
+    if not finding.needs_16_bits:
+        return finding
+    names = list(partition.target.options.items(OUTPUTS_16BIT, partition.graph.format))
+    for subgraph in partition.subgraphs:
+        names += import_of(partition.context, subgraph).names_for_16_bits(finding.nodes)
+    return replace(finding, options={OUTPUTS_16BIT: ",".join(dict.fromkeys(names))})
 
 
 def rules_against(partition: Partition, node: Node, finding: Finding) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tidlcheck.detect.families import recognise
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.origins import dynamic_inputs
+from tidlcheck.diagnose.origins import dynamic_inputs, is_fixed_but_empty
 from tidlcheck.errors import ModelError, UsageError
 from tidlcheck.execute.equivalence import Proof, prove
 from tidlcheck.execute.weight_store import WeightStore, data_file_of
@@ -105,7 +105,7 @@ def _with_input_shapes(original: Candidate, target: Target, evaluator: Evaluator
         if old != new
     ]
     candidate = evaluator.evaluate(model, tuple(resized)) if resized else original
-    if left := dynamic_inputs(candidate.analysis.graph):
+    if left := [t for t in dynamic_inputs(candidate.analysis.graph) if not is_fixed_but_empty(t)]:
         flags = " ".join(
             f"--input-shape {t.name}={dims(t.shape) if t.shape else 'SHAPE'}" for t in left
         )

@@ -12,7 +12,11 @@ from onnx import ModelProto, ValueInfoProto, inliner
 from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.fixer.editing import name_nodes, prune
 from tidlcheck.load.onnx import ort_basic, protos, shapes
-from tidlcheck.load.onnx.ort_disabled import FIRST_IR_WITH_FREE_INITIALIZERS, store_constants
+from tidlcheck.load.onnx.ort_disabled import (
+    FIRST_IR_WITH_FREE_INITIALIZERS,
+    sort_nodes,
+    store_constants,
+)
 from tidlcheck.load.onnx.runtime import RuntimeRefused
 from tidlcheck.load.onnx.stripped import SAVED
 from tidlcheck.load.request import Request
@@ -26,6 +30,8 @@ def normalize(
     model.ir_version = max(model.ir_version, FIRST_IR_WITH_FREE_INITIALIZERS)
     graph = model.graph
     store_constants(model)
+    if not protos.is_sorted(graph):
+        sort_nodes(graph)
     protos.replace_all(
         graph.input, protos.fed_inputs(graph)
     )  # listed as inputs, weights do not fold

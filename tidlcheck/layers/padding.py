@@ -1,12 +1,12 @@
 """Which Pad nodes fold into the layer that reads them."""
 
-from tidlcheck.nodes.kernel import kernel_sides
+from tidlcheck.nodes.kernel import CONVOLUTIONS, kernel_sides
 from tidlcheck.nodes.operands import known
 from tidlcheck.nodes.padding import pad_sides
 from tidlcheck.nodes.views import NodeView
 
 _KINDS = {
-    **dict.fromkeys(("Conv", "CONV_2D", "DEPTHWISE_CONV_2D"), "convolution"),
+    **dict.fromkeys(CONVOLUTIONS, "convolution"),
     **dict.fromkeys(("MaxPool", "MAX_POOL_2D"), "max pool"),
     **dict.fromkeys(("AveragePool", "GlobalAveragePool", "AVERAGE_POOL_2D", "MEAN"), "average"),
 }

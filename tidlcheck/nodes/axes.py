@@ -22,6 +22,21 @@ def written_axis(node: NodeView) -> int:
     return int(node.attribute("axis", table("default-axis").get(op, 0)))
 
 
+def slice_range(node: NodeView) -> tuple[int, int]:
+    """The start and the end of a Slice of one axis, as written."""
+    starts, ends = (
+        node.attribute(name) or node.input(position).integers()
+        for position, name in enumerate(("starts", "ends"), start=1)
+    )
+    return entry(starts, 0), entry(ends, 0)
+
+
+def permutation(node: NodeView) -> tuple[int, ...]:
+    if node.graph.format == "tflite":
+        return tuple(node.input(1).integers())
+    return tuple(node.attribute("perm") or reversed(range(len(node.x.shape))))
+
+
 def axis(node: NodeView) -> int:
     """Counted from the end, so always negative in a valid model."""
     written = written_axis(node)

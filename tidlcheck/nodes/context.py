@@ -1,8 +1,9 @@
 """What the partitioner has found so far, for the rows that depend on it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from tidlcheck.graph import Graph, Node
 from tidlcheck.nodes.operands import Operand, classify
@@ -32,6 +33,7 @@ class Subgraph:
 class Placement:
     subgraphs: tuple[Subgraph, ...] = ()
     fused: frozenset[int] = frozenset()
+    matches: Sequence[Sequence[Node]] = ()  # the fused patterns, where the release groups by them
     layernorm_parts: frozenset[int] = frozenset()  # in a LayerNorm's shape, whatever its constants
     refused_as: Mapping[int, str] = field(default_factory=dict)
 
@@ -49,6 +51,8 @@ class Context:
     detector: Detector = field(default_factory=Detector)
     placement: Placement = field(default_factory=Placement)
     operands: dict[str, Operand] = field(default_factory=dict, repr=False)  # classified so far
+    # By subgraph; filled by layers/. A copy with another placement starts afresh.
+    imports: dict[int, Any] = field(default_factory=dict, init=False, repr=False)
 
     def operand(self, name: str) -> Operand:
         if name not in self.operands:

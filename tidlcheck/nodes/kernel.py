@@ -5,6 +5,8 @@ from tidlcheck.nodes.operands import entry, pair
 from tidlcheck.nodes.views import NodeView
 
 SAME = ("SAME_UPPER", "SAME_LOWER", "SAME")
+CONVOLUTIONS = ("Conv", "CONV_2D", "DEPTHWISE_CONV_2D")
+DECONVOLUTIONS = ("ConvTranspose", "TRANSPOSE_CONV")
 HEIGHT, WIDTH = 0, 1
 
 
@@ -59,6 +61,21 @@ def written_sides(node: NodeView, axis: int) -> tuple[int, int]:
 
 def written_pad(node: NodeView, axis: int) -> int:
     return max(written_sides(node, axis))
+
+
+def own_sides(node: NodeView, axis: int) -> tuple[int, int]:
+    """The padding before and after, as ONNX means it."""
+    if auto_pad(node) not in SAME:
+        return written_sides(node, axis) if auto_pad(node) == "NOTSET" else (0, 0)
+    stride = stride_pair(node)[axis]
+    total = max(0, extent(node, axis) - (side(node, axis) % stride or stride))
+    larger, smaller = total - total // 2, total // 2
+    return (larger, smaller) if auto_pad(node) == "SAME_LOWER" else (smaller, larger)
+
+
+def output_side(node: NodeView, axis: int, length: int, padding: int) -> int:
+    """The size of the result, for an input of this length and this padding on both sides together."""
+    return (length + padding - extent(node, axis)) // stride_pair(node)[axis] + 1
 
 
 def pads_itself(node: NodeView) -> bool:

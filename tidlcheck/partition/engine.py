@@ -26,6 +26,7 @@ def partition(graph: Graph, target: Target) -> Partition:
     placement = Placement(
         subgraphs=subgraphs_of(assessment.context, grouping.groups),
         fused=assessment.fused,
+        matches=assessment.matches,
         layernorm_parts=assessment.layernorm_parts,
         refused_as={index: v.reasons[0].rule for index, v in enumerate(verdicts) if v.reasons},
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from tidlcheck.compare.exports import Comparison
 from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.verdict import verdict_on
 from tidlcheck.report import json_report, markdown, phrases
 from tidlcheck.report.data import finding_data, model_data
 from tidlcheck.report.lines import Lines
@@ -12,7 +13,7 @@ from tidlcheck.words import counted, percent, scaled, some
 
 Table = list[list[str]]
 Sections = list[tuple[str, list[str]]]
-_COLUMNS = ["C7x nodes", "CPU nodes", "MACs on C7x", "subgraphs", "crossing", "compiles"]
+_COLUMNS = ["C7x nodes", "CPU nodes", "MACs on C7x", "subgraphs", "crossing", "verdict"]
 _MOST_LINES = 12
 
 
@@ -64,7 +65,7 @@ def _figures(analysis: Analysis) -> list[str]:
         percent(tally.offloaded_macs, tally.macs) if exact else "-",
         str(tally.subgraphs),
         scaled(tally.crossing_bytes, "B") if exact else "-",
-        ("yes" if analysis.compiles else "no") + (" (uncertain)" if analysis.uncertain else ""),
+        str(verdict_on(analysis)),
     ]
 
 

@@ -1,11 +1,12 @@
 """A model's report as plain data. Its keys are a contract: add, but never rename or remove."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Node
+from tidlcheck.report import phrases
 
 
 def model_data(analysis: Analysis) -> dict[str, Any]:
@@ -16,7 +17,9 @@ def model_data(analysis: Analysis) -> dict[str, Any]:
         "soc": target.chip.id,
         "tidl": target.version,
         "evidence": target.evidence,
+        "verdict": phrases.verdict_line(analysis),
         "compiles": analysis.compiles,
+        "wrong_values": analysis.wrong_values,
         "uncertain": analysis.uncertain,
         "summary": asdict(analysis.tally),
         "subgraphs": [
@@ -57,9 +60,11 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "severity": finding.severity,
         "message": finding.message,
         "nodes": [node.id for node in finding.nodes],
-        "remedy": f"{finding.remedy} {finding.denial}".rstrip(),
+        "remedy": phrases.remedy(replace(finding, command=None)),
         "uncertain": finding.uncertain,
         "fixable": finding.fixable,
+        "wrong_values": finding.wrong_values,
+        "options": dict(finding.options),
     }
     if finding.gain:
         data["what_if"] = {

@@ -16,6 +16,8 @@ def render(results: Sequence[Result]) -> str:
 
 
 def _lines(result: Result) -> Iterator[str]:
+    if isinstance(result, Outcome):
+        yield inert(f"{phrases.header(result.analysis)}: {phrases.verdict(result.analysis)}")
     by_title: dict[tuple[str, str], list[Item]] = {}
     for item in items_of(result):
         key = ("notice", "notes") if item.severity == "note" else (item.severity, item.rule)
@@ -26,5 +28,3 @@ def _lines(result: Result) -> Iterator[str]:
             str.maketrans(_IN_MESSAGE)
         )
         yield f"::{level} file={file},title=tidlcheck {title}::{message}"
-    if isinstance(result, Outcome):
-        yield inert(f"{phrases.header(result.analysis)}: {phrases.verdict(result.analysis)}")

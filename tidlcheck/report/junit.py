@@ -14,6 +14,10 @@ def render(results: Sequence[Result]) -> str:
     for result in results:
         name = printable(path_of(result))
         suite = ElementTree.SubElement(root, "testsuite", name=name)
+        if isinstance(result, Outcome):
+            properties = ElementTree.SubElement(suite, "properties")
+            verdict = phrases.verdict(result.analysis)
+            ElementTree.SubElement(properties, "property", name="verdict", value=verdict)
         items = list(items_of(result))
         for item in (item for item in items if item.severity != "note"):
             case = ElementTree.SubElement(
@@ -24,9 +28,9 @@ def render(results: Sequence[Result]) -> str:
                 case, kind, type=item.severity, message=item.title
             ).text = item.text
         if isinstance(result, Outcome):
-            if not len(suite):
+            if suite.find("testcase") is None:
                 ElementTree.SubElement(suite, "testcase", classname=name, name="partition")
-            lines = [phrases.target_line(result.analysis.target), phrases.verdict(result.analysis)]
+            lines = [phrases.verdict(result.analysis), phrases.target_line(result.analysis.target)]
             lines += [f"{item.rule}: {item.text}" for item in items if item.severity == "note"]
             ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)
     for element in (root, *root):

@@ -1,11 +1,14 @@
 """Sentences that every format for people shares."""
 
+import json
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from tidlcheck.cost.tally import Tally, macs_are_exact
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding, Gain
+from tidlcheck.diagnose.verdict import verdict_on
 from tidlcheck.targets.target import Target
 from tidlcheck.words import NAME_WIDTH, counted, dims, listed, percent, scaled, some
 from tidlcheck.workflow.outcome import Outcome
@@ -38,6 +41,8 @@ def side_lines(analysis: Analysis) -> tuple[str, str]:
         lines[0] += f"  {shares[0].rjust(width)} of {scaled(tally.macs, 'MACs')}"
         lines[1] += f"  {shares[1].rjust(width)}" if tally.cpu_nodes else ""
     lines[0] += f"  {counted(tally.subgraphs, 'subgraph')}"
+    if analysis.unrunnable:
+        lines[0] += f"  (this release cannot run {len(analysis.unrunnable):,} of them)"
     if detector.heads:
         backbone = tally.nodes - len(detector.absorbed)
         lines[0] += f"  (backbone {backbone}, detection layer {len(detector.absorbed)})"
@@ -49,23 +54,34 @@ def shows_macs(analysis: Analysis) -> bool:
     return bool(analysis.tally.macs) and macs_are_exact(analysis.graph)
 
 
-def verdict(analysis: Analysis) -> str:
+def verdict_line(analysis: Analysis) -> str:
+    """The verdict in words, and how sure it is."""
+    verdict = verdict_on(analysis)
+    if verdict.sure and analysis.target.evidence != "recorded":
+        return f"{verdict}, by rules that were read and not run."
+    return f"{verdict}."
+
+
+def placement(analysis: Analysis) -> str:
     tally = analysis.tally
-    share = f", {percent(tally.offloaded_macs, tally.macs)} of MACs" if shows_macs(analysis) else ""
-    placed = f"{tally.offloaded:,} of {counted(tally.nodes, 'node')} on the C7x{share}"
-    words = f"{placed}, {counted(tally.subgraphs, 'subgraph')}"
-    return (
-        words
-        + (" (uncertain)" if analysis.uncertain else "")
-        + "".join(f"; {w}" for w in stop(analysis))
+    parts = [f"{tally.offloaded:,} of {counted(tally.nodes, 'node')} on the C7x"]
+    if analysis.unrunnable:
+        parts[0] += f" ({len(analysis.unrunnable):,} that it cannot run)"
+    if shows_macs(analysis):
+        parts.append(f"{percent(tally.offloaded_macs, tally.macs)} of MACs")
+    return ", ".join((*parts, counted(tally.subgraphs, "subgraph")))
+
+
+def verdict(analysis: Analysis) -> str:
+    return f"{verdict_on(analysis)}: {placement(analysis)}"
+
+
+def options_to_paste(options: Mapping[str, object]) -> str:
+    """As entries of the dictionary in a compile script."""
+    return ", ".join(
+        f"{json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
+        for name, value in options.items()
     )
-
-
-def stop(analysis: Analysis) -> list[str]:
-    """A sure stop stays sure, whatever the doubts about the partition."""
-    stops = [finding for finding in analysis.findings if finding.stops]
-    sure = not all(finding.uncertain for finding in stops)
-    return [f"will {'not' if sure else 'probably not'} compile or run"] if stops else []
 
 
 def caution_lines(analysis: Analysis) -> list[str]:
@@ -127,7 +143,8 @@ def remedy(finding: Finding) -> str:
         f"{finding.rewritable} of them" if 0 < finding.rewritable < len(finding.nodes) else "this"
     )
     fixing = f"`tidlcheck fix` can do {which}." if finding.fixable else ""
-    return " ".join(filter(None, (finding.remedy, fixing, finding.denial)))
+    options = f"Compile with {options_to_paste(finding.options)}." if finding.options else ""
+    return " ".join(filter(None, (finding.remedy, options, fixing, finding.denial)))
 
 
 def commands(outcome: Outcome) -> list[str]:

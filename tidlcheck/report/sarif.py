@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from tidlcheck.report import phrases
 from tidlcheck.report.items import Item, items_of, path_of
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.version import __version__
-from tidlcheck.workflow.outcome import Result
+from tidlcheck.words import printable
+from tidlcheck.workflow.outcome import Outcome, Result
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -23,7 +25,17 @@ def render(results: Sequence[Result]) -> str:
     found = [(path_of(result), item) for result in results for item in items_of(result)]
     rules = {item.rule: _rule(item) for _, item in found}
     driver = {"name": "tidlcheck", "version": __version__, "rules": list(rules.values())}
-    run = {"tool": {"driver": driver}, "results": [_result(path, item) for path, item in found]}
+    verdicts = [
+        {"level": "note", "message": _message(f"{path_of(r)}: {phrases.verdict(r.analysis)}")}
+        for r in results
+        if isinstance(r, Outcome)
+    ]
+    invocation = {"executionSuccessful": True, "toolExecutionNotifications": verdicts}
+    run = {
+        "invocations": [invocation],
+        "tool": {"driver": driver},
+        "results": [_result(path, item) for path, item in found],
+    }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
@@ -36,6 +48,12 @@ def _rule(item: Item) -> dict[str, Any]:
         "shortDescription": {"text": entry.summary},
         "help": {"text": entry.remedy},
     }
+
+
+def _message(text: str) -> dict[str, str]:
+    """In a SARIF message, brackets make links and braces placeholders."""
+    escaped = re.sub(r"[\\\[\]]", r"\\\g<0>", printable(text))
+    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", escaped)}
 
 
 def _result(path: str, item: Item) -> dict[str, Any]:
@@ -53,10 +71,7 @@ def _result(path: str, item: Item) -> dict[str, Any]:
     return {
         "ruleId": item.rule,
         "level": item.severity,
-        # In a SARIF message, brackets make links and braces placeholders.
-        "message": {
-            "text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", item.text))
-        },
+        "message": _message(item.text),
         "locations": [location],
         "partialFingerprints": {
             "tidlcheck/v1": fingerprint,

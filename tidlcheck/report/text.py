@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from math import prod
 
 from tidlcheck.diagnose.finding import Finding
+from tidlcheck.diagnose.verdict import verdict_on
 from tidlcheck.report import phrases
 from tidlcheck.report.lines import Lines
 from tidlcheck.words import counted, inert, some
@@ -19,10 +20,14 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
     analysis, out = outcome.analysis, Lines(width)
     out.add(phrases.header(analysis), style="bold")
     out.add()
+    severity = verdict_on(analysis).severity
+    out.add(
+        phrases.verdict_line(analysis),
+        indent=2,
+        style=_STYLES[severity] if severity else "bold green",
+    )
     for line in phrases.side_lines(analysis):
         out.add(line, indent=2, wrap=False)
-    for words in phrases.stop(analysis):
-        out.add(f"This model {words} as it is.", indent=2, style=_STYLES["error"])
     for line in phrases.caution_lines(analysis):
         out.add(line, indent=2, lead="uncertain:", style="yellow")
 

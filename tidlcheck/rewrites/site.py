@@ -19,8 +19,7 @@ from tidlcheck.graph import Graph, Node, Shape, Tensor
 from tidlcheck.nodes.context import Context, Placement, Subgraph
 from tidlcheck.nodes.operands import OMITTED, Operand, Undetermined, entry, known
 from tidlcheck.nodes.views import NodeView
-from tidlcheck.rulebook.judge import judge, observe
-from tidlcheck.rulebook.rows import VERDICT_STAGES
+from tidlcheck.rulebook.judge import judge, observe_offloaded
 
 _MOST_STEPS = 200
 Made = TypeVar("Made")
@@ -311,11 +310,7 @@ class Site:
         """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
         if self._replacement.exists:
             return [] if self._replacement.exists(view.node.op) else ["op.unsupported"]
-        late = (
-            r
-            for r in observe(view, (*VERDICT_STAGES, "late"), view.node.op)
-            if r.severity != "note"
-        )
+        late = (r for r in observe_offloaded(view) if r.severity != "note")
         return [reason.rule for reason in judge(view).reasons or late]
 
     def _tensor(self, shape: Shape, dtype: str) -> Tensor:

@@ -13,6 +13,7 @@ from tidlcheck.words import listed
 _DECISIONS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
 _SUBJECTS = {
     "late": "offloaded",
+    "imported": "offloaded, outside any pattern",
     "cpu": "on the CPU",
     "subgraph": "a subgraph",
     "input": "a subgraph's input",

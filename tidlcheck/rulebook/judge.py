@@ -1,10 +1,11 @@
 """Applies the rows that hold for one target."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
 from tidlcheck.graph import Format
+from tidlcheck.layers.imported import import_around
 from tidlcheck.nodes.views import ModelView, NodeView
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, VERDICT_STAGES, Case, Row
@@ -20,6 +21,7 @@ class Reason:
     severity: Severity | None = None  # None if it only keeps a node on the CPU
     remedy: str | None = None  # in place of the catalogue's
     uncertain: bool = False
+    options: Mapping[str, object] | None = None  # that cure it, in place of the catalogue's
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,14 @@ def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdi
     return Verdict(tuple(reasons.values()), all(reason.uncertain for reason in reasons.values()))
 
 
+def observe_offloaded(node: NodeView) -> Iterator[Reason]:
+    """A verdict's row may hold a finding too, for the releases in which it refuses nothing."""
+    stages = [*VERDICT_STAGES, "late"]
+    if node.graph.format == "onnx" and not import_around(node).in_pattern(node.node):
+        stages.append("imported")
+    return observe(node, stages, node.node.op)
+
+
 def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) -> Iterator[Reason]:
     """The findings that rows make after the partition, one for each rule."""
     met: set[str] = set()
@@ -133,4 +143,7 @@ def _reason(row: Row, case: Case, view: ModelView) -> Reason:
     )
     if case.decision == "stop":
         return stop(target, row.rule, text, uncertain=uncertain)
-    return Reason(row.rule, text, case.severity, row.remedy, uncertain)
+    entry = catalogue()[row.rule]
+    uncertain |= entry.harms == "values" and target.release.assumed and bool(case.severity)
+    remedy = row.remedy or entry.older.get(target.release.id)
+    return Reason(row.rule, text, case.severity, remedy, uncertain, row.options)

@@ -1,6 +1,7 @@
 """Reads the rows from rules/. A slip fails here, naming its file and row."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ _ROW_KEYS = (
     *FORMATS,
     *_CASE_KEYS,
     *("stage", "rule", "step", "input", "when", "unless", "also"),
-    *("doubt", "evidence", "says", "remedy", "final"),
+    *("doubt", "evidence", "says", "remedy", "options", "final", "by_release"),
 )
 _EVIDENCE = ("recorded", "source", "doc", "log", "assumed")
 
@@ -86,11 +87,12 @@ def _row(fields: Fields, position: object) -> Row:
             t for part in fields.many("when", dict) for t in conditions.parse(part, subject)
         ),
         unless=tuple(conditions.parse(entry, subject) for entry in fields.many("unless", dict)),
-        cases=(first, *(_case(other, stage, first) for other in others)),
+        cases=_by_release(fields, first) or (first, *(_case(o, stage, first) for o in others)),
         doubt=spans(fields.many("doubt", str)),
         evidence=_evidence(fields),
         says=fields.get("says", str) if refuses else "",
         remedy=fields.get("remedy", str, None),
+        options=fields.get("options", dict, None),
         final=fields.get("final", bool, False),
     )
     for name, is_limit in PLACEHOLDER.findall(row.says):
@@ -132,6 +134,22 @@ def _case(fields: Fields, stage: str, first: Case | None) -> Case:
         chips=fields.many("chips", str),
         formats=fields.many("formats", str),
         uncertain=fields.get("uncertain", bool, False),
+    )
+
+
+def _by_release(fields: Fields, first: Case) -> tuple[Case, ...]:
+    """For a fault that was seen on one build: how sure each other release is to have it."""
+    grades = Fields(fields.get("by_release", dict, {}), fields.where, ("same", "likely", "unread"))
+    likely: Severity = "note" if first.severity == "note" else "warning"
+    cases = {
+        "same": first,
+        "likely": replace(first, severity=likely, uncertain=True),
+        "unread": replace(first, severity="note", uncertain=True),
+    }
+    return tuple(
+        replace(case, releases=spans(grades.many(grade, str)))
+        for grade, case in cases.items()
+        if grade in grades
     )
 
 

@@ -1,6 +1,7 @@
 """A row of the rule table."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,9 +15,10 @@ from tidlcheck.targets.target import Target
 
 # In order. `graph` rows hold whatever lists and patterns say; `limit` rows need a variable input.
 VERDICT_STAGES = ("graph", "generic", "release", "reached", "parse", "types", "limit")
-# After the partition: `late` rows see offloaded nodes, and `cpu` rows the others.
+# After the partition: `late` rows see offloaded nodes, `imported` rows those that are in no pattern,
+# and `cpu` rows the others.
 SUBJECTS: dict[str, type[ModelView]] = {
-    **dict.fromkeys((*VERDICT_STAGES, "late", "cpu"), NodeView),
+    **dict.fromkeys((*VERDICT_STAGES, "late", "imported", "cpu"), NodeView),
     "model": ModelView,
     "subgraph": SubgraphView,
     "input": BoundaryView,
@@ -64,6 +66,7 @@ class Row:
     evidence: str
     says: str
     remedy: str | None
+    options: Mapping[str, object] | None  # that cure it, in place of the catalogue's
     final: bool  # later rows would say nothing true of such a node
 
     def case(self, target: Target, model_format: Format) -> Case | None:

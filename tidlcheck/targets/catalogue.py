@@ -7,10 +7,12 @@ from typing import Literal
 
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
+from tidlcheck.targets.releases import spans
 from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.words import did_you_mean
 
 Subject = Literal["node", "operator", "tensor", "grouping", "subgraph", "model", "chip"]
+Harm = Literal["run", "values", "precision", "nothing"]
 Doubt = Literal["nothing", "nodes", "report"]
 FixedAs = Literal["nodes", "pattern", "model"]
 
@@ -24,7 +26,11 @@ class Rule:
     harmless: bool
     chosen: bool
     crash: bool
-    stops: bool
+    harms: Harm
+    no_layer: bool
+    options: Mapping[str, object]
+    widen: bool
+    older: Mapping[str, str]  # by release id
     deniable: bool
     doubts: Doubt
     fixed_as: FixedAs
@@ -48,7 +54,15 @@ def _rule(name: str, entry: Fields) -> Rule:
         harmless=entry.get("harmless", bool, False),
         chosen=entry.get("chosen", bool, False),
         crash=entry.get("crash", bool, False),
-        stops=entry.get("stops", bool, True),
+        harms=entry.literal("harms", Harm),
+        no_layer=entry.get("no_layer", bool, False),
+        options=entry.get("options", dict, {}),
+        widen=entry.get("widen", bool, False),
+        older={
+            release: remedy
+            for span, remedy in entry.get("older", dict, {}).items()
+            for release in spans((span,))
+        },
         deniable=entry.get("deniable", bool, False),
         doubts=entry.literal("doubts", Doubt),
         fixed_as=entry.literal("fixed_as", FixedAs),

@@ -8,7 +8,7 @@ from functools import cache
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
 from tidlcheck.targets.releases import releases, spans
-from tidlcheck.targets.rule_files import rule_file
+from tidlcheck.targets.rule_files import rule_file, table
 from tidlcheck.words import did_you_mean, listed
 
 SIZES = ("small", "large", "none")
@@ -20,6 +20,7 @@ class Chip:
     aliases: tuple[str, ...]
     size: str
     cores: int
+    asymmetric: bool  # it takes quantization_scale_type 4
     releases: frozenset[str]
     size_assumed: frozenset[str]  # releases in which the limits of its size are only assumed
 
@@ -27,7 +28,7 @@ class Chip:
 @cache
 def chips() -> Mapping[str, Chip]:
     known = {}
-    keys = ("aliases", "size", "cores", "missing", "size_assumed")
+    keys = ("aliases", "boards", "size", "cores", "asymmetric", "missing", "size_assumed")
     for name, entry in rule_file("chips.toml").items():
         fields = Fields(entry, f"chips.toml, {name}", keys)
         try:
@@ -36,7 +37,8 @@ def chips() -> Mapping[str, Chip]:
             fields.fail(str(error))
         known[name] = Chip(
             id=name,
-            aliases=fields.many("aliases", str),
+            aliases=(*fields.many("aliases", str), *fields.many("boards", str)),
+            asymmetric=fields.get("asymmetric", bool, True),
             size=fields.choice("size", SIZES),
             cores=fields.get("cores", int),
             releases=frozenset(releases()) - missing,
@@ -47,10 +49,19 @@ def chips() -> Mapping[str, Chip]:
 
 def find_chip(text: str) -> Chip:
     names = {name: chip for chip in chips().values() for name in (chip.id, *chip.aliases)}
-    name = re.sub("-q1$", "", text.strip().lower())
-    if name not in names:
+    name = _bare(re.sub("-q1$", "", text.strip().lower()))
+    if name in table("unknown-chips"):
+        raise UsageError(
+            f"the {text.strip().upper()} has a C7x, but TIDL's rules for it are not known"
+        )
+    chip = next((chip for known, chip in names.items() if _bare(known) == name), None)
+    if chip is None:
         raise UsageError(
             f"unknown chip {text!r}{did_you_mean(name, names)}: give {listed(chips(), 'or')}, "
             "or another name from `tidlcheck targets`"
         )
-    return names[name]
+    return chip
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name)

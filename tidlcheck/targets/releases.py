@@ -61,6 +61,11 @@ class Release:
     splits_groups: bool
     subgraph_limit: str
     may_group_like: str  # a release whose way of grouping this one may still have
+    unchecked_parameters: list[str]  # operators that are offloaded even with a computed parameter
+    unit_conv_is_scale: bool
+    gelu_includes_half: bool  # the closing Mul by 0.5 is a part of the import's pattern
+    scale_type_4_stops_fold: bool
+    lowered_after_first_shapes: list[str]
     limits: dict[str, int]
 
 

@@ -46,7 +46,9 @@ class Target:
     def basis(self) -> str:
         """Where the rules come from, in words."""
         release = self.release
-        if self.evidence != release.evidence:
+        if self.version != release.version and (
+            release.first_patch or release.evidence == "recorded"
+        ):
             return f"rules of {release.version}, assumed to hold for this build"
         return f"rules {release.evidence} from {release.basis}"
 

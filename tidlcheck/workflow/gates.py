@@ -41,15 +41,17 @@ def gate(analysis: Analysis, config: Config, arguments: str = "") -> Outcome:
 
 
 def _thresholds(analysis: Analysis, config: Config) -> Iterator[str]:
-    tally = analysis.tally
+    # A node that the C7x cannot run is no better there than on the CPU.
+    tally = analysis.tally.without(analysis.graph, analysis.unrunnable)
+    unrunnable = " or beyond this release's C7x" if analysis.unrunnable else ""
     if config.max_subgraphs is not None and tally.subgraphs > config.max_subgraphs:
         yield f"{counted(tally.subgraphs, 'subgraph')}, and max-subgraphs is {config.max_subgraphs}"
     if config.max_cpu_nodes is not None and tally.cpu_nodes > config.max_cpu_nodes:
-        yield f"{counted(tally.cpu_nodes, 'node')} on the CPU, and max-cpu-nodes is {config.max_cpu_nodes}"
-    if (
-        config.min_offload is not None
-        and round(100 * tally.offloaded_share, 12) < config.min_offload
-    ):
+        yield f"{counted(tally.cpu_nodes, 'node')} on the CPU{unrunnable}, and max-cpu-nodes is {config.max_cpu_nodes}"
+    if config.min_offload and analysis.unrunnable:
+        count = counted(len(analysis.unrunnable), "offloaded node")
+        yield f"this release cannot run {count}, and min-offload is {config.min_offload:g}"
+    elif config.min_offload and round(100 * tally.offloaded_share, 12) < config.min_offload:
         share = (
             f"{percent(tally.offloaded_macs, tally.macs)} of MACs"
             if tally.macs

@@ -82,6 +82,10 @@ def _runtime_order(graph: GraphProto) -> list[int]:
     return order
 
 
+def sort_nodes(graph: GraphProto) -> None:
+    protos.replace_all(graph.node, [graph.node[index] for index in _runtime_order(graph)])
+
+
 def _copy_shared_dequantizers(graph: GraphProto) -> bool:
     """Give each use of a DequantizeLinear a node of its own."""
     nodes = list(graph.node)
@@ -140,7 +144,7 @@ def rejoin_dequantizers(graph: GraphProto, source: GraphProto) -> None:
 
 def _write_anew(model: ModelProto) -> None:
     graph = model.graph
-    protos.replace_all(graph.node, [graph.node[index] for index in _runtime_order(graph)])
+    sort_nodes(graph)
     versions = {opset.domain: opset.version for opset in model.opset_import}
     versions[""] = protos.opset_of(model)
     for node in graph.node:

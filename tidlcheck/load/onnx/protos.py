@@ -158,6 +158,12 @@ def captured_by(node: NodeProto) -> list[str]:
     return list(captured)
 
 
+def is_sorted(graph: GraphProto) -> bool:
+    places = {name: place for place, node in enumerate(graph.node) for name in node.output if name}
+    read = ((place, name) for place, node in enumerate(graph.node) for name in node.input)
+    return all(places.get(name, -1) < place for place, name in read)
+
+
 def constant_of(node: NodeProto) -> TensorProto | None:
     """What a Constant node holds, as an initializer."""
     if node.op_type != "Constant" or not node.output or not node.attribute:

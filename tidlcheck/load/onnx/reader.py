@@ -52,6 +52,7 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
         ir_version=model.ir_version,
         rewritten=rewritten is not None,
         shapes_missing=shapes.adds_shapes(file.model, model),
+        unsorted=not protos.is_sorted(file.model.graph),
         caveats=tuple(caveats),
         data_files=file.data_files,
     )

@@ -10,6 +10,7 @@ from tidlcheck.nodes.kernel import (
     dilation_pair,
     extent,
     kernel_sides,
+    own_sides,
     side,
     stride_pair,
     weight_dims,
@@ -90,20 +91,11 @@ def why_depthwise(node: NodeView) -> str:
     )
 
 
-def _same_padding(node: NodeView, axis: int) -> int:
-    """Both sides together."""
-    reach = extent(node, axis) - 1
-    if node.graph.format == "tflite":
-        return reach - reach % 2
-    stride = stride_pair(node)[axis]
-    return max(0, reach + 1 - (side(node, axis) % stride or stride))
-
-
 @fact("the padding of the width")
 def pad_width(node: NodeView) -> int:
-    if auto_pad(node) in SAME:
-        return (_same_padding(node, WIDTH) + 1) // 2
-    return written_pad(node, WIDTH) if auto_pad(node) == "NOTSET" else 0
+    if node.graph.format == "tflite" and auto_pad(node) in SAME:  # TIDL ignores the stride here
+        return (extent(node, WIDTH) - 1) // 2
+    return max(own_sides(node, WIDTH))
 
 
 @fact("the padding exceeds the input's width")

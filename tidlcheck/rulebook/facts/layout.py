@@ -3,6 +3,7 @@
 from itertools import pairwise
 from math import prod
 
+from tidlcheck.nodes.axes import permutation
 from tidlcheck.nodes.operands import Undetermined, known
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
@@ -47,11 +48,7 @@ def blocks_fit(node: NodeView) -> bool:
     return not node.x.size(2) % block and not node.x.size(3) % block
 
 
-@fact("the permutation")
-def permutation(node: NodeView) -> tuple[int, ...]:
-    if node.graph.format == "tflite":
-        return tuple(node.input(1).integers())
-    return tuple(node.attribute("perm") or reversed(range(len(node.x.shape))))
+fact("the permutation")(permutation)
 
 
 def _in_slots(node: NodeView) -> list[int]:

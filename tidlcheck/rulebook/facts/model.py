@@ -1,5 +1,6 @@
 """Facts about the target and the model as a whole."""
 
+from tidlcheck.graph import Node
 from tidlcheck.nodes.views import ModelView
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.targets import releases
@@ -88,16 +89,27 @@ def has_16bit_outputs(model: ModelView) -> bool:
     return bool(model.target.options.text("output_feature_16bit_names_list"))
 
 
+def _multiplies_variables(model: ModelView, node: Node) -> bool:
+    operands = map(model.context.operand, node.inputs)
+    return node.op == "MatMul" and all(operand.kind == "variable" for operand in operands)
+
+
 @fact("the model has a Softmax and a MatMul of two variables")
 def has_attention(model: ModelView) -> bool:
     nodes = model.graph.nodes
     return any(node.op == "Softmax" for node in nodes) and any(
-        all(model.context.operand(name).kind == "variable" for name in node.inputs)
-        for node in nodes
-        if node.op == "MatMul"
+        _multiplies_variables(model, node) for node in nodes
     )
 
 
 @fact("TIDL takes the model for a detector, but knows no heads")
 def detector_without_heads(model: ModelView) -> bool:
     return model.context.detector.recognised and not model.context.detector.heads
+
+
+@fact("a LayerNormalization and a MatMul of two variables are offloaded")
+def offloads_transformer(model: ModelView) -> bool:
+    nodes = [node for subgraph in model.context.placement.subgraphs for node in subgraph.nodes]
+    return any(node.op == "LayerNormalization" for node in nodes) and any(
+        _multiplies_variables(model, node) for node in nodes
+    )

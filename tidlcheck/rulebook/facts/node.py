@@ -6,6 +6,7 @@ from math import prod
 from tidlcheck.graph import COPY_SUFFIX, Graph, Node, Tensor
 from tidlcheck.nodes import operands
 from tidlcheck.nodes.operands import entry
+from tidlcheck.nodes.resize import has_old_form, size_inputs
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.words import dims
@@ -320,3 +321,21 @@ def fused(node: NodeView) -> bool:
 @fact("the rule that keeps it on the CPU")
 def refused_as(node: NodeView) -> str:
     return node.context.placement.refused_as.get(node.node.index, "")
+
+
+@fact("the release takes this operator's parameters without testing that they are constant")
+def parameters_unchecked(node: NodeView) -> bool:
+    return node.node.op in node.release.unchecked_parameters
+
+
+@fact("an input after the first is computed")
+def has_variable_parameter(node: NodeView) -> bool:
+    parameters = node.inputs[1:]
+    if node.node.op == "Resize" and not has_old_form(node):  # roi is never read
+        parameters = [] if size_inputs(node) else parameters[1:]
+    return any(operand.kind == "variable" for operand in parameters)
+
+
+@fact("the number of rows before the last axis")
+def rows(node: NodeView) -> int:
+    return prod(node.x.sizes(slice(-1)))

@@ -1,7 +1,9 @@
 """Facts about a subgraph, and about the tensors that enter and leave it."""
 
 from collections.abc import Sequence
+from math import prod
 
+from tidlcheck.bounds import MIB
 from tidlcheck.graph import Node
 from tidlcheck.layers.count import fewest_layers
 from tidlcheck.nodes.operands import entry
@@ -146,3 +148,18 @@ def model_output(view: BoundaryView) -> bool:
 @fact("a node outside the subgraph reads it")
 def read_outside(view: BoundaryView) -> bool:
     return not all(_holds(view, node) for node in view.graph.consumers(view.tensor.name))
+
+
+@fact("the size of its weights in MiB")
+def weight_mebibytes(view: SubgraphView) -> float:
+    layers = (n for n in view.subgraph.nodes if n.op in ("Conv", "ConvTranspose", "Gemm", "MatMul"))
+    constants = (c for node in layers for c in NodeView(view.context, node).constants)
+    elements = sum(prod(constant.listed_shape) for constant in constants)
+    return round(elements * view.target.options.number("tensor_bits") / 8 / MIB, 3)
+
+
+@fact("it holds some of the detector's heads, and another subgraph the rest")
+def shares_heads(view: SubgraphView) -> bool:
+    placed = view.context.placement.subgraph_of
+    places = {placed.get(view.graph.producers[head].index) for head in view.context.detector.heads}
+    return None not in places and len(places) > 1 and view.subgraph.index in places
