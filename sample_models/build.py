@@ -48,6 +48,16 @@ def classifier(batch: int | str = 1) -> Net:
     return classify(net, stem(net, net.input(batch, 3, 64, 64, name="image"), (3, 8, 16, 32)), 32)
 
 
+def lost_scale() -> Net:
+    """HardSwish spelled out, as Paddle exports it, before a depthwise convolution."""
+    net = Net()
+    x = net.conv(net.input(1, 3, 64, 64, name="image"), 3, 16, stride=2, name="stem/conv")
+    gate = net.op("Clip", net.op("Add", x, net.constant(3)), net.constant(0), net.constant(6))
+    x = net.op("Div", net.op("Mul", x, gate), net.constant(6), name="stem/hardswish")
+    net.op("Conv", x, net.weight(16, 1, 3, 3), group=16, pads=[1] * 4, name="block/depthwise")
+    return net
+
+
 def cut_in_two() -> Net:
     """A classifier with YOLO's pyramid of 5x5 pools in the middle."""
     net = Net()
@@ -178,6 +188,7 @@ def build(folder: Path) -> None:
     classifier().save(folder / "classifier.onnx")
     classifier("batch").save(folder / "dynamic_input.onnx")
     cut_in_two().save(folder / "cut_in_two.onnx")
+    lost_scale().save(folder / "lost_scale.onnx")
     detector().save(folder / "detector.onnx")
     (folder / "detector.prototxt").write_text(PROTOTXT)
     lite_classifier().save(folder / "classifier.tflite")

@@ -40,7 +40,12 @@ def test_one_model_across_targets_is_a_table(cli):
     targets = "--soc", "am62a", "--soc", "TDA4VM", "--tidl", "11.0,11.2"
     status, out, _ = cli("compare", SAMPLES / "classifier.onnx", *targets, "--format", "markdown")
     rows = [line.split(" | ") for line in out.splitlines() if line.startswith("| AM")]
-    assert status == 1 and [row[8] for row in rows] == ["no", "yes", "yes", "yes"]
+    assert status == 1 and ["Will not" in "".join(row) for row in rows] == [
+        True,
+        False,
+        False,
+        False,
+    ]
     assert_refused(cli("compare", SAMPLES / "classifier.onnx", *AM62A), "two models")
 
 

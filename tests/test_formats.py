@@ -61,7 +61,7 @@ def test_junit_has_a_suite_for_each_model(cli):
 def test_annotations_escape_their_properties(cli, tmp_path):
     hostile("100%").save(tmp_path / "a,b:c.onnx")
     lines = cli("a,b:c.onnx", *AM62A, "--format", "github")[1].splitlines()
-    assert all(line.startswith("::warning file=a%2Cb%3Ac.onnx,title=") for line in lines[:2])
+    assert all(line.startswith("::warning file=a%2Cb%3Ac.onnx,title=") for line in lines[1:3])
     assert "100%25" in "".join(lines)
 
 
@@ -96,7 +96,7 @@ def test_names_stay_text_for_ci_services(shown):
     assert name in "".join(ElementTree.fromstring(output("--format", "junit")).itertext())
     results = json.loads(output("--format", "sarif"))["runs"][0]["results"]
     assert any(name in re.sub(r"\\(.)", r"\1", result["message"]["text"]) for result in results)
-    *annotations, verdict = output("--format", "github").splitlines()
+    verdict, *annotations = output("--format", "github").splitlines()
     assert all(re.match("::(warning|notice) file=m.onnx,", line) for line in annotations)
     assert verdict.startswith("m.onnx") and name.replace("%", "%25") in "".join(annotations)
 

@@ -13,9 +13,9 @@ from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 FORUM = SAMPLES / "forum"
 
 
-def test_a_clean_model_takes_four_lines(cli):
+def test_a_clean_model_takes_five_lines(cli):
     status, out, err = cli(SAMPLES / "classifier.onnx", *AM62A)
-    assert (status, len(out.splitlines()), err) == (0, 4, "")
+    assert (status, len(out.splitlines()), err) == (0, 5, "")
     assert out.rstrip() == str(tidlcheck.check(SAMPLES / "classifier.onnx", "am62a", "11.2"))
 
 
@@ -104,9 +104,7 @@ def test_a_split_resize_shows_in_the_text_the_json_and_the_picture(cli, tmp_path
 
 def test_a_sure_stop_is_not_called_uncertain(cli):
     arguments = "--soc", "am62a", "--tidl", "10.0", "--format", "markdown"
-    assert (
-        "(uncertain); will not compile or run**" in cli(FORUM / "mlp_dynamic.onnx", *arguments)[1]
-    )
+    assert "**Will not compile or run: " in cli(FORUM / "mlp_dynamic.onnx", *arguments)[1]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import tflite
 from onnx import TensorProto, helper
 
 import suite_runner
+import wrong_value_cases
 from helpers import chain, check, rules
 from sample_models.onnx_builder import Net
 from sample_models.tflite_builder import Lite
@@ -334,6 +335,15 @@ CASES = [
     ),
     ("tensor.boundary-type", True, one("Relu", [(X, "float16")], X, "float16"), NEWEST),
     ("tensor.boundary-type", True, lite("CAST", dtype="uint8"), "11.2"),
+    ("softmax.not-flat", False, lite("SOFTMAX", shape=(1, 8)), "9.0"),
+    (
+        "fault.function-expanded",
+        False,
+        one("HardSwish", [X]),
+        "9.2",
+        {"options": {"deny_list": "HardSwish"}},
+    ),
+    ("fault.deconv-values", False, deconv(3, pads=[1] * 4), "11.0", {"soc": "am68pa"}),
     ("fault.output-rank", False, one("Relu", [[1, 1, *X]], [1, 1, *X]), "10.0"),
     (
         "option.custom-layers",
@@ -440,7 +450,7 @@ MET_ELSEWHERE = {
 def reports(scored):
     with scored.watching():
         return [
-            check(model, "am68a", tidl, ort_opt="disable", **dict(*more))
+            check(model, tidl=tidl, ort_opt="disable", **{"soc": "am68a", **dict(*more)})
             for _, _, model, tidl, *more in CASES
         ]
 
@@ -467,6 +477,9 @@ def test_what_the_evidence_does_not_settle_is_uncertain(reports):
 def test_every_row_is_met_on_both_sides_and_every_rule_is_reached(scored, reports):
     for suite in suite_runner.NAMES:
         scored.disagreements(suite)
+    with scored.watching():
+        for case in wrong_value_cases.CASES:
+            scored.rules |= {rule for column in case.columns for rule in rules(case.report(column))}
     sides = {(row, side) for row in all_rows() for side in {True, not (row.when or row.unless)}}
     assert {
         (row.where, row.rule, row.position, side) for row, side in sides - scored.outcomes

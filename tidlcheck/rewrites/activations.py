@@ -156,9 +156,10 @@ def widen_constant(site: Site) -> Value:
     place = int(inputs[1].operand.kind == "constant")
     wide = next((axis for axis in (-1, -2) if site.shape[axis] > 1), None)
     if wide is None:
-        inputs[1 - place] = site.emit(
+        wide_input = site.emit(
             "Expand", inputs[1 - place], ops.indices(site, *site.shape), shape=site.shape
         )
+        inputs[1 - place] = ops.restate_shape(site, wide_input)
     else:
         inputs[place] = site.constant(site.array(place).repeat(site.shape[wide], wide))
     return site.emit_same_op(*inputs)

@@ -31,16 +31,20 @@ def _planar(site: Site) -> list[Window]:
 
 
 def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[Window]) -> Value:
-    """A Conv for any windows; where padding would be negative, the input is cropped."""
-    begins, ends = [], []
+    """A Conv for any windows, with only such pads as TIDL keeps.
+
+    Those are equal on both sides, and at most half the kernel. The rest is added by Concats; where
+    the padding would be negative, the input is cropped.
+    """
+    own = []
     for axis, window in enumerate(along, start=2):
         length = x.shape[axis]
-        begin, end = max(window.begin, 0), window.end(length)
-        spare = -end if -end >= window.stride else 0
-        x = ops.slice(site, x, axis, begin - window.begin, length - spare)
-        begins.append(begin)
-        # TIDL mishandles an end below the begin, so use the room that rounding down leaves.
-        ends.append(max(0, end + spare, min(begin, end + spare + window.stride - 1)))
+        begin, end = window.begin, window.end(length)
+        # Rounding down ignores up to this much more at the end.
+        longest_end = end + window.stride - 1
+        own.append(max(0, min(begin, longest_end, window.kernel // 2 * window.dilation)))
+        x = ops.slice(site, x, axis, max(-begin, 0), length + min(longest_end, 0))
+        x = ops.pad(site, x, axis, begin - own[-1], end - own[-1])
     require(x.shape[1] >= weight.shape[1])
     return site.emit(
         "Conv",
@@ -49,7 +53,7 @@ def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[W
         kernel_shape=weight.shape[2:],
         strides=[window.stride for window in along],
         dilations=[window.dilation for window in along],
-        pads=begins + ends,
+        pads=own + own,
         group=x.shape[1] // weight.shape[1],
     )
 
@@ -106,6 +110,11 @@ def add_height(site: Site) -> Value:
     changes["pads"] = (0, begin, 0, end) if site.attribute("pads") else None
     changes["kernel_shape"] = (1, *(site.attribute("kernel_shape") or site.input(1).shape[2:]))
     inputs = [*map(lifted, site.inputs[:2]), *site.inputs[2:]]
+    if site.op == "Conv":
+        along = [Window(1, 1, 1, 0, 1), *windows(site, site.input(1).shape[2:])]
+        return ops.reshape(
+            site, convolve(site, inputs[0], inputs[1], site.input(2), along), site.shape
+        )
     planar = site.emit_same_op(*inputs, shape=(*site.shape[:2], 1, site.shape[2]), **changes)
     return ops.reshape(site, planar, site.shape)
 

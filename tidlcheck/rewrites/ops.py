@@ -40,6 +40,11 @@ def reshape(site: Site, x: Value, shape: Sequence[int]) -> Value:
     return site.emit("Reshape", x, indices(site, *shape), shape=shape)
 
 
+def restate_shape(site: Site, x: Value) -> Value:
+    """A Reshape that changes nothing. It ends the wrong shape that TIDL first gives a reduction."""
+    return site.emit("Reshape", x, indices(site, *x.shape), shape=x.shape)
+
+
 def transpose(site: Site, x: Value, order: Sequence[int]) -> Value:
     if list(order) == sorted(order):
         return x
@@ -54,6 +59,10 @@ def slice(site: Site, x: Value, axis: int, start: int, end: int, step: int = 1) 
     if size == x.shape[axis]:
         return x
     shape = with_size(x.shape, axis, size)
+    if axis >= x.rank - 2 and site.is_cut_across(x, axis):
+        # TIDL merges cuts of the height and the width, and fails if the first has another reader.
+        lifted = reshape(site, x, (1, *x.shape))
+        return reshape(site, slice(site, lifted, axis + 1, start, end, step), shape)
     if site.opset < 10:
         return (
             subsample(site, x, axis, start, size, step)

@@ -196,6 +196,18 @@ class Site:
             raise NotApplicable
         return shape
 
+    def is_cut_across(self, x: Value, axis: int) -> bool:
+        """Whether a Slice, Split or Gather made x, along the other one of the last two axes."""
+        made = next((step for step in self._replacement.steps if x.name in step.outputs), None)
+        cut = made or self._model.producers.get(x.name)
+        if cut is None or cut.op not in ("Slice", "Split", "Gather"):
+            return False
+        before = (self._replacement.tensors if made else self._model.tensors)[
+            cut.inputs[0]
+        ].shape or ()
+        other = -1 if axis == x.rank - 2 else -2
+        return len(before) == x.rank > 1 and before[other] != x.shape[other]
+
     def require_sizes_fixed(self) -> None:
         """If the application supplies the sizes, the stored shape holds for one call only."""
         require(set(self.view.node.inputs[1:]).isdisjoint(self._model.fed_inputs))

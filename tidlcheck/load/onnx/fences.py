@@ -86,8 +86,4 @@ def _fuses_forward(node: NodeProto, shapes: Mapping[str, Shape | None]) -> bool:
 def _lets_transpose_pass(node: NodeProto, shapes: Mapping[str, Shape | None]) -> bool:
     if node.op_type != "Reshape":
         return node.op_type == "Gather"
-    before, after = shapes.get(node.input[0]), shapes.get(node.output[0])
-    if before is None or after is None or len(before) != len(after):
-        return True
-    # 1.15 too treats a Reshape that only moves 1s as a Transpose.
-    return [size for size in before if size != 1] != [size for size in after if size != 1]
+    return not protos.only_moves_ones(shapes.get(node.input[0]), shapes.get(node.output[0]))

@@ -54,6 +54,13 @@ def is_static(shape: Shape | None) -> bool:
     return shape is not None and all(size > 0 for size in shape)
 
 
+def only_moves_ones(before: Shape | None, after: Shape | None) -> bool:
+    """ONNX Runtime treats a Reshape between such shapes as a Transpose."""
+    if before is None or after is None or len(before) != len(after):
+        return False
+    return [size for size in before if size != 1] == [size for size in after if size != 1]
+
+
 def infos_of(graph: GraphProto) -> dict[str, ValueInfoProto]:
     return {info.name: info for info in (*graph.value_info, *graph.output, *graph.input)}
 

@@ -10,11 +10,12 @@ from tidlcheck.load.onnx import convert, protos, shapes, stripped
 from tidlcheck.load.onnx.folding import true_values, with_true_operands
 from tidlcheck.load.onnx.ort_disabled import load_unoptimised
 from tidlcheck.load.onnx.stripped import StrippedModel
+from tidlcheck.load.onnx.transposes import uncancelled_transposes
 from tidlcheck.load.onnx.validation import checked_attributes
 from tidlcheck.load.onnx.weights import Weight
 from tidlcheck.load.request import Request
 from tidlcheck.targets.rule_files import table
-from tidlcheck.words import first_line, listed
+from tidlcheck.words import first_line, listed, some
 
 
 def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph:
@@ -41,11 +42,17 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
             text = "Constants are computed from weights that are missing or too large to read."
             caveats.append(Caveat("model.values-missing", text))
     seen = rewritten or load_unoptimised(model, copy_shared_dq=request.copy_shared_dq)
+    inferred = _with_true_shapes(seen)
+    ran = request.optimise and not any(c.rule == "model.rewrites-unknown" for c in caveats)
+    if ran and not request.has_newer_rewrites and (left := uncancelled_transposes(inferred)):
+        names = some([node.name or node.output[0] for node in left], 2)
+        text = f"TI's ONNX Runtime may move Transposes that the installed one leaves ({names})."
+        caveats.append(Caveat("model.folding-unknown", text, "note"))
     values = true_values(seen.graph, model.graph, weights, invented, scratch)
     return Graph(
         format="onnx",
         nodes=convert.nodes_of(seen),
-        tensors=convert.tensors_of(seen.graph, _with_true_shapes(seen), values),
+        tensors=convert.tensors_of(seen.graph, inferred, values),
         inputs=tuple(info.name for info in seen.graph.input if info.name),
         outputs=tuple(info.name for info in seen.graph.output),
         opset=protos.opset_of(model),
