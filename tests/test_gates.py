@@ -46,7 +46,10 @@ def test_a_baseline_fails_only_on_a_regression(cli, tmp_path):
 
     chain("Relu", "Hardmax", "Relu").save(tmp_path / "m.onnx")
     assert cli("m.onnx", *AM62A, "--write-baseline", "b.json")[0] == 0
-    assert json.loads((tmp_path / "b.json").read_text()) == json.loads(STORED)
+    (written,), (stored,) = (
+        json.loads(text)["models"] for text in ((tmp_path / "b.json").read_text(), STORED)
+    )
+    assert written == {**stored, "weight_bytes": 0}
     (tmp_path / "b.json").write_bytes(STORED.replace("\n", "\r\n").encode("utf-8-sig"))
     assert status("Tanh", "Relu", "Hardmax", "Relu") == status("Relu") == 0
     assert status("Relu", "Hardmax", "Hardmax", "Relu") == 1
@@ -86,7 +89,7 @@ def test_writing_a_baseline_keeps_the_other_models(cli, tmp_path):
     ("text", "words"),
     [
         ("{", "not a baseline"),
-        ('{"version": 2}', "reads version 1"),
+        ('{"version": 3}', "reads version 2"),
         ('{"name": 1}', "unknown key"),
     ],
 )

@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper
 
 from helpers import AM62A, SAMPLES, chain, check, findings, rules
 from sample_models.onnx_builder import Net
-from tidlcheck.cost.tally import size_in_bytes
+from tidlcheck.cost.sizes import size_in_bytes
 from tidlcheck.graph import Tensor
 from tidlcheck.load.model import load
 from tidlcheck.load.onnx import protos

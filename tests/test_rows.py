@@ -440,7 +440,6 @@ MET_ELSEWHERE = {
     "model.shape-inference",
     "model.unknown-operator",
     "model.values-missing",
-    "model.weights-missing",
     "team.refused",
     "team.unknown-operator",
 }

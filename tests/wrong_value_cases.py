@@ -159,7 +159,7 @@ CASES = [
     ),
     Case(
         "values.pad-into-pool",
-        "NNNwww",
+        "..Nwww",
         lambda n, x: n.op("MaxPool", padded(n, x, 1, 1, 1, 1), kernel_shape=[3, 3]),
     ),
     Case(

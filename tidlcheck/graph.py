@@ -92,6 +92,7 @@ class Node:
     captured: tuple[str, ...] = ()  # outer tensors that its bodies read
     code: int | None = None  # TFLite's builtin code
     version: int = 1  # TFLite's operator version
+    module: str = ""  # the part of the source model that made it, such as backbone.stem.conv
     valid: bool = True  # its inputs, attributes and shapes are as ONNX prescribes
 
 

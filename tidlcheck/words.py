@@ -1,6 +1,7 @@
 """Small pieces of English shared by every message."""
 
 import difflib
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -52,6 +53,12 @@ def scaled(amount: float, unit: str) -> str:
         if amount >= size:
             return f"{amount / size:.1f} {prefix}{unit}"
     return f"{amount:.0f} {unit}"
+
+
+def two_digits(number: float) -> str:
+    """An estimate, to two significant digits and without an exponent."""
+    rounded = float(f"{number:.2g}")
+    return f"{rounded:,.{max(0, 1 - math.floor(math.log10(abs(rounded))))}f}" if rounded else "0"
 
 
 def percent(part: int, whole: int) -> str:

@@ -36,7 +36,8 @@ def check(
         Format, Option("--format", case_sensitive=False, help="What to print.")
     ] = "text",
     verbose: Annotated[
-        bool, Option("-v", "--verbose", help="Show notes in full, and every node.")
+        bool,
+        Option("-v", "--verbose", help="Show notes in full, every node, and the costliest layers."),
     ] = False,
     fail_on: Annotated[
         Literal["error", "warning"] | None,
@@ -58,6 +59,10 @@ def check(
             max=100,
             help="Fail with a smaller share of the MACs on the C7x.",
         ),
+    ] = None,
+    max_ms: Annotated[
+        float | None,
+        Option("--max-ms", metavar="N", min=0, help="Fail if the estimated time is longer."),
     ] = None,
     ignore: Annotated[
         Words, Option("--ignore", metavar="RULE", help="Leave out this rule's findings.")
@@ -84,11 +89,13 @@ def check(
         max_subgraphs=max_subgraphs,
         max_cpu_nodes=max_cpu_nodes,
         min_offload=min_offload,
+        max_ms=max_ms,
         ignore=tuple(find_rule(name).id for text in ignore or () for name in text.split(",")),
         baseline=baseline,
     )
-    if math.isnan(min_offload or 0):
-        raise UsageError("--min-offload takes a number from 0 to 100")
+    for flag, number in (("--min-offload", min_offload), ("--max-ms", max_ms)):
+        if math.isnan(number or 0):
+            raise UsageError(f"{flag} takes a number")
     results: list[Result] = []
     new_baseline = (
         output_file(write_baseline, "tidlcheck-baseline.json") if write_baseline else None

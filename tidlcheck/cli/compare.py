@@ -15,7 +15,10 @@ from tidlcheck.errors import UsageError
 def compare(
     models: Annotated[
         list[Path],
-        Argument(metavar="A [B]", help="Two exports; or one, with --soc or --tidl repeated."),
+        Argument(
+            metavar="MODEL...",
+            help="Two exports, several candidates, or one with --soc or --tidl repeated.",
+        ),
     ],
     target: TargetArguments,
     output_format: Annotated[
@@ -23,7 +26,7 @@ def compare(
         Option("--format", case_sensitive=False, help="What to print."),
     ] = "text",
 ) -> int:
-    """Compare two exports, or one model across chips and releases."""
+    """Compare two exports, rank candidates, or compare chips and releases."""
     from tidlcheck.compare import exports
     from tidlcheck.pipeline import analyse
     from tidlcheck.report import comparison
@@ -34,21 +37,24 @@ def compare(
         for soc in _each(target.soc)
         for tidl in _each(target.tidl)
     ]
-    if (len(models), len(variants) > 1) not in ((2, False), (1, True)):
+    if len(models) == len(variants) == 1:
         raise UsageError(
-            "compare takes two models and one target, or one model with --soc or --tidl repeated"
+            "compare takes two models or more, or one model with --soc or --tidl repeated"
         )
     jobs = [variant.job(model) for model in models for variant in variants]
     # One target for both: the old export may lie where no settings reach. A TI config has its own.
-    if len(models) == 2 and jobs[0].model == models[0]:
+    two_exports = (len(models), len(variants)) == (2, 1)
+    if two_exports and jobs[0].model == models[0]:
         jobs[0] = replace(jobs[0], config=jobs[1].config)
     targets = [job.config.target() for job in jobs]
     analyses = [analyse(job.model, chosen) for job, chosen in zip(jobs, targets, strict=True)]
-    if len(models) == 2:
+    if two_exports:
         output.show(
             comparison.two_exports(exports.compare(*analyses), output_format, output.width())
         )
         del analyses[0]
+    elif len(models) > 1:
+        output.show(comparison.ranked(analyses, output_format, output.width()))
     else:
         output.show(comparison.across_targets(analyses, output_format, output.width()))
     return output.PASSED if all(analysis.passes for analysis in analyses) else output.FAILED

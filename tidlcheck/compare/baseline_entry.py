@@ -18,6 +18,7 @@ class BaselineEntry:
     cpu_macs: int
     severities: Mapping[str, Severity] = field(default_factory=dict)  # by rule
     operators: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by rule
+    weight_bytes: int | None = None  # a baseline of version 1 has none
 
     @classmethod
     def of(cls, analysis: Analysis) -> "BaselineEntry":
@@ -28,7 +29,9 @@ class BaselineEntry:
                 severities.setdefault(finding.rule, finding.severity)
                 operators.setdefault(finding.rule, Counter()).update(_subjects(finding))
         tally = analysis.tally
-        return cls(tally.subgraphs, tally.macs, tally.cpu_macs, severities, operators)
+        return cls(
+            tally.subgraphs, tally.macs, tally.cpu_macs, severities, operators, tally.weight_bytes
+        )
 
     def lost_macs_since(self, before: "BaselineEntry") -> bool:
         """Whether the CPU has more to compute, and a clearly larger share of the model."""

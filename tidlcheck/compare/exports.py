@@ -43,6 +43,16 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
     )
 
 
+def ranking(analyses: Sequence[Analysis]) -> list[int]:
+    """Their indices: those without an error first, and then by estimated time."""
+
+    def rank(index: int) -> tuple[bool, bool, float]:
+        analysis = analyses[index]
+        return not analysis.passes, analysis.tally.ms is None, analysis.tally.latency.ms
+
+    return sorted(range(len(analyses)), key=rank)
+
+
 def _paired(before: Graph, after: Graph) -> dict[Node, Node]:
     """By name where names survive an export; the rest in order, by ever less of what they are."""
     pairs: dict[Node, Node] = {}

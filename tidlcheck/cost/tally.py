@@ -1,12 +1,12 @@
-"""What a partition costs: multiply-accumulates on each side, and bytes that cross between them."""
+"""What a partition costs: nodes and multiply-accumulates on each side, bytes that cross, and time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from math import prod
 
-from tidlcheck.graph import Graph, Node, Shape, Tensor, bits_of
-from tidlcheck.nodes.context import Subgraph
+from tidlcheck.cost.latency import Latency, estimate
+from tidlcheck.cost.sizes import macs_by_node, size_in_bytes, weight_bytes
+from tidlcheck.graph import Graph
+from tidlcheck.nodes.context import Context
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,12 @@ class Tally:
     macs: int
     offloaded_macs: int
     crossing_bytes: int  # in the model's own types, without its inputs and outputs
+    weight_bytes: int
+    latency: Latency
+
+    @property
+    def ms(self) -> float | None:
+        return self.latency.ms if self.latency.sizes_known else None
 
     @property
     def cpu_nodes(self) -> int:
@@ -42,7 +48,8 @@ class Tally:
         return part / whole if whole else 0.0
 
 
-def tally(graph: Graph, subgraphs: Sequence[Subgraph]) -> Tally:
+def tally(context: Context) -> Tally:
+    graph, subgraphs = context.graph, context.placement.subgraphs
     macs = macs_by_node(graph)
     offloaded = [node.index for subgraph in subgraphs for node in subgraph.nodes]
     entering = [name for s in subgraphs for name in s.inputs if name not in graph.input_set]
@@ -54,55 +61,6 @@ def tally(graph: Graph, subgraphs: Sequence[Subgraph]) -> Tally:
         macs=sum(macs),
         offloaded_macs=sum(macs[index] for index in offloaded),
         crossing_bytes=sum(size_in_bytes(graph.tensors[name]) for name in (*entering, *leaving)),
+        weight_bytes=weight_bytes(graph),
+        latency=estimate(context),
     )
-
-
-def size_in_bytes(tensor: Tensor) -> int:
-    elements = 0 if tensor.is_empty else prod(_sized(tensor))
-    return (elements * bits_of(tensor.dtype or "float32") + 7) // 8
-
-
-@lru_cache(maxsize=4)
-def macs_by_node(graph: Graph) -> Sequence[int]:
-    """Of convolutions and matrix products; a size that is not known counts as 1."""
-    return [_macs(graph, node) for node in graph.nodes]
-
-
-def macs_are_exact(graph: Graph) -> bool:
-    counted = (node for node in graph.nodes if node.op in _WEIGHT_INPUT)
-    return all(graph.tensors[name].is_static for n in counted for name in n.outputs[:1] if name)
-
-
-_CONVOLUTIONS = {"Conv": 1, "DeformConv": 1, "ConvInteger": 1, "QLinearConv": 3, "CONV_2D": 1}
-_PRODUCTS = {"MatMul": 1, "MatMulInteger": 1, "QLinearMatMul": 3, "Gemm": 1, "BATCH_MATMUL": 1}
-_RECURRENT = {"LSTM": 1, "GRU": 1, "RNN": 1}
-_WEIGHT_INPUT = {
-    **_CONVOLUTIONS,
-    **_PRODUCTS,
-    **dict.fromkeys(("ConvTranspose", "TRANSPOSE_CONV", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), 1),
-}
-
-
-def _sized(tensor: Tensor | None) -> Shape:
-    return tuple(max(size, 1) for size in (tensor.shape if tensor else None) or ())
-
-
-def _macs(graph: Graph, node: Node) -> int:
-    def shape(names: tuple[str, ...], position: int) -> Shape:
-        return _sized(graph.tensors.get(names[position]) if position < len(names) else None)
-
-    op = node.op
-    if op in _RECURRENT and graph.format == "onnx":
-        weights = prod(shape(node.inputs, 1)) + prod(shape(node.inputs, 2))
-        return prod(shape(node.inputs, 0)[:2]) * weights
-    if op not in _WEIGHT_INPUT:
-        return 0
-    weight, results = shape(node.inputs, _WEIGHT_INPUT[op]), prod(shape(node.outputs, 0))
-    if op in _PRODUCTS:
-        transposed = node.attributes.get("transB") or node.attributes.get("adj_y")
-        return results * prod(weight[-1:] if transposed or len(weight) < 2 else weight[-2:-1])
-    if op == "ConvTranspose":
-        return prod(shape(node.inputs, 0)) * prod(weight[1:])
-    if op == "TRANSPOSE_CONV":
-        return prod(shape(node.inputs, 2)) * prod(weight[:-1])
-    return results * prod(weight[1:3] if op == "DEPTHWISE_CONV_2D" else weight[1:])

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tidlcheck.cost.objective import harm
+from tidlcheck.cost.objective import saving, time_of
 from tidlcheck.diagnose import dynamic, origins
 from tidlcheck.diagnose.finding import FIX, Finding, findings_from
 from tidlcheck.diagnose.newer_release import newer_release
@@ -39,7 +39,7 @@ def cause_findings(partition: Partition, what_if: WhatIf) -> list[Finding]:
         groups.setdefault(("origin", origin.kind), [])
     describe = _Describer(partition, traced, what_if)
     largest = sorted(
-        groups, key=lambda key: harm(partition.graph, groups[key], what_if.now), reverse=True
+        groups, key=lambda key: (time_of(groups[key], what_if.now), len(groups[key])), reverse=True
     )
     findings = findings_from(halting) + [
         describe.finding(key, nodes, with_gain=key in largest[:_MOST_WHAT_IFS])
@@ -73,8 +73,8 @@ class _Describer:
             return finding
         if with_gain and freed and finding.gain is None and finding.entry.subject != "chip":
             finding = replace(finding, gain=self._what_if.accepting(freed))
-        without = finding.gain.tally if finding.gain else None
-        cost = harm(self._graph, nodes, self._what_if.now, without, cuts=self._cuts(nodes))
+        now = self._what_if.now
+        cost = saving(now, finding.gain.tally) if finding.gain else time_of(nodes, now)
         return replace(finding, harm=math.inf if finding.rule == dynamic.RULE else cost)
 
     def _cuts(self, nodes: Sequence[Node]) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tidlcheck.cost.objective import saving
 from tidlcheck.detect.families import Found, recognise
 from tidlcheck.diagnose.finding import Command, Finding
 from tidlcheck.diagnose.what_if import WhatIf
@@ -56,8 +57,7 @@ def detector_findings(
         refused = (
             f"As it is, TIDL refuses them ({', '.join(dict.fromkeys(f.rule for f in symptoms))})."
         )
-        harm = sum(symptom.harm for symptom in symptoms)
-        finding = replace(finding, details=(refused, *finding.details), harm=harm, on_cpu=True)
+        finding = replace(finding, details=(refused, *finding.details), on_cpu=True)
     return [*(other for other in findings if other not in symptoms), finding]
 
 
@@ -74,10 +74,13 @@ def _with_suggestion(
             details=details,
             remedy="Leave the post-processing as it is, or change the export.",
         )
+    absorbed = absorbed_beyond(found.heads, partition.graph, partition.target)
+    gain = what_if.absorbing(absorbed, tuple(head.id for head in found.heads), found.meta_arch_type)
     return replace(
         finding,
         details=finding.details + ((CHANGES_OUTPUT,) if not suppresses else ()),
         remedy=f"Write one with `tidlcheck meta-arch`, and compile with meta_arch_type {found.meta_arch_type}.",
-        gain=what_if.absorbing(absorbed_beyond(found.heads, partition.graph, partition.target)),
+        gain=gain,
+        harm=saving(what_if.now, gain.tally) if gain else 0.0,
         command=Command("meta-arch"),
     )

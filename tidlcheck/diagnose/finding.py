@@ -41,7 +41,7 @@ class Finding:
     uncertain: bool = False
     stops: bool = False  # the compile stops, or its result cannot run
     on_cpu: bool = False  # it is why its nodes are on the CPU
-    harm: float = 0.0  # orders findings of one severity
+    harm: float = 0.0  # in milliseconds; orders findings of one severity
     gain: Gain | None = None
     rewritable: int = 0  # how many of its nodes `fix` has a rewrite for, if not all
     denial: str = ""  # how to deny its nodes, where that is a way out

@@ -8,8 +8,9 @@ from tidlcheck.cost.tally import tally
 from tidlcheck.diagnose.finding import Gain
 from tidlcheck.errors import TidlcheckError
 from tidlcheck.graph import Graph, Node, Shape, Tensor
-from tidlcheck.partition.engine import partition, regroup, subgraphs_of
+from tidlcheck.partition.engine import partition, supposing_accepted
 from tidlcheck.partition.results import Assessment, Partition
+from tidlcheck.targets.options import META_ARCH_TYPE
 from tidlcheck.targets.target import Target
 from tidlcheck.words import dims
 
@@ -23,15 +24,17 @@ class WhatIf:
 
     def __init__(self, current: Partition, reload: Reload | None) -> None:
         self._current, self._reload = current, reload
-        self.now = tally(current.graph, current.subgraphs)
+        self.now = tally(current.context)
 
     def accepting(self, nodes: Sequence[Node]) -> Gain | None:
         return self._regrouped("without this cause", self._current.assessment, nodes)
 
-    def absorbing(self, absorbed: frozenset[int]) -> Gain | None:
+    def absorbing(self, absorbed: frozenset[int], heads: tuple[str, ...], kind: int) -> Gain | None:
         assessment = self._current.assessment
-        detector = replace(assessment.context.detector, absorbed=absorbed)
-        assessment = replace(assessment, context=replace(assessment.context, detector=detector))
+        context, options = assessment.context, self._current.target.given_options
+        detector = replace(context.detector, absorbed=absorbed, heads=heads)
+        target = replace(context.target, given_options={**options, META_ARCH_TYPE: kind})
+        assessment = replace(assessment, context=replace(context, detector=detector, target=target))
         nodes = [self._current.graph.nodes[index] for index in absorbed]
         return self._regrouped("with the file", assessment, nodes)
 
@@ -41,7 +44,7 @@ class WhatIf:
             return None
         target = replace(target, ort_opt="basic")
         trial = partition(self._reload(target), target)
-        return Gain("with --ort-opt basic", tally(trial.graph, trial.subgraphs))
+        return Gain("with --ort-opt basic", tally(trial.context))
 
     def with_fixed_inputs(self, inputs: Sequence[Tensor]) -> tuple[Gain | None, str]:
         """The gain at a trial size, and the flags that give that size."""
@@ -59,15 +62,14 @@ class WhatIf:
             return None, flags
         if len(trial.graph.caveats) > len(current.graph.caveats):  # the model cannot take that size
             return None, flags
-        return Gain(f"with {', '.join(_pairs(shapes))}", tally(trial.graph, trial.subgraphs)), flags
+        return Gain(f"with {', '.join(_pairs(shapes))}", tally(trial.context)), flags
 
     def _regrouped(
         self, supposing: str, assessment: Assessment, nodes: Sequence[Node]
     ) -> Gain | None:
         if self._reload is None:
             return None
-        groups = regroup(assessment, {node.index for node in nodes}).groups
-        return Gain(supposing, tally(self._current.graph, subgraphs_of(assessment.context, groups)))
+        return Gain(supposing, tally(supposing_accepted(assessment, {n.index for n in nodes})))
 
 
 def _pairs(shapes: Mapping[str, Shape]) -> list[str]:

@@ -9,7 +9,7 @@ from onnx import ModelProto
 
 from tidlcheck import isolated
 from tidlcheck.cost.objective import Score, score
-from tidlcheck.cost.tally import macs_by_node
+from tidlcheck.cost.sizes import macs_by_node
 from tidlcheck.diagnose.analysis import Analysis, diagnose
 from tidlcheck.errors import ModelError
 from tidlcheck.execute.weight_store import WeightStore

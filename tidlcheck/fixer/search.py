@@ -9,7 +9,7 @@ from tidlcheck.cost.tally import tally
 from tidlcheck.diagnose.remedies import rules_against
 from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator, changes_of
 from tidlcheck.nodes.views import NodeView
-from tidlcheck.partition.engine import regroup, subgraphs_of
+from tidlcheck.partition.engine import supposing_accepted
 from tidlcheck.rewrites.selection import find_replacement
 from tidlcheck.rewrites.site import Replacement
 from tidlcheck.words import counted
@@ -84,8 +84,7 @@ def _promising(base: Candidate, replacements: Sequence[Replacement]) -> list[Rep
     partition, graph = base.analysis.partition, base.analysis.graph
 
     def score_with(accepted: set[int]) -> Score:
-        groups = regroup(partition.assessment, accepted).groups
-        return score(tally(graph, subgraphs_of(partition.context, groups)))
+        return score(tally(supposing_accepted(partition.assessment, accepted)))
 
     chosen = {replacement.node.index for replacement in replacements}
     fixing = {n.index for f in base.analysis.findings if f.severity == "error" for n in f.nodes}

@@ -14,16 +14,24 @@ def fewest_layers(view: SubgraphView) -> int:
     return len(subgraph.inputs) + len(subgraph.outputs) + sum(map(_fewest_for, nodes))
 
 
+def passes_of(node: NodeView) -> int:
+    """The import spells a LayerNormalization out, unless its scales are free."""
+    options = node.target.options
+    whole = (
+        options.number("quantization_scale_type") == 4 or options.number("prequantized_model") == 1
+    )
+    spelled_out = node.node.op == "LayerNormalization" and not whole
+    return int(table("layers")[node.node.op]) if spelled_out else 1
+
+
 def _fewest_for(node: NodeView) -> int:
-    op, options = node.node.op, node.target.options
+    op = node.node.op
     if op in RESIZES:
         return sum(stage != 1 for stage in known_stages(node))
     if op in ("Add", "Mul", "ADD", "MUL"):
         return int(len(node.variables) == 2)
-    if op == "LayerNormalization" and (
-        options.number("quantization_scale_type") == 4 or options.number("prequantized_model") == 1
-    ):
-        return 1
+    if op == "LayerNormalization":
+        return passes_of(node)
     if (
         op == "MatMul"
         and node.constants

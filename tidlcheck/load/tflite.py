@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from tidlcheck import bounds
 from tidlcheck.errors import ModelError
 from tidlcheck.graph import Graph, Node, Shape, Tensor
+from tidlcheck.load.modules import module_in_tflite_name
 
 POST_PROCESS = "TFLite_Detection_PostProcess"
 # Converters store its outputs as scalars; TFLite sizes them from the number of detections.
@@ -175,13 +176,15 @@ class _Reader:
     def _node(self, index: int, operator: Any, codes: list[Node], tensors: list[Tensor]) -> Node:
         code: Node = codes[operator.OpcodeIndex()]
         outputs = self._tensor_names(operator.OutputsAsNumpy(), tensors)
+        label = tensors[operator.Outputs(0)].file_name if outputs and outputs[0] else ""
         return replace(
             code,
             index=index,
             id=str(index),
             inputs=self._tensor_names(operator.InputsAsNumpy(), tensors),
             outputs=outputs,
-            label=tensors[operator.Outputs(0)].file_name if outputs and outputs[0] else "",
+            label=label,
+            module=module_in_tflite_name(label),
             attributes={**code.attributes, **_options(operator)},
         )
 

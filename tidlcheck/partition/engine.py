@@ -23,13 +23,8 @@ def partition(graph: Graph, target: Target) -> Partition:
     verdicts = list(assessment.verdicts)
     for index, reason in grouping.dropped.items():
         verdicts[index] = Verdict((reason,))
-    placement = Placement(
-        subgraphs=subgraphs_of(assessment.context, grouping.groups),
-        fused=assessment.fused,
-        matches=assessment.matches,
-        layernorm_parts=assessment.layernorm_parts,
-        refused_as={index: v.reasons[0].rule for index, v in enumerate(verdicts) if v.reasons},
-    )
+    refused_as = {index: v.reasons[0].rule for index, v in enumerate(verdicts) if v.reasons}
+    placement = replace(_placement(assessment, grouping), refused_as=refused_as)
     return Partition(
         assessment=assessment,
         context=replace(assessment.context, placement=placement),
@@ -49,7 +44,21 @@ def regroup(assessment: Assessment, also_accepted: Collection[int] = ()) -> Grou
     return _GROUP[assessment.context.graph.format](assessment, accepted)
 
 
-def subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, ...]:
+def supposing_accepted(assessment: Assessment, nodes: Collection[int]) -> Context:
+    """The context with the placement that TIDL would make if it accepted these nodes too."""
+    return replace(assessment.context, placement=_placement(assessment, regroup(assessment, nodes)))
+
+
+def _placement(assessment: Assessment, grouping: Grouping) -> Placement:
+    return Placement(
+        subgraphs=_subgraphs_of(assessment.context, grouping.groups),
+        fused=assessment.fused,
+        matches=assessment.matches,
+        layernorm_parts=assessment.layernorm_parts,
+    )
+
+
+def _subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, ...]:
     graph = context.graph
     rank = {name: place for place, name in enumerate(graph.tensors)}
     subgraphs = []

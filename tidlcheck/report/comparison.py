@@ -1,19 +1,29 @@
-"""What `tidlcheck compare` prints: two exports side by side, or one model across targets."""
+"""What `tidlcheck compare` prints: two exports side by side, one model across targets, or a ranking."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from tidlcheck.compare.exports import Comparison
+from tidlcheck.compare.exports import Comparison, ranking
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.verdict import verdict_on
-from tidlcheck.report import json_report, markdown, phrases
+from tidlcheck.report import json_report, markdown, phrases, timing
 from tidlcheck.report.data import finding_data, model_data
 from tidlcheck.report.lines import Lines
 from tidlcheck.words import counted, percent, scaled, some
 
 Table = list[list[str]]
 Sections = list[tuple[str, list[str]]]
-_COLUMNS = ["C7x nodes", "CPU nodes", "MACs on C7x", "subgraphs", "crossing", "verdict"]
+_COLUMNS = [
+    "estimated ms",
+    "MACs",
+    "on C7x",
+    "weights",
+    "C7x nodes",
+    "CPU nodes",
+    "subgraphs",
+    "crossing",
+    "verdict",
+]
 _MOST_LINES = 12
 
 
@@ -52,6 +62,31 @@ def across_targets(
     return _laid_out(analyses[0].path, table, [], output_format, width)
 
 
+def ranked(analyses: Sequence[Analysis], output_format: str, width: int | None) -> Lines | str:
+    """Several candidates, the best first."""
+    order = ranking(analyses)
+    if output_format == "json":
+        models = list(map(model_data, analyses))
+        return json_report.document(passed=_passes(analyses), models=models, ranking=order)
+    lines = {phrases.target_line(analysis.target) for analysis in analyses}
+    table = [["", "model", *(["target"] if len(lines) > 1 else []), *_COLUMNS]]
+    for rank, analysis in enumerate((analyses[index] for index in order), start=1):
+        target = (
+            [f"{analysis.target.chip.id.upper()} {analysis.target.version}"]
+            if len(lines) > 1
+            else []
+        )
+        table.append([str(rank), analysis.path, *target, *_figures(analysis)])
+    heading = "Candidates, the fastest first and those with errors last"
+    return _laid_out(
+        heading if len(lines) > 1 else f"{heading}, on {min(lines)}",
+        table,
+        [],
+        output_format,
+        width,
+    )
+
+
 def _passes(analyses: Sequence[Analysis]) -> bool:
     return all(analysis.passes for analysis in analyses)
 
@@ -60,9 +95,12 @@ def _figures(analysis: Analysis) -> list[str]:
     tally = analysis.tally
     exact = phrases.shows_macs(analysis)
     return [
+        "-" if tally.ms is None else timing.with_range(tally.latency).replace(" ms", ""),
+        scaled(tally.macs, "").rstrip() if exact else "-",
+        percent(tally.offloaded_macs, tally.macs) if exact else "-",
+        scaled(tally.weight_bytes, "B"),
         f"{tally.offloaded:,}",
         f"{tally.cpu_nodes:,}",
-        percent(tally.offloaded_macs, tally.macs) if exact else "-",
         str(tally.subgraphs),
         scaled(tally.crossing_bytes, "B") if exact else "-",
         str(verdict_on(analysis)),

@@ -1,8 +1,10 @@
 """A model's report as plain data. Its keys are a contract: add, but never rename or remove."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
+from tidlcheck.cost.latency import Place
+from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Node
@@ -21,7 +23,8 @@ def model_data(analysis: Analysis) -> dict[str, Any]:
         "compiles": analysis.compiles,
         "wrong_values": analysis.wrong_values,
         "uncertain": analysis.uncertain,
-        "summary": asdict(analysis.tally),
+        "summary": _summary(analysis.tally),
+        "latency": _latency(analysis.tally),
         "subgraphs": [
             {
                 "index": subgraph.index,
@@ -40,6 +43,40 @@ def model_data(analysis: Analysis) -> dict[str, Any]:
     return data
 
 
+def rounded(ms: float | None) -> float | None:
+    """Finer than the estimate deserves, so that parts add up and candidates can be ranked."""
+    return None if ms is None else float(f"{ms:.4g}")
+
+
+def _summary(tally: Tally) -> dict[str, Any]:
+    counts = (
+        "nodes",
+        "offloaded",
+        "subgraphs",
+        "macs",
+        "offloaded_macs",
+        "crossing_bytes",
+        "weight_bytes",
+    )
+    return {
+        **{name: getattr(tally, name) for name in counts},
+        "ms": rounded(tally.ms),
+        "layers": tally.latency.layers,
+    }
+
+
+def _latency(tally: Tally) -> dict[str, Any] | None:
+    if tally.ms is None:
+        return None
+    latency = tally.latency
+    return {
+        "low_ms": rounded(latency.range[0]),
+        "high_ms": rounded(latency.range[1]),
+        **{f"{place}_ms": rounded(latency.ms_at(place)) for place in get_args(Place)},
+        "untested": list(latency.untested),
+    }
+
+
 def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
     data: dict[str, Any] = {
         "id": node.id,
@@ -48,6 +85,7 @@ def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
         "subgraph": analysis.subgraph_of(node),
         "rules": [reason.rule for reason in analysis.partition.verdicts[node.index].reasons],
         "uncertain": node.index in analysis.uncertain_nodes,
+        "ms": None if analysis.tally.ms is None else rounded(analysis.tally.latency.ms_of(node)),
     }
     if node.index in analysis.stages:
         data["stages"] = list(analysis.stages[node.index])
@@ -69,6 +107,6 @@ def finding_data(finding: Finding) -> dict[str, Any]:
     if finding.gain:
         data["what_if"] = {
             "supposing": finding.gain.supposing,
-            "summary": asdict(finding.gain.tally),
+            "summary": _summary(finding.gain.tally),
         }
     return data

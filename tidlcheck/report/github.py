@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tidlcheck.report import phrases
+from tidlcheck.report import phrases, timing
 from tidlcheck.report.items import Item, items_of, path_of
 from tidlcheck.words import inert
 from tidlcheck.workflow.outcome import Outcome, Result
@@ -17,7 +17,9 @@ def render(results: Sequence[Result]) -> str:
 
 def _lines(result: Result) -> Iterator[str]:
     if isinstance(result, Outcome):
-        yield inert(f"{phrases.header(result.analysis)}: {phrases.verdict(result.analysis)}")
+        analysis = result.analysis
+        time = timing.time_line(analysis.tally)
+        yield inert(f"{phrases.header(analysis)}: {phrases.verdict(analysis)}. {time}")
     by_title: dict[tuple[str, str], list[Item]] = {}
     for item in items_of(result):
         key = ("notice", "notes") if item.severity == "note" else (item.severity, item.rule)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from tidlcheck.report import phrases
+from tidlcheck.report import phrases, timing
 from tidlcheck.report.items import UNUSABLE, items_of, path_of
 from tidlcheck.words import printable
 from tidlcheck.workflow.outcome import Outcome, Result
@@ -31,6 +31,7 @@ def render(results: Sequence[Result]) -> str:
             if suite.find("testcase") is None:
                 ElementTree.SubElement(suite, "testcase", classname=name, name="partition")
             lines = [phrases.verdict(result.analysis), phrases.target_line(result.analysis.target)]
+            lines.append(timing.time_line(result.analysis.tally))
             lines += [f"{item.rule}: {item.text}" for item in items if item.severity == "note"]
             ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)
     for element in (root, *root):

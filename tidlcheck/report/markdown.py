@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tidlcheck.report import phrases
+from tidlcheck.report import phrases, timing
 from tidlcheck.words import counted, printable
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
@@ -36,6 +36,7 @@ def _section(result: Result) -> Iterator[str]:
     analysis = result.analysis
     yield f"### {escaped(analysis.path)}: {'passed' if result.passed else 'failed'}"
     yield from ("", f"**{escaped(phrases.verdict(analysis))}**", "")
+    yield from (escaped(timing.time_line(analysis.tally)), "")
     yield escaped(phrases.target_line(analysis.target))
     for line in phrases.caution_lines(analysis):
         yield from ("", f"Uncertain: {escaped(line)}")
@@ -58,8 +59,8 @@ def _findings(outcome: Outcome) -> Iterator[str]:
             yield f"- Nodes: {code(phrases.node_list(analysis, finding))}"
         yield from (f"- {escaped(line)}" for line in phrases.details(finding))
         yield f"- Fix: {escaped(phrases.remedy(finding).replace('`', ''))}"
-        if finding.gain:
-            yield f"- Gain {escaped(phrases.gain_line(analysis, finding.gain))}"
+        if gain := phrases.cost_line(analysis, finding):
+            yield f"- Gain {escaped(gain)}"
     notes = [code(finding.rule) for finding in outcome.findings if finding.severity == "note"]
     if notes:
         yield from ("", f"{counted(len(notes), 'note')}: {', '.join(notes)}")

@@ -5,12 +5,15 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from tidlcheck.cost.tally import Tally, macs_are_exact
+from tidlcheck.cost.objective import time_of
+from tidlcheck.cost.sizes import macs_are_exact
+from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding, Gain
 from tidlcheck.diagnose.verdict import verdict_on
+from tidlcheck.report import timing
 from tidlcheck.targets.target import Target
-from tidlcheck.words import NAME_WIDTH, counted, dims, listed, percent, scaled, some
+from tidlcheck.words import NAME_WIDTH, counted, dims, listed, percent, scaled, some, two_digits
 from tidlcheck.workflow.outcome import Outcome
 
 
@@ -27,7 +30,7 @@ def header(analysis: Analysis) -> str:
     return f"{analysis.path} on {target_line(analysis.target)}"
 
 
-def side_lines(analysis: Analysis) -> tuple[str, str]:
+def side_lines(analysis: Analysis) -> list[str]:
     """What runs on the C7x and what on the CPU, in aligned columns."""
     tally, detector = analysis.tally, analysis.partition.context.detector
     counts = [f"{count:,}" for count in (tally.offloaded, tally.cpu_nodes)]
@@ -46,7 +49,7 @@ def side_lines(analysis: Analysis) -> tuple[str, str]:
     if detector.heads:
         backbone = tally.nodes - len(detector.absorbed)
         lines[0] += f"  (backbone {backbone}, detection layer {len(detector.absorbed)})"
-    return lines[0], lines[1].rstrip()
+    return [line.rstrip() for line in lines[: 2 if tally.cpu_nodes else 1]]
 
 
 def shows_macs(analysis: Analysis) -> bool:
@@ -127,10 +130,22 @@ def gain_line(analysis: Analysis, gain: Gain) -> str:
             "subgraphs": (before.subgraphs, after.subgraphs),
             "nodes on the C7x": (before.offloaded, after.offloaded),
             "MACs on the C7x": tuple(shares),
-            "crossing to and from the CPU": tuple(crossing),
+            "crossing": tuple(crossing),
         }
         changes = [f"{what} {old} -> {new}" for what, (old, new) in pairs.items() if old != new]
+    if changes and (time := timing.saved(before, after)):
+        changes.insert(0, time)
     return f"{gain.supposing}: {', '.join(changes) or 'no change by itself'}"
+
+
+def cost_line(analysis: Analysis, finding: Finding) -> str | None:
+    """What removing a cause would gain; failing that, the time of its own nodes."""
+    if finding.gain:
+        return gain_line(analysis, finding.gain)
+    own = time_of(finding.nodes, analysis.tally)
+    if finding.on_cpu and own and analysis.tally.ms is not None:
+        return f"at stake: an estimated {two_digits(own)} ms on the CPU"
+    return None
 
 
 def _absolute(tally: Tally) -> str:
@@ -177,6 +192,6 @@ def commands(outcome: Outcome) -> list[str]:
 def summary(analysis: Analysis, finding: Finding) -> str:
     """A finding in one paragraph, for formats that have no layout."""
     where = f"Nodes: {node_list(analysis, finding)}." if finding.nodes else ""
-    gain = f"Gain {gain_line(analysis, finding.gain)}." if finding.gain else ""
+    gain = f"Gain {line}." if (line := cost_line(analysis, finding)) else ""
     parts = (f"{title(finding)}.", *details(finding), where, f"Fix: {remedy(finding)}", gain)
     return " ".join(filter(None, parts))

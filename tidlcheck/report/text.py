@@ -6,7 +6,7 @@ from math import prod
 
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.diagnose.verdict import verdict_on
-from tidlcheck.report import phrases
+from tidlcheck.report import phrases, timing
 from tidlcheck.report.lines import Lines
 from tidlcheck.words import counted, inert, some
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
@@ -26,6 +26,7 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
         indent=2,
         style=_STYLES[severity] if severity else "bold green",
     )
+    out.add(timing.time_line(analysis.tally), indent=2)
     for line in phrases.side_lines(analysis):
         out.add(line, indent=2, wrap=False)
     for line in phrases.caution_lines(analysis):
@@ -37,6 +38,10 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
     ]
     for finding in shown:
         add_finding(out, outcome, finding, verbose=verbose)
+    for table in (timing.layer_table(analysis), timing.module_table(analysis)) if verbose else ():
+        if table:
+            out.add()
+            out.table(table)
     closing = _closing(outcome, [finding for finding in outcome.findings if finding not in shown])
     if closing:
         out.add()
@@ -64,8 +69,8 @@ def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool
     for line in phrases.details(finding, most):
         out.add(line, indent=2)
     out.add(phrases.remedy(finding), indent=2, lead="fix:", style="green")
-    if finding.gain:
-        out.add(phrases.gain_line(analysis, finding.gain), indent=2, lead="gain", style="green")
+    if gain := phrases.cost_line(analysis, finding):
+        out.add(gain, indent=2, lead="gain", style="green")
 
 
 def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, str]]:

@@ -16,7 +16,7 @@ from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.releases import find_release
 from tidlcheck.words import first_line
 
-VERSION = 1
+VERSION = 2
 Key = tuple[str, str, str]  # model, chip, release
 
 
@@ -43,6 +43,7 @@ def _as_json(entries: Mapping[Key, BaselineEntry]) -> str:
             "subgraphs": entry.subgraphs,
             "macs": entry.macs,
             "cpu_macs": entry.cpu_macs,
+            **({} if entry.weight_bytes is None else {"weight_bytes": entry.weight_bytes}),
             "findings": [
                 {
                     "rule": rule,
@@ -79,7 +80,9 @@ def _read(path: Path) -> Mapping[Key, BaselineEntry]:
 
 def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
     model = Fields(
-        table, where, ("path", "soc", "tidl", "subgraphs", "macs", "cpu_macs", "findings")
+        table,
+        where,
+        ("path", "soc", "tidl", "subgraphs", "macs", "cpu_macs", "weight_bytes", "findings"),
     )
     severities, operators = {}, {}
     for entry in model.many("findings", dict):
@@ -90,5 +93,7 @@ def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
     with model.errors_named():
         chip, release = find_chip(model.get("soc", str)), find_release(model.get("tidl", str))[0]
     subgraphs, macs, cpu_macs = (model.get(key, int) for key in ("subgraphs", "macs", "cpu_macs"))
-    baseline_entry = BaselineEntry(subgraphs, macs, cpu_macs, severities, operators)
+    baseline_entry = BaselineEntry(
+        subgraphs, macs, cpu_macs, severities, operators, model.get("weight_bytes", int, None)
+    )
     return (model.get("path", str), chip.id, release.id), baseline_entry

@@ -28,6 +28,7 @@ class Config:
     max_subgraphs: int | None = None
     max_cpu_nodes: int | None = None
     min_offload: float | None = None
+    max_ms: float | None = None
     ignore: tuple[str, ...] = ()
     baseline: Path | None = None
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from tidlcheck.compare.baseline_entry import BaselineEntry
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.targets.catalogue import find_rule
-from tidlcheck.words import counted, percent
+from tidlcheck.words import counted, percent, scaled, two_digits
 from tidlcheck.workflow.baseline import accepted_for
 from tidlcheck.workflow.config import Config
 from tidlcheck.workflow.outcome import Outcome
+
+_MOST_GROWTH = 1.25
 
 
 def gate(analysis: Analysis, config: Config, arguments: str = "") -> Outcome:
@@ -33,11 +35,22 @@ def gate(analysis: Analysis, config: Config, arguments: str = "") -> Outcome:
             failed.append(
                 f"{percent(now.cpu_macs, now.macs)} of MACs on the CPU, where the baseline has {was}"
             )
+        failed += _growth(now, before) if before else ()
     else:
         failing = [f for f in serious if f.severity == "error" or config.fail_on == "warning"]
         if warnings := sum(finding.severity == "warning" for finding in failing):
             failed.append(f"{counted(warnings, 'warning')}, and fail-on is warning")
     return Outcome(analysis, failing, failed, suppressed, arguments)
+
+
+def _growth(now: BaselineEntry, before: BaselineEntry) -> Iterator[str]:
+    """Not the estimated time, which a refit would move."""
+    for new, old, unit, what in (
+        (now.macs, before.macs, "MACs", ""),
+        (now.weight_bytes, before.weight_bytes, "B", " of weights"),
+    ):
+        if new is not None and old is not None and new > _MOST_GROWTH * old:
+            yield f"{scaled(new, unit)}{what}, over a quarter more than the baseline's {scaled(old, unit)}"
 
 
 def _thresholds(analysis: Analysis, config: Config) -> Iterator[str]:
@@ -48,6 +61,10 @@ def _thresholds(analysis: Analysis, config: Config) -> Iterator[str]:
         yield f"{counted(tally.subgraphs, 'subgraph')}, and max-subgraphs is {config.max_subgraphs}"
     if config.max_cpu_nodes is not None and tally.cpu_nodes > config.max_cpu_nodes:
         yield f"{counted(tally.cpu_nodes, 'node')} on the CPU{unrunnable}, and max-cpu-nodes is {config.max_cpu_nodes}"
+    if config.max_ms is not None and tally.ms is None:
+        yield f"no time can be estimated while sizes are unknown, and max-ms is {config.max_ms:g}"
+    elif config.max_ms is not None and tally.latency.ms > config.max_ms:
+        yield f"an estimated {two_digits(tally.latency.ms)} ms, and max-ms is {config.max_ms:g}"
     if config.min_offload and analysis.unrunnable:
         count = counted(len(analysis.unrunnable), "offloaded node")
         yield f"this release cannot run {count}, and min-offload is {config.min_offload:g}"

@@ -22,7 +22,16 @@ from tidlcheck.workflow.config import Config, parse_shape
 VERSION = 1
 _KEYS = (
     *("soc", "tidl", "ort-opt", "options", "meta-arch", "meta-arch-type", "input-shapes", "limits"),
-    *("rules", "fail-on", "max-subgraphs", "max-cpu-nodes", "min-offload", "ignore", "baseline"),
+    *(
+        "rules",
+        "fail-on",
+        "max-subgraphs",
+        "max-cpu-nodes",
+        "min-offload",
+        "max-ms",
+        "ignore",
+        "baseline",
+    ),
 )
 
 
@@ -127,6 +136,7 @@ def _config(table: Fields, folder: Path) -> Config:
             max_subgraphs=_within(table, "max-subgraphs", table.get("max-subgraphs", int, None)),
             max_cpu_nodes=_within(table, "max-cpu-nodes", table.get("max-cpu-nodes", int, None)),
             min_offload=_within(table, "min-offload", table.get("min-offload", float, None), 100),
+            max_ms=_within(table, "max-ms", table.get("max-ms", float, None)),
             ignore=tuple(find_rule(name).id for name in table.many("ignore", str)),
             baseline=file("baseline"),
         )

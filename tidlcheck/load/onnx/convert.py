@@ -7,6 +7,7 @@ from itertools import chain
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 from tidlcheck.graph import COPY_SUFFIX, Node, Shape, Tensor
+from tidlcheck.load.modules import module_in_onnx_name
 from tidlcheck.load.onnx import protos
 from tidlcheck.load.onnx.validation import checked_attributes, invalid_nodes
 from tidlcheck.load.onnx.weights import Weight
@@ -28,6 +29,7 @@ def _node(index: int, node: NodeProto, *, valid: bool) -> Node:
         outputs=tuple(node.output),
         label=node.name or first,
         attributes=checked_attributes(node),
+        module=module_in_onnx_name(node.name),
         valid=valid,
         captured=tuple(protos.captured_by(node)),
     )

@@ -6,16 +6,17 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from tidlcheck.cost.tally import macs_by_node
+from tidlcheck.cost.latency import Cost
+from tidlcheck.cost.sizes import macs_are_exact, macs_by_node
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Graph, Node
-from tidlcheck.report import phrases
+from tidlcheck.report import phrases, timing
 from tidlcheck.report.picture.dot import Drawing
 from tidlcheck.report.picture.svg import drawn
 from tidlcheck.rulebook.conditions import wording
 from tidlcheck.targets.catalogue import catalogue
-from tidlcheck.words import dims, printable, scaled, shortened
+from tidlcheck.words import dims, printable, scaled, shortened, two_digits
 from tidlcheck.workflow.outcome import Outcome
 
 
@@ -28,6 +29,8 @@ def render(outcome: Outcome) -> str:
         "path": analysis.path,
         "target": phrases.target_line(analysis.target),
         "verdict": phrases.verdict(analysis),
+        "time": timing.time_line(analysis.tally),
+        "costliest": [_cost(analysis, cost) for cost in timing.costliest(analysis)],
         "passed": outcome.passed,
         "cautions": [f"Uncertain: {line}" for line in phrases.caution_lines(analysis)]
         + [f"Failed: {gate}" for gate in outcome.failed_gates],
@@ -73,9 +76,27 @@ def _finding(outcome: Outcome, drawing: Drawing, finding: Finding) -> dict[str, 
         "title": phrases.title(finding) + suppressed,
         "details": list(finding.details[:6]),
         "remedy": phrases.remedy(finding),
-        "gain": phrases.gain_line(outcome.analysis, finding.gain) if finding.gain else None,
+        "gain": phrases.cost_line(outcome.analysis, finding),
         "nodes": [node.index for node in finding.nodes],
     }
+
+
+def _cost(analysis: Analysis, cost: Cost) -> dict[str, Any]:
+    node = cost.node or analysis.graph.producers.get(cost.tensor)
+    name, what = timing.subject(analysis, cost)
+    return {
+        "name": name,
+        "text": f"{two_digits(cost.ms)} ms: {what}; bound by {cost.bound}",
+        "share": cost.ms / analysis.tally.latency.ms,
+        "node": node.index if node else None,
+    }
+
+
+def _node_time(analysis: Analysis, node: Node) -> str | None:
+    cost = analysis.tally.latency.by_node.get(node.index)
+    if cost is None or analysis.tally.ms is None:
+        return None
+    return f"an estimated {two_digits(cost.ms)} ms, bound by {cost.bound}"
 
 
 def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
@@ -92,7 +113,8 @@ def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
         "title": f"{node.index}:{node.op}",
         "name": node.label,
         "place": place + (" (uncertain)" if node.index in analysis.uncertain_nodes else ""),
-        "macs": scaled(macs, "MACs") if macs else None,
+        "macs": scaled(macs, "MACs") if macs and macs_are_exact(graph) else None,
+        "time": _node_time(analysis, node),
         "reasons": [
             [reason.rule, reason.text, reason.remedy or catalogue()[reason.rule].remedy]
             for reason in analysis.partition.verdicts[node.index].reasons

@@ -76,6 +76,7 @@ function describe(index) {
   add(panel, "h2", node.title);
   add(add(panel, "p"), "code", node.name);
   addLabelled(panel, node.place, node.macs ? `(${node.macs})` : "");
+  if (node.time) addLabelled(panel, "Time:", node.time);
   for (const [rule, text, remedy] of node.reasons) {
     add(panel, "h3", rule);
     add(panel, "p", text);
@@ -144,6 +145,14 @@ function addFinding(finding) {
   card.onkeydown = (event) => event.key === "Enter" && card.click();
 }
 
+function addCost(cost) {
+  const row = add(byId("findings"), "button", "", "cost");
+  add(row, "code", cost.name);
+  add(row, "meter").value = cost.share;
+  add(row, "span", cost.text);
+  row.onclick = () => startTour(cost.node === null ? [] : [cost.node], "");
+}
+
 // Wiring
 
 let drag = null;
@@ -184,9 +193,12 @@ byId("fit").onclick = () => fit(0);
 
 byId("verdict").textContent = data.verdict;
 byId("verdict").className = data.passed ? "" : "failed";
+byId("time").textContent = data.time;
 byId("target").textContent = data.target;
 for (const line of data.cautions) add(byId("findings"), "strong", line);
 if (!data.findings.length) add(byId("findings"), "p", "No findings.", "quiet");
 data.findings.forEach(addFinding);
 for (const command of data.commands) add(byId("findings"), "code", command);
+if (data.costliest.length) add(byId("findings"), "h2", "Where the estimated time goes");
+data.costliest.forEach(addCost);
 show("whole");

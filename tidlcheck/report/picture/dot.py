@@ -3,18 +3,19 @@
 import html
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import graphviz
 
+from tidlcheck.cost.objective import time_of
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.graph import Node
-from tidlcheck.report import phrases
+from tidlcheck.report import phrases, timing
 from tidlcheck.report.picture.boxes import Box, Folding
 from tidlcheck.report.picture.edges import too_costly
 from tidlcheck.targets.catalogue import catalogue
-from tidlcheck.words import counted, dims, printable, shortened, some
+from tidlcheck.words import counted, dims, printable, shortened, some, two_digits
 
 # TI's colours for subgraphs 0 to 15, and for the CPU.
 _COLOURS = (
@@ -26,6 +27,7 @@ _MARKS = {"error": "#D00000", "warning": "#F09000", "note": "#000000"}
 _FONT = "Helvetica,Arial,sans-serif"
 _MOST_IN_LEGEND = 12
 _MOST_ENDS = 12
+_LEAST_SHARE_SHOWN = 0.02
 _QUICK_LAYOUT_ABOVE = 300
 
 
@@ -153,7 +155,17 @@ class Drawing:
             else ""
         )
         lines[1:1] = [f"[{self.number(finding)}] {finding.rule}" for finding in findings[:3]]
+        lines += self._time_lines(box)
         dot.node(box.id, _plain(*lines), id=box.id, tooltip=_tip(*self._tooltip(box)), **look)
+
+    def _time_lines(self, box: Box) -> list[str]:
+        """A bar with a block for every twentieth of the model's time."""
+        tally = self._analysis.tally
+        ms = time_of(box.nodes, tally)
+        if not tally.ms or ms < _LEAST_SHARE_SHOWN * tally.ms:
+            return []
+        bar = "\N{BLACK SQUARE}" * max(1, round(20 * ms / tally.ms))
+        return [f"{bar} {two_digits(ms)} ms, {timing.share(ms, tally.latency)}"]
 
     def number(self, finding: Finding) -> int | None:
         marked = self._folding.marked
@@ -219,7 +231,7 @@ class Drawing:
             if (source, sink) in left_out:
                 continue
             if shapes and len(boxes) <= _QUICK_LAYOUT_ABOVE:
-                label = _plain(" " + some(list(shapes.values()), 2))
+                label = _plain(" " + some(list(shapes.values()), 2) + self._crossing_time(shapes))
                 dot.edge(
                     source,
                     sink,
@@ -231,6 +243,11 @@ class Drawing:
             else:
                 dot.edge(source, sink, style="dashed" if shapes else None)
         return len(left_out)
+
+    def _crossing_time(self, tensors: Collection[str]) -> str:
+        tally = self._analysis.tally
+        ms = sum(cost.ms for cost in tally.latency.costs if cost.tensor in tensors)
+        return f", {two_digits(ms)} ms" if tally.ms and ms >= _LEAST_SHARE_SHOWN * tally.ms else ""
 
     def _end(self, dot: graphviz.Digraph, kind: str, name: str, ends: dict[str, str]) -> str:
         """The black box of an input or an output; past the first dozen, they share one."""
@@ -252,6 +269,7 @@ class Drawing:
             f'<B><FONT POINT-SIZE="14">{_markup(shortened(analysis.path, 80))}</FONT></B>',
             *map(_markup, textwrap.wrap(phrases.target_line(analysis.target), 100)),
             f"<B>{_markup(phrases.verdict(analysis))}</B>",
+            *map(_markup, textwrap.wrap(timing.time_line(analysis.tally), 100)),
         ]
         marked = self._folding.marked
         for number, finding in enumerate(marked[:_MOST_IN_LEGEND], start=1):
@@ -261,6 +279,6 @@ class Drawing:
             rows.append(f"and {counted(len(marked) - _MOST_IN_LEGEND, 'more finding')}")
         rows += [
             "<I>Rounded, in a frame: a C7x subgraph. Grey and square: on the CPU. Stacked: a folded run.</I>",
-            "<I>Dashed: data crosses between the C7x and the CPU. Thick outline: a finding.</I>",
+            "<I>Dashed: data crosses between the C7x and the CPU. Thick outline: a finding. Bar: estimated time.</I>",
         ]
         return rows

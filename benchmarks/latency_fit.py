@@ -1,0 +1,158 @@
+"""Holds the time estimate against published measurements, fits its rates, and cross-validates them.
+
+    python benchmarks/latency_fit.py FOLDER
+
+FOLDER has measurements.csv, and the models that it names or their models.tar.xz. Rows of one model,
+chip and side count as their median. The fit is to the logarithm of the times; it needs scipy.
+"""
+
+import argparse
+import csv
+import json
+import statistics
+import tarfile
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, stats
+
+from tidlcheck.cost.rates import milliseconds, rates
+from tidlcheck.pipeline import analyse
+from tidlcheck.targets.options import META_ARCH_FILE
+from tidlcheck.targets.target import resolve_target
+
+
+@dataclass(frozen=True)
+class Point:
+    family: str
+    chip: str
+    runs_on: str
+    measured: float
+    macs: int
+    work: Counter[str]
+
+
+Predictor = Callable[[Point], float]
+
+
+def points(table: Path, models: Path) -> Iterator[Point]:
+    groups = defaultdict(list)
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            groups[row["model"], row["chip"], row["runs_on"]].append(row)
+    for (model, chip, runs_on), rows in groups.items():
+        options = json.loads(rows[0]["options"] or "{}")
+        if META_ARCH_FILE in options:
+            options[META_ARCH_FILE] = str(models / options[META_ARCH_FILE])
+        if runs_on == "cpu":
+            options["max_num_subgraphs"] = 0
+        tally = analyse(models / model, resolve_target(chip, options=options)).tally
+        work: Counter[str] = Counter()
+        for cost in tally.latency.costs:
+            work.update(cost.work)
+        measured = statistics.median(float(row["measured_ms"]) for row in rows)
+        yield Point(rows[0]["family"], chip, runs_on, measured, tally.macs, work)
+
+
+def fit_logarithms(amounts: NDArray, fixed: NDArray, measured: NDArray, start: NDArray) -> NDArray:
+    def misses(logarithms: NDArray) -> NDArray:
+        return np.log((amounts @ np.exp(logarithms) + fixed) / measured)
+
+    return np.exp(optimize.least_squares(misses, np.log(start)).x)
+
+
+def fitted_rates(sample: Sequence[Point]) -> dict[str, float]:
+    """A rate that is assumed, or that no point of the sample has work for, stays as it is."""
+    shipped = {name: rate.ms for name, rate in rates().items()}
+    names = [
+        name
+        for name, rate in rates().items()
+        if rate.evidence.startswith("fitted") and any(point.work[name] for point in sample)
+    ]
+    amounts = np.array([[point.work[name] for name in names] for point in sample], float)
+    start = np.array([shipped[name] for name in names])
+    fixed = np.array([milliseconds(point.work) for point in sample]) - amounts @ start
+    measured = np.array([point.measured for point in sample])
+    return shipped | dict(zip(names, fit_logarithms(amounts, fixed, measured, start), strict=True))
+
+
+def by_layers(sample: Sequence[Point]) -> Predictor:
+    fitted = fitted_rates(sample)
+    return lambda point: sum(amount * fitted[name] for name, amount in point.work.items())
+
+
+def by_macs(sample: Sequence[Point]) -> Predictor:
+    """a + b * GMACs, for each chip."""
+
+    def predict(point: Point) -> float:
+        own = [other for other in sample if other.chip == point.chip] or sample
+        amounts = np.array([[1, other.macs / 1e9] for other in own])
+        measured = np.array([other.measured for other in own])
+        base, slope = fit_logarithms(amounts, np.zeros(len(own)), measured, np.ones(2))
+        return float(base + slope * point.macs / 1e9)
+
+    return predict
+
+
+def left_out_by_family(
+    sample: Sequence[Point], fit: Callable[[Sequence[Point]], Predictor]
+) -> list[float]:
+    families = {point.family for point in sample}
+    predictors = {family: fit([p for p in sample if p.family != family]) for family in families}
+    return [predictors[point.family](point) for point in sample]
+
+
+def report(name: str, sample: Sequence[Point], estimates: Sequence[float]) -> tuple[float, float]:
+    measured = np.array([point.measured for point in sample])
+    ratios = np.array(estimates) / measured
+    median, ninetieth = np.percentile(abs(ratios - 1), (50, 90))
+    print(
+        f"  {name:36} median {median:4.0%}   90th percentile {ninetieth:4.0%}   "
+        f"worst x{max(*ratios, *1 / ratios):.2f}   rank correlation {stats.spearmanr(estimates, measured)[0]:.2f}"
+    )
+    return median, ninetieth
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument(
+        "--within",
+        type=float,
+        nargs=2,
+        metavar=("MEDIAN", "90TH"),
+        help="fail beyond these percentages",
+    )
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        models = arguments.folder
+        if not (models / "models").is_dir():
+            with tarfile.open(models / "models.tar.xz") as archive:
+                archive.extractall(models := Path(scratch), filter="data")
+        everything = list(points(arguments.folder / "measurements.csv", models))
+    for side in ("cpu", "c7x"):
+        sample = [point for point in everything if point.runs_on == side]
+        print(
+            f"{side}: {len(sample)} pairs of model and chip, in {len({p.family for p in sample})} families"
+        )
+        errors = report(
+            "the rates in rules/latency.toml", sample, [milliseconds(p.work) for p in sample]
+        )
+        report("refitted, each family left out", sample, left_out_by_family(sample, by_layers))
+        report("MACs alone, each family left out", sample, left_out_by_family(sample, by_macs))
+        for name, ms in fitted_rates(sample).items():
+            if ms != rates()[name].ms:
+                print(f"    {name}: {rates()[name].ms:.3g} ms, refitted {ms:.3g}")
+    if arguments.within and any(
+        100 * e > most for e, most in zip(errors, arguments.within, strict=True)
+    ):
+        raise SystemExit("the estimate for the C7x is further off than allowed")
+
+
+if __name__ == "__main__":
+    main()
