@@ -1,6 +1,6 @@
-"""How many of a folder's ONNX models `tidlcheck fix` gets into one subgraph, proved equal.
+"""How many of a folder's ONNX models `tidlcheck fix` gets into one subgraph without an error.
 
-    python benchmarks/fix_rate.py FOLDER [--soc am62a] [--only NAME ...]
+    python benchmarks/fix_rate.py FOLDER [--soc am62a] [--tidl 11.2] [--only NAME ...]
 
 Models without fixed input sizes are passed over. Weights that are all zero, or all but one value,
 would prove nothing, so they are drawn at random first.
@@ -10,6 +10,7 @@ import argparse
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -73,42 +74,46 @@ def randomise(source: Path, destination: Path) -> None:
 
 
 def is_whole(analysis: Analysis | None) -> bool:
-    return analysis is not None and (analysis.tally.subgraphs, analysis.tally.cpu_nodes) == (1, 0)
+    if analysis is None or not analysis.passes or analysis.unrunnable:
+        return False
+    return (analysis.tally.subgraphs, analysis.tally.cpu_nodes) == (1, 0)
 
 
-def measure(path: Path, soc: str) -> tuple[bool, bool, str] | None:
+def measure(path: Path, soc: str, tidl: str) -> tuple[bool, bool, str] | None:
     inputs = protos.fed_inputs(onnx.load(path, load_external_data=False).graph)
     if not all(protos.is_static(protos.shape_of(info)) for info in inputs):
         return None
     with tempfile.TemporaryDirectory() as folder:
         model, once, twice = (Path(folder, f"{name}.onnx") for name in ("model", "once", "twice"))
         randomise(path, model)
-        target, started = resolve_target(soc), time.perf_counter()
+        target, started = resolve_target(soc, tidl), time.perf_counter()
         try:
-            fixed = fix(model, target, once, lambda _: None)
+            fixed = fix(model, target, once, lambda _: None, most_cpu_nodes=0)
         except TidlcheckError as error:
             return False, False, f"{path.stem}: {error}"
         seconds = time.perf_counter() - started
         if fixed.after is None:
-            return is_whole(fixed.before), False, f"{path.stem}: NOT EQUAL {fixed.proof}"
-        stable = not fix(once, target, twice, lambda _: None).changes
-    before, after, proof = fixed.before.tally, fixed.after.tally, fixed.proof
-    left = dict.fromkeys(
-        f.rule for f in fixed.after.findings if f.on_cpu or f.rule == "partition.split"
-    )
+            return is_whole(fixed.before), False, f"{path.stem}: NOT EQUAL {fixed.comparison}"
+        stable = not fix(
+            once, target.with_options(fixed.options), twice, lambda _: None, most_cpu_nodes=0
+        ).changes
+    before, after, test = fixed.before.tally, fixed.after.tally, fixed.comparison
+    left = dict.fromkeys(f.rule for f in fixed.after.findings if f.on_cpu or f.severity != "note")
     line = (
         f"{path.stem}: subgraphs {before.subgraphs} -> {after.subgraphs}, CPU nodes {before.cpu_nodes} -> "
-        f"{after.cpu_nodes}, MACs x{after.macs / max(before.macs, 1):.2f}, {seconds:.1f} s"
+        f"{after.cpu_nodes}, ms {before.latency.ms:.3g} -> {after.latency.ms:.3g}, {seconds:.1f} s"
     )
     line += (
-        f", difference {proof.largest_difference:.1g} of {proof.largest_value:.1g}" if proof else ""
+        f", difference {test.largest_difference:.1g} of {test.largest_value:.1g}" if test else ""
     )
-    line += (", guided" if proof and proof.guided else "") + (
-        ", CONSTANT OUTPUTS" if proof and not proof.outputs_vary else ""
+    line += (", guided" if test and test.guided else "") + (
+        ", CONSTANT OUTPUTS" if test and not test.outputs_vary else ""
     )
     line += (", CHANGED AGAIN" if not stable else "") + (
         f", left: {', '.join(left)}" if left else ""
     )
+    line += "".join(f", {name.rpartition(':')[2]}" for name in fixed.options)
+    line += "".join(f"\n    {caution}" for caution in fixed.cautions)
     return is_whole(fixed.before), is_whole(fixed.after), line
 
 
@@ -116,6 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--soc", default="am62a")
+    parser.add_argument("--tidl", default="11.2")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="file names, without .onnx")
     arguments = parser.parse_args()
     paths = [
@@ -123,7 +129,9 @@ def main() -> None:
     ]
     results = []
     with ProcessPoolExecutor() as pool:
-        for result in filter(None, pool.map(measure, paths, [arguments.soc] * len(paths))):
+        for result in filter(
+            None, pool.map(partial(measure, soc=arguments.soc, tidl=arguments.tidl), paths)
+        ):
             print(result[2], flush=True)
             results.append(result)
     before, after = (sum(result[column] for result in results) for column in (0, 1))

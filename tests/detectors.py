@@ -99,3 +99,34 @@ def ssd(anchors, classes, thresholds, converter="Softmax"):
             )
     boxes, logits = (net.op("Concat", *parts, axis=1) for parts in rows.values())
     return suppressed(net, boxes, net.op(converter, logits), thresholds)
+
+
+def ultralytics(classes, bins=16, third=None):
+    """`third` is None, "angle", "points" or "masks". The class heads come first in the file."""
+    net, widths = Net(), {"class": classes, "box": 4 * bins}
+    widths |= {third: {"angle": 1, "points": 6, "masks": 32}[third]} if third else {}
+    rows = {role: [] for role in widths}
+    for x, stride, _, _ in scales(net):
+        for role, width in widths.items():
+            rows[role].append(reshaped(net, head(net, x, width, f"{role}{stride}"), 1, width, -1))
+    joined = {role: net.op("Concat", *parts, axis=2) for role, parts in rows.items()}
+    sides = joined["box"]
+    if bins > 1:
+        spread = net.op("Transpose", reshaped(net, sides, 1, 4, bins, -1), perm=[0, 2, 1, 3])
+        sides = reshaped(
+            net, net.conv(net.op("Softmax", spread, axis=1), bins, 1, kernel=1), 1, 4, -1
+        )
+    near, far = net.many("Split", 2, sides, axis=1)
+    corners = net.op("Sub", net.weight(1, 2, 126), near), net.op("Add", net.weight(1, 2, 126), far)
+    boxes = net.op("Mul", net.op("Concat", *corners, axis=1), net.constant(np.full(126, 32)))
+    parts = [boxes, net.op("Sigmoid", joined["class"])]
+    if third == "angle":
+        parts.append(
+            net.op("Cos", net.op("Mul", net.op("Sigmoid", joined[third]), net.constant(3.14)))
+        )
+    elif third:
+        parts.append(
+            net.op("Mul", joined[third], net.constant(2)) if third == "points" else joined[third]
+        )
+    net.op("Concat", *parts, axis=1)
+    return net

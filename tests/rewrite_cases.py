@@ -603,3 +603,101 @@ def spell_out_attention(d):
     counts = {"q_num_heads": heads, "kv_num_heads": heads} if flat else {}
     scale = d.pick({}, {"scale": 0.7})
     d.net.op("Attention", *inputs, *mask, is_causal=int(not mask), **counts, **scale)
+
+
+@case
+def relu_by_max(d):
+    side = d.pick(4, 8)
+    d.conv(d.x(1, 4, 2 * side, 3 * side), [side] * 2, [side] * 2, pads=[0] * 4)
+    d.net.op("Relu", d.net.graph.node[-1].output[0])
+
+
+@case
+def divide_by_inverse(d):
+    divisor = d.net.op("Sigmoid", d.image())
+    d.net.op("Div", d.pick(d.net.constant(1), d.noise(4, 1, 1), d.noise(*d.shape)), divisor)
+
+
+@case
+def mask_by_product(d):
+    length = d.between(3, 6)
+    x = d.x(1, 2, length, length)
+    kept = (d.random.random((length, length)) < 0.5) | np.eye(length, dtype=bool)
+    deep = d.pick(-1e4, -1e9, -np.inf)
+    if d.between(0, 1):
+        x = d.net.op("Add", x, d.net.constant(np.where(kept, d.pick(0, 0.5), deep)))
+    else:
+        x = d.net.op("Where", d.net.constant(kept, "bool"), x, d.net.constant(deep))
+    d.net.op("Softmax", x, axis=-1)
+
+
+def _conv_3d(d, channels, depth):
+    groups, stride = d.pick(1, 1, 2), d.between(1, 2)
+    weight = d.net.weight(channels, channels // groups, 3, 3, 3)
+    bias = [d.noise(channels)] * d.between(0, 1)
+    x = d.x(1, channels, depth, *d.sizes(2, 6, 9))
+    d.net.op(
+        "Conv", x, weight, *bias, strides=[stride] * 3, pads=d.sizes(3, 0, 1) * 2, group=groups
+    )
+
+
+@case
+def depth_to_channels(d):
+    _conv_3d(d, 4, d.between(3, 6))
+
+
+@case
+def stack_planes(d):
+    _conv_3d(d, 16, d.between(40, 43))
+
+
+@case
+def average_by_conv(d):
+    kernel, stride = d.pick((2, 1), (3, 1), (5, 1), (5, 2))
+    window = {"kernel_shape": [kernel] * 2, "strides": [stride] * 2, "pads": [kernel // 2] * 4}
+    x = d.x(1, 16, *d.sizes(2, 100, 110))
+    d.net.op("AveragePool", x, count_include_pad=d.between(0, 1), **window)
+
+
+@case
+def fold_scale(d):
+    x, pads = (
+        d.net.op("Mul", d.image(), d.pick(d.noise(4, 1, 1), d.net.constant(0.3))),
+        d.between(0, 1),
+    )
+    d.conv(
+        x if pads else d.net.op("Add", x, d.noise(4, 1, 1)),
+        [3, 3],
+        groups=d.pick(2, 4),
+        pads=[pads] * 4,
+    )
+
+
+@case
+def pad_safely(d):
+    d.conv(d.image(), [3, 3], pads=d.pick([1, 1, 0, 0], [2, 0, 0, 0], [0, 1, 1, 0]))
+
+
+@case
+def take_in_pad(d):
+    x = d.net.op("Pad", d.x(1, 4, 10, 12), d.net.integers(0, 0, 0, 0, 0, 0, 1, 1))
+    d.conv(x, [3, 3], [2, 2], pads=[0] * 4)
+
+
+@case
+def pooled_conv_to_gemm(d):
+    d.conv(d.net.op("GlobalAveragePool", d.x(1, 4, *d.sizes(2))), [1, 1])
+
+
+@case
+def restate_input_shapes(d):
+    mean = d.net.op("ReduceMean", d.image(), axes=[3], keepdims=1)
+    d.net.op("ReduceMean", d.net.op("Tanh", mean), axes=[2], keepdims=1)
+
+
+@case
+def merge_transposes(d):
+    d.ort_opt = "disable"
+    first = d.net.op("Transpose", d.x(1, 4, 4, 4), perm=[0, 1, 3, 2])
+    second = d.net.op("Transpose", first, perm=d.pick([0, 2, 1, 3], [0, 3, 1, 2]))
+    d.net.op("Add", d.net.op("Tanh", first), second)

@@ -1,10 +1,11 @@
-"""What the proof takes for equal."""
+"""What the test of `fix` takes for equal."""
 
 import numpy as np
 import pytest
 
-from tidlcheck.execute.equivalence import _compare
+from tidlcheck.execute.comparison import compare
 from tidlcheck.execute.tolerance import difference_of
+from tidlcheck.execute.trials import Trial
 
 RANDOM = np.random.default_rng(0)
 
@@ -37,8 +38,20 @@ def test_sequences_are_compared_value_by_value():
 
 
 @pytest.mark.parametrize(
-    ("error", "own", "equal"), [(0.01, 0, False), (0.01, 0.005, True), (0.5, 0.5, False)]
+    ("error", "gain", "equal", "chaotic"),
+    [(0.01, 1, False, 0), (0.01, 2000, True, 0), (0.5, 2000, False, 0), (0.5, 1e6, False, 1)],
 )
-def test_the_originals_own_noise_widens_the_tolerance_only_so_far(error, own, equal):
-    expected, actual, nudged = ([{"y": np.full(8, 1.0 + off)}] for off in (0, error, own))
-    assert _compare(expected, actual, nudged).equal == equal
+def test_the_originals_own_noise_widens_the_tolerance_only_so_far(error, gain, equal, chaotic):
+    def model(offset):
+        return lambda feeds: {"y": 1 + offset + gain * (feeds["x"] - 1)}
+
+    found = compare(model(0), model(error), [Trial({"x": np.ones(64)})], {})
+    assert (found.equal, found.chaotic) == (equal, chaotic)
+
+
+def test_one_wrong_value_in_a_large_output_is_found():
+    expected = RANDOM.uniform(1, 2, (1, 3, 700, 900)).astype(np.float32)
+    actual = expected.copy()
+    assert not differs(expected, actual)
+    actual[0, 2, 699, 899] += 0.1
+    assert differs(expected, actual)

@@ -12,7 +12,6 @@ from random_graphs import graphs
 from sample_models import build
 from sample_models.onnx_builder import Net
 from tidlcheck.fixer.fixing import fix
-from tidlcheck.rewrites import ops
 from tidlcheck.targets.target import resolve_target
 
 
@@ -40,10 +39,8 @@ def is_whole(report):
     )
 
 
-def score(report):
-    summary, errors = report["summary"], [f for f in report["findings"] if f["severity"] == "error"]
-    on_cpu = summary["macs"] - summary["offloaded_macs"], summary["nodes"] - summary["offloaded"]
-    return len(errors), on_cpu[0], summary["subgraphs"], on_cpu[1]
+def faults(report):
+    return {f["rule"] for f in findings(report) if f["severity"] == "error" or f["wrong_values"]}
 
 
 @settings(max_examples=25)
@@ -54,9 +51,15 @@ def test_it_never_makes_things_worse_and_leaves_its_output_alone(
     source, once, twice = (tmp_path_factory.getbasetemp() / f"{n}.onnx" for n in range(3))
     onnx.save(model, source)
     target = resolve_target("am62a", tidl, ort_opt=level)
-    assert fix(source, target, once, print).after
-    before, after = (check(path, tidl=tidl, ort_opt=level) for path in (source, once))
-    assert score(after) <= score(before)
+    result = fix(source, target, once, print)
+    before = check(source, tidl=tidl, ort_opt=level)
+    after = check(once, tidl=tidl, ort_opt=level, options=result.options)
+    assert faults(after) <= faults(before)
+    if not faults(before):  # or it may have paid for right values
+        moved = after["summary"]["offloaded"] - after["summary"]["nodes"]
+        moved -= before["summary"]["offloaded"] - before["summary"]["nodes"]
+        assert after["summary"]["ms"] <= 1.1 * before["summary"]["ms"] + 0.3 * max(moved, 0)
+    target = target.with_options(result.options)
     assert not fix(once, target, twice, print).changes
     assert twice.read_bytes() == once.read_bytes()
 
@@ -67,7 +70,7 @@ def test_inputs_outputs_and_metadata_stay(fixed):
     model.metadata_props.add(key="classes", value="cat,dog")
     out, path = fixed(model)
     result = onnx.load(path)
-    assert "proof:" in out and "before TIDL quantises" in out and is_whole(check(path))
+    assert "test: on 7 inputs" in out and "before TIDL quantises" in out and is_whole(check(path))
     assert (result.graph.input, result.graph.output) == (model.graph.input, model.graph.output)
     for whole in (model, result):
         whole.ClearField("graph")
@@ -98,17 +101,6 @@ def test_names_that_the_options_mention_stay(fixed):
     assert "conv_out" not in tensors()
     kept = tensors("-O", "advanced_options:output_feature_16bit_names_list=conv_out, mul1_out")
     assert {"conv_out", "mul1_out"} <= kept and any("fix" in name for name in kept)
-
-
-def test_a_wrong_rewrite_writes_nothing(cli, tmp_path, monkeypatch):
-    scalar = ops.scalar
-    monkeypatch.setattr(ops, "scalar", lambda site, op, x, n: scalar(site, op, x, n * 1.02))
-    net = chain("Relu")
-    net.op("Gemm", net.op("Flatten", "relu0_out"), net.weight(256, 4), alpha=2.0)
-    net.save(tmp_path / "in.onnx")
-    status, out, _ = cli("fix", "in.onnx", *AM62A, "-o", "out.onnx")
-    assert status == 1 and "not equal" in out
-    assert [file.name for file in tmp_path.iterdir()] == ["in.onnx"]
 
 
 def test_what_it_cannot_work_on(cli):
@@ -198,19 +190,19 @@ def test_added_macs_are_shown_with_the_rewrite_that_adds_them(fixed):
     net.op("Conv", net.input(1, 8, 64), net.weight(8, 8, 4), kernel_shape=[4], strides=[2])
     out = fixed(net)[0]
     assert "height of 1: conv0 (+" in out and "Within that: padded a kernel" in out
-    assert "times as many as before" in out
+    assert out.count("an estimated") == 2
 
 
-@pytest.mark.parametrize(("bits", "warns"), [(8, True), (16, False)])
-def test_moving_box_decoding_to_8_bits_gets_a_warning(fixed, bits, warns):
+@pytest.mark.parametrize(("bits", "listed"), [(8, True), (16, False)])
+def test_box_decoding_comes_with_the_16_bit_list_that_it_needs(fixed, bits, listed):
     out = fixed(detectors.yolov8(3, (0.3, 0.5, 10)), "-O", f"tensor_bits={bits}")[0]
-    assert "after: " in out and ("box decoding" in out) == warns
+    assert "after:  Works" in out and ("16bit_names_list" in out) == listed
 
 
-def test_a_proof_on_constant_outputs_says_that_it_proves_little(fixed):
+def test_a_test_on_constant_outputs_says_that_it_shows_little(fixed):
     net = Net()
     net.op("Conv", net.input(1, 4, 8, 8), net.constant(np.zeros((4, 4, 4, 4))))
-    assert "proves little" in fixed(net)[0]
+    assert "shows little" in fixed(net)[0]
 
 
 @pytest.mark.parametrize("op", ["Tile", "Expand"])

@@ -14,7 +14,20 @@ from tidlcheck import bounds
 
 LAYERS = (
     *("targets", "load", "nodes", "layers", "rulebook", "partition", "cost", "detect", "rewrites"),
-    *("diagnose", "pipeline", "compare", "execute", "fixer", "workflow", "report", "api", "cli"),
+    *(
+        "diagnose",
+        "pipeline",
+        "compare",
+        "execute",
+        "fixer",
+        "accuracy",
+        "deploy",
+        "logs",
+        "workflow",
+        "report",
+        "api",
+        "cli",
+    ),
     *("__init__", "__main__"),
 )
 SOURCES = sorted((ROOT / "tidlcheck").rglob("*.py"))

@@ -18,7 +18,7 @@ SEEDS = range(int(os.environ.get("REWRITE_SEEDS", "8")))
 
 
 def run(path, seed):
-    """Apart from the product's own proof, and with a tighter tolerance."""
+    """Apart from the product's own test, and with a tighter tolerance."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
@@ -44,11 +44,13 @@ def test_rewrite(rewrite, tmp_path):
         if rules(check(before, **level)).isdisjoint(rewrite.rules):
             continue  # the dice fell on something that TIDL takes
 
-        fixed = fix(before, resolve_target("am62a", **level), after, lambda _: None)
+        fixed = fix(
+            before, resolve_target("am62a", **level), after, lambda _: None, most_cpu_nodes=0
+        )
 
-        assert fixed.after, (seed, fixed.proof)
+        assert fixed.after, (seed, fixed.comparison)
         used += rewrite.summary in [change.summary for change in fixed.changes]
-        report = check(after, **level)
+        report = check(after, options=fixed.options, **level)
         assert [node["rules"] for node in report["nodes"] if node["rules"]] == [], seed
         assert not [
             f for f in report["findings"] if f["rule"] in rewrite.rules and f["severity"] != "note"

@@ -441,6 +441,7 @@ MET_ELSEWHERE = {
     "model.unknown-operator",
     "model.values-missing",
     "team.refused",
+    *(rule for rule in catalogue() if rule.startswith("log.")),
     "team.unknown-operator",
 }
 

@@ -19,3 +19,4 @@ MAX_FOLDING_BYTES = 1024 * MIB
 MAX_TEXT_BYTES = 32 * MIB
 # What Graphviz may spend on a picture before an outline is drawn in its place.
 MAX_LAYOUT_SECONDS = 5
+MAX_LOGGED_RUNS = 1000  # compiles in one log

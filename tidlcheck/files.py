@@ -85,6 +85,22 @@ def staged(path: Path) -> Iterator[Path]:
         raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
 
 
+@contextlib.contextmanager
+def staged_folder(path: Path) -> Iterator[Path]:
+    """A place to fill; it becomes `path`, which must be absent or empty, only when it is whole."""
+    try:
+        with scratch_folder(_real_folder_of(path)) as folder:
+            (folder / "new").mkdir()
+            yield folder / "new"
+            if not path.is_dir():
+                (folder / "new").rename(path)
+                return
+            for entry in (folder / "new").iterdir():  # a shell may stand in the empty folder
+                entry.rename(path / entry.name)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+
+
 def _real_folder_of(path: Path) -> Path:
     folder = Path(os.path.realpath(path)).parent
     folder.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,19 @@ from typing import Annotated
 
 import typer
 
-from tidlcheck.cli import check, compare, fix, meta_arch, output, reference, verify
+from tidlcheck.cli import (
+    accuracy,
+    check,
+    compare,
+    cut,
+    fix,
+    log,
+    meta_arch,
+    output,
+    reference,
+    script,
+    verify,
+)
 from tidlcheck.errors import UsageError
 from tidlcheck.version import __version__
 
@@ -17,7 +29,11 @@ app = typer.Typer(
 _COMMANDS: dict[str, Callable[..., int | None]] = {
     "check": check.check,
     "fix": fix.fix,
+    "accuracy": accuracy.accuracy,
     "meta-arch": meta_arch.meta_arch,
+    "cut": cut.cut,
+    "script": script.script,
+    "log": log.log,
     "compare": compare.compare,
     "verify": verify.verify,
     "rules": reference.rules,

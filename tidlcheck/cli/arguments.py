@@ -3,18 +3,20 @@
 import functools
 import glob
 import inspect
+import math
 import os
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from tidlcheck.errors import UsageError
 
 if TYPE_CHECKING:
+    from tidlcheck.execute.frames import FrameSource
     from tidlcheck.workflow.config import Config
     from tidlcheck.workflow.jobs import Job
 
@@ -159,3 +161,40 @@ def with_target(command: Callable[..., int]) -> Callable[..., int]:
     vars(gathered)["__signature__"] = inspect.Signature(parameters)
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return gathered
+
+
+Inputs = Annotated[
+    Path | None,
+    Option(
+        "--inputs",
+        metavar="PATH",
+        help="Your own inputs: a .npy or .npz file, or a folder of those or of pictures.",
+    ),
+]
+Mean = Annotated[
+    str | None, Option("--mean", metavar="R,G,B", help="A picture becomes (pixel - mean) * scale.")
+]
+Scale = Annotated[str | None, Option("--scale", metavar="R,G,B", help="See --mean.")]
+TextOrJson = Annotated[
+    Literal["text", "json"],
+    Option("--format", case_sensitive=False, help="The form of the output."),
+]
+
+
+def frame_source(path: Path | None, mean: str | None, scale: str | None) -> "FrameSource | None":
+    from tidlcheck.execute.frames import FrameSource
+
+    if path is None and (mean or scale):
+        raise UsageError("--mean and --scale are for the pictures of --inputs")
+    return FrameSource(path, _numbers("--mean", mean), _numbers("--scale", scale)) if path else None
+
+
+def _numbers(flag: str, text: str | None) -> tuple[float, ...]:
+    complaint = UsageError(f"{flag} takes one number, or one for each channel, not {text!r}")
+    try:
+        numbers = tuple(map(float, (text or "").strip("[]() ").replace(",", " ").split()))
+    except ValueError:
+        raise complaint from None
+    if not all(map(math.isfinite, numbers)):
+        raise complaint
+    return numbers

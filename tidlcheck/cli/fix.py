@@ -6,7 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tidlcheck.cli import output
-from tidlcheck.cli.arguments import TargetArguments, with_target
+from tidlcheck.cli.arguments import (
+    Inputs,
+    Mean,
+    Scale,
+    TargetArguments,
+    TextOrJson,
+    frame_source,
+    with_target,
+)
 
 
 @with_target
@@ -14,20 +22,41 @@ def fix(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX file. It is never changed.")],
     out: Annotated[str, Option("-o", "--output", metavar="OUT", help="Where to write the result.")],
     target: TargetArguments,
+    max_cpu_nodes: Annotated[
+        int | None,
+        Option(
+            "--max-cpu-nodes",
+            metavar="0",
+            min=0,
+            help="Offload all that can be, even if that is slower.",
+        ),
+    ] = None,
+    inputs: Inputs = None,
+    mean: Mean = None,
+    scale: Scale = None,
+    form: TextOrJson = "text",
 ) -> int:
-    """Rewrite an ONNX model so that more of it is offloaded, and prove it equal.
+    """Rewrite an ONNX model so that TIDL runs it faster and rightly, and test that it is equal.
 
-    The exit status is 1, and nothing is written, if the proof fails.
+    The exit status is 1, and nothing is written, if no result passes the test.
     """
     from tidlcheck.files import output_file, refuse_overwriting
     from tidlcheck.fixer import fixing
-    from tidlcheck.report.fixed import render
+    from tidlcheck.report import fixed as report
 
     job = target.job(model)
     place = output_file(out, job.model.name)
     refuse_overwriting(place, *job.inputs)
     fixed = fixing.fix(
-        job.model, job.config.target(), place, lambda step: output.progress(f"{step}...")
+        job.model,
+        job.config.target(),
+        place,
+        output.step,
+        inputs=frame_source(inputs, mean, scale),
+        most_cpu_nodes=job.config.max_cpu_nodes if max_cpu_nodes is None else max_cpu_nodes,
     )
-    output.show(render(fixed, output.width()))
+    if form == "json":
+        output.show_json(report.data(fixed))
+    else:
+        output.show(report.render(fixed, output.width()))
     return output.PASSED if fixed.after else output.FAILED

@@ -44,6 +44,16 @@ def progress(message: str) -> None:
         abandon(sys.stderr)
 
 
+def step(doing: str) -> None:
+    progress(f"{doing}...")
+
+
+def show_json(data: object) -> None:
+    import json
+
+    show(json.dumps(data, indent=2))
+
+
 def abandon(stream: TextIO) -> None:
     """Python would try to flush it again at exit, and fail."""
     with contextlib.suppress(OSError, ValueError):

@@ -18,14 +18,17 @@ def verify(
     ],
     target: TargetArguments,
 ) -> int:
-    """Hold the prediction against the files of a real compile."""
+    """Hold the prediction against the files of a real compile, and say which boards take them."""
     from tidlcheck.compare import verification
     from tidlcheck.load.artifacts import read_artifacts
+    from tidlcheck.logs.stamps import versions_with
     from tidlcheck.pipeline import analyse
     from tidlcheck.report.verification import render
 
     job = target.job(model)
-    chosen, compiled = job.config.target(), read_artifacts(artifacts)
+    compiled, config = read_artifacts(artifacts), job.config
+    stamped = [version for stamp in compiled.stamps for version in versions_with(stamp)]
+    chosen = replace(config, tidl=config.tidl or next(iter(stamped), None)).target()
     result = verification.verify(analyse(job.model, chosen), compiled)
     hint = None
     if not result.agrees and result.analysis.graph.format == "onnx":
@@ -33,4 +36,5 @@ def verify(
         if verification.verify(analyse(job.model, replace(chosen, ort_opt=other)), compiled).agrees:
             hint = f"With --ort-opt {other} the prediction agrees: the compile probably used that level."
     output.show(render(result, hint, output.width()))
-    return output.PASSED if result.agrees else output.FAILED
+    is_broken = not compiled.is_finished and (compiled.stamps or compiled.has_drafts)
+    return output.PASSED if result.agrees and not is_broken else output.FAILED

@@ -98,3 +98,8 @@ def _costs(context: Context) -> Iterator[Cost]:
                 yield Cost("handover", crossing_work(hardware, graph.tensors[name]), tensor=name)
             elif name not in normalised or name not in subgraph.inputs:
                 yield Cost("handover", conversion_work(hardware, graph.tensors[name]), tensor=name)
+
+
+def time_on_c7x(context: Context) -> float:
+    """Of the offloaded nodes alone, without their hand-overs."""
+    return sum(cost.ms for cost in _costs(context) if cost.place == "c7x")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tidlcheck.cost.rates import setting
 from tidlcheck.cost.tally import Tally
 from tidlcheck.graph import Node
 
@@ -10,18 +11,28 @@ from tidlcheck.graph import Node
 class Score(NamedTuple):
     """Lower is better, and an earlier field outweighs all later ones."""
 
-    errors: int
-    cpu_macs: int
-    subgraphs: int
-    cpu_nodes: int
-    risky_nodes: int  # offloaded, but with a warning
+    model_errors: int
+    broken_nodes: int  # offloaded, and then ruined or not run
+    doubtful_nodes: int  # offloaded, with a warning about the result
+    excess_cpu_nodes: int  # beyond those that the user allows
+    ms: float  # with a surcharge for each CPU node and each subgraph
 
 
-PERFECT = Score(0, 0, 1, 0, 0)
+def score(
+    tally: Tally, most_cpu_nodes: int | None, faults: tuple[int, int, int] = (0, 0, 0)
+) -> Score:
+    excess = 0 if most_cpu_nodes is None else max(0, tally.cpu_nodes - most_cpu_nodes)
+    ms = tally.latency.ms * (1 + tally.subgraphs * float(setting("subgraph_surcharge")))
+    return Score(*faults, excess, round(with_surcharge(ms, tally.cpu_nodes), 6))
 
 
-def score(tally: Tally, errors: int = 0, risky_nodes: int = 0) -> Score:
-    return Score(errors, tally.cpu_macs, tally.subgraphs, tally.cpu_nodes, risky_nodes)
+def with_surcharge(ms: float, cpu_nodes: int) -> float:
+    """A node stays on the CPU only if moving it is clearly slower."""
+    return ms + cpu_nodes * float(setting("cpu_node_surcharge"))
+
+
+def is_clearly_faster(ms: float, than: float) -> bool:
+    return ms < than * float(setting("clearly_faster"))
 
 
 def saving(now: Tally, changed: Tally) -> float:

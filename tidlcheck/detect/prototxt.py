@@ -8,10 +8,10 @@ from google.protobuf import text_format
 
 from tidlcheck.detect.families import Found, recognise
 from tidlcheck.detect.reading import Anchors, anchors_of, thresholds_of
-from tidlcheck.detect.walks import shape_of
+from tidlcheck.detect.walks import map_of, tensor_of
 from tidlcheck.errors import ModelError, UsageError
 from tidlcheck.graph import Graph
-from tidlcheck.load.meta_arch import new_message
+from tidlcheck.load.meta_arch import FRAMEWORK, new_message
 from tidlcheck.targets.rule_files import table
 from tidlcheck.words import counted, listed
 
@@ -54,6 +54,15 @@ def write_prototxt(graph: Graph, given: Given) -> Written:
         raise ModelError(
             f"it is not recognised as {listed(table('detector-types'), 'or')} with its decoding in the graph"
         )
+    if found.obstacle:
+        raise ModelError(
+            f"no prototxt suits this {found.family} detector ({found.class_count} classes): "
+            f"{found.obstacle}. Cut it at its heads instead: tidlcheck cut --at heads"
+        )
+    if graph.format == "tflite" and any(node.op == "CUSTOM" for node in graph.nodes):
+        raise ModelError(
+            f"this {found.family} ends in TFLite's own post-processing, which TIDL reads without a prototxt"
+        )
     if len(graph.outputs) > (most := table("detector-outputs")):
         raise ModelError(
             f"it has {len(graph.outputs)} outputs, and TIDL's detection layer takes {most}"
@@ -81,8 +90,32 @@ class _Writer:
             self._width,
             self._height,
         )
-        section.output.extend(graph.outputs)
+        self._fill_outputs(section)
         self._fill_output(section.detection_output_param)
+
+    def _fill_outputs(self, section: Any) -> None:
+        """TIDL's layer has boxes first, and classes before scores."""
+        tensors, counts = self._graph.tensors, table("detector-layer-outputs")
+        outputs = sorted(
+            self._graph.outputs,
+            key=lambda n: (
+                (tensors[n].shape or ())[-1:] not in ((4,), (5,)),
+                "int" not in (tensors[n].dtype or ""),
+            ),
+        )
+        section.output.extend(outputs)
+        wanted = counts.get(str(self._found.meta_arch_type))
+        if wanted is None or len(outputs) == counts[FRAMEWORK]:
+            section.framework, wanted = FRAMEWORK, counts[FRAMEWORK]
+        if wanted != len(outputs):
+            self.remarks.append(
+                f"The model has {counted(len(outputs), 'output')}, and TIDL's layer gives {wanted}: export it "
+                "with just those before you use this file, or cut it at its heads with `tidlcheck cut`."
+            )
+        elif not section.framework and self._found.family == "SSD":
+            self.remarks.append(
+                "TIDL's boxes run from 0 to 1, and it does not limit a prior to the image."
+            )
 
     def _input_size(self) -> tuple[int, int]:
         shapes = (self._graph.tensors[name].shape or () for name in self._graph.fed_inputs)
@@ -93,7 +126,7 @@ class _Writer:
         return height, width
 
     def _strides(self) -> list[float]:
-        return [self._width / shape_of(self._graph, scale.box)[3] for scale in self._found.scales]
+        return [self._width / map_of(self._graph, scale.box)[2] for scale in self._found.scales]
 
     def _for_each_scale(self, values: Sequence[Any], flag: str, what: str) -> Sequence[Any]:
         if len(values) != len(self._found.scales):
@@ -108,7 +141,9 @@ class _Writer:
         scales = list(zip(self._found.scales, self._anchors(), strict=True))
         for scale, anchors in scales[::-1] if self._found.family == "YOLOv3" else scales:
             widths, heights = zip(*anchors, strict=True)
-            section.yolo_param.add(input=scale.box.id, anchor_width=widths, anchor_height=heights)
+            section.yolo_param.add(
+                input=tensor_of(scale.box), anchor_width=widths, anchor_height=heights
+            )
         return section
 
     def _anchors(self) -> list[Anchors]:
@@ -130,9 +165,10 @@ class _Writer:
         return [list(zip(sides[::2], sides[1::2], strict=True)) for sides in given]
 
     def _paired(self, sections: Any) -> Any:
-        boxes = [scale.box.id for scale in self._found.scales]
+        boxes = [tensor_of(scale.box) for scale in self._found.scales]
         return sections.add(
-            box_input=boxes, class_input=[s.classes.id for s in self._found.scales if s.classes]
+            box_input=boxes,
+            class_input=[tensor_of(s.classes) for s in self._found.scales if s.classes],
         )
 
     def _yolov8(self) -> Any:
@@ -162,7 +198,7 @@ class _Writer:
             others = [number for number in ratio if number != 1]
             if len(size) > 2 or len(size) + 2 * len(others) != scale.anchors:
                 raise UsageError(
-                    f"the head {scale.box.id} has {scale.anchors} boxes a cell: "
+                    f"the head {tensor_of(scale.box)} has {scale.anchors} boxes a cell: "
                     "one for each prior size, and two for each aspect ratio"
                 )
             section.prior_box_param.add(
@@ -174,6 +210,7 @@ class _Writer:
                 variance=self._variances(),
                 step=step,
             )
+        section.score_converter = "SOFTMAX" if self._found.has_softmax else "SIGMOID"
         if given.background is None or not -1 <= given.background < self._found.class_count:
             raise UsageError(
                 "SSD: give --background, the index of the background class (often 0; -1 for none)"
@@ -190,7 +227,8 @@ class _Writer:
         ):
             raise UsageError(
                 f"RetinaNet: give --octave-base-scale, and one --aspect-ratios "
-                f"whose number divides the {anchors} anchors of a cell"
+                f"whose number divides the {anchors} anchors of a cell "
+                "(torchvision: --octave-base-scale 4 --aspect-ratios 0.5,1,2 --variances 1,1,1,1)"
             )
         section.anchor_param.aspect_ratio.extend(given.aspect_ratios[0])
         section.anchor_param.octave_base_scale = given.octave_base_scale

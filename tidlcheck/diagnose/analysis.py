@@ -6,6 +6,7 @@ from functools import cached_property
 
 from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.causes import cause_findings
+from tidlcheck.diagnose.decoding import decoding_problems
 from tidlcheck.diagnose.detectors import detector_findings
 from tidlcheck.diagnose.finding import Finding, findings_from
 from tidlcheck.diagnose.options import option_problems
@@ -101,13 +102,16 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
         *option_problems(partition.graph, partition.target),
         *team_rule_problems(partition.graph, partition.target),
         *partition.problems,
+        *decoding_problems(partition),
         *post_partition_problems(partition),
         *_of_the_whole(partition, what_if.now),
     ]
     findings = [*findings_from(problems), *cause_findings(partition, what_if)]
     findings = [with_16_bit_names(partition, finding) for finding in findings]
     if reload is not None:
-        findings = detector_findings(partition, with_remedies(partition, findings), what_if)
+        findings = detector_findings(
+            partition, with_remedies(partition, findings, what_if.now), what_if
+        )
     if partition.graph.why_unloadable:  # `fix` could not run it
         findings = [replace(f, command=None) if f.fixable else f for f in findings]
     findings = [adjusted for f in findings if (adjusted := _adjusted(f, partition.target))]

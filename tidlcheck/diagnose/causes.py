@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tidlcheck.cost.objective import saving, time_of
 from tidlcheck.diagnose import dynamic, origins
-from tidlcheck.diagnose.finding import FIX, Finding, findings_from
+from tidlcheck.diagnose.finding import ALSO, FIX, Finding, findings_from
 from tidlcheck.diagnose.newer_release import newer_release
 from tidlcheck.diagnose.origins import Origin, Origins
 from tidlcheck.diagnose.what_if import WhatIf
@@ -72,7 +72,10 @@ class _Describer:
         if finding.severity == "note" or finding.rule == "partition.subgraph-limit":
             return finding
         if with_gain and freed and finding.gain is None and finding.entry.subject != "chip":
-            finding = replace(finding, gain=self._what_if.accepting(freed))
+            gain = self._what_if.accepting(freed)
+            if gain and any(text.startswith(ALSO) for text in finding.details):
+                gain = replace(gain, supposing="only without all of these causes")
+            finding = replace(finding, gain=gain)
         now = self._what_if.now
         cost = saving(now, finding.gain.tally) if finding.gain else time_of(nodes, now)
         return replace(finding, harm=math.inf if finding.rule == dynamic.RULE else cost)
@@ -190,4 +193,4 @@ def _further_refusals(verdicts: Sequence[Verdict], skip: int) -> list[str]:
     others: dict[str, Reason] = {}
     for reason in (reason for verdict in verdicts for reason in verdict.reasons[skip:]):
         others.setdefault(reason.rule, reason)
-    return [f"Also [{rule}]: {reason.text}" for rule, reason in others.items()]
+    return [f"{ALSO}[{rule}]: {reason.text}" for rule, reason in others.items()]

@@ -1,15 +1,17 @@
-"""Suggests a meta-architecture file for a detector that has none."""
+"""Suggests a meta-architecture file, or a cut at the heads, for a detector that has neither."""
 
 from dataclasses import replace
 
 from tidlcheck.cost.objective import saving
 from tidlcheck.detect.families import Found, recognise
+from tidlcheck.detect.walks import ARITHMETIC, tensor_of
 from tidlcheck.diagnose.finding import Command, Finding
 from tidlcheck.diagnose.what_if import WhatIf
 from tidlcheck.partition.heads import absorbed_beyond
 from tidlcheck.partition.results import Partition
 from tidlcheck.targets.catalogue import catalogue
-from tidlcheck.words import counted
+from tidlcheck.targets.rule_files import table
+from tidlcheck.words import counted, listed
 
 RULE = "detection.no-meta-arch"
 _SUPPRESSIONS = ("NonMaxSuppression", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5")
@@ -22,6 +24,8 @@ def detector_findings(
     graph, detector = partition.graph, partition.context.detector
     suppressions = [node for node in graph.nodes if node.op in _SUPPRESSIONS]
     found = None if detector.has_file or detector.heads else recognise(graph)
+    if graph.format == "tflite" and any(node.op == "CUSTOM" for node in graph.nodes):
+        found = None  # TIDL reads that post-processing by itself, or has a finding of its own
     if detector.has_file or detector.heads or not (found or suppressions):
         return findings
     tail = found.beyond_heads(graph) if found else graph.downstream(suppressions)
@@ -58,24 +62,70 @@ def detector_findings(
             f"As it is, TIDL refuses them ({', '.join(dict.fromkeys(f.rule for f in symptoms))})."
         )
         finding = replace(finding, details=(refused, *finding.details), on_cpu=True)
-    return [*(other for other in findings if other not in symptoms), finding]
+    cut = (
+        _cut_finding(found, partition, findings, what_if)
+        if found and graph.format == "onnx"
+        else None
+    )
+    return [*(other for other in findings if other not in symptoms), finding, *filter(None, [cut])]
+
+
+def _cut_finding(
+    found: Found, partition: Partition, findings: list[Finding], what_if: WhatIf
+) -> Finding | None:
+    graph, placed = partition.graph, partition.context.placement.subgraph_of
+    tail = found.beyond_heads(graph)
+    nodes = [graph.nodes[index] for index in sorted(tail)]
+    is_narrow = partition.target.options.number("tensor_bits") == 8
+    rounded = is_narrow and any(node.index in placed and node.op in ARITHMETIC for node in nodes)
+    cuts = not graph.downstream(node for node in nodes if node.index not in placed).isdisjoint(
+        placed
+    )
+    if not (rounded or cuts):
+        return None
+    within = [
+        f
+        for f in findings
+        if f.severity != "note" and f.nodes and {n.index for n in f.nodes} <= tail
+    ]
+    does = listed(
+        text for text, holds in (("runs at 8 bits", rounded), ("cuts the graph", cuts)) if holds
+    )
+    ends = f"That also ends {listed(dict.fromkeys(f.rule for f in within))}." if within else ""
+    gain = what_if.cutting_off(tail)
+    return Finding(
+        rule="detection.decoding",
+        severity="warning" if within else "note",
+        title=f"The decoding of this {found.family} detector {does}",
+        details=(f"Cut at its {len(found.heads)} heads, it is decoded in float. {ends}".strip(),),
+        remedy=catalogue()["detection.decoding"].remedy,
+        gain=gain,
+        harm=saving(what_if.now, gain.tally) if gain else 0.0,
+        command=Command("cut", "--at heads"),
+    )
 
 
 def _with_suggestion(
     finding: Finding, found: Found, partition: Partition, what_if: WhatIf, *, suppresses: bool
 ) -> Finding:
-    obstacle = found.obstacle
-    if found.meta_arch_type not in partition.target.release.meta_arch_types:
-        obstacle = f"this release has no meta_arch_type {found.meta_arch_type}"
-    if obstacle:
-        details = (*finding.details, f"That does not suit this model: {obstacle}.")
+    kind, is_onnx = found.meta_arch_type, partition.graph.format == "onnx"
+    counts = f"It has {found.class_count:,} {'class' if found.class_count == 1 else 'classes'}."
+    finding = replace(finding, details=(counts, *finding.details))
+    kinds = partition.target.release.meta_arch_types if is_onnx else table("tflite-meta-arch-types")
+    if kind is None or kind not in kinds:
+        obstacle = found.obstacle or f"this release has no meta_arch_type {kind} for its format"
         return replace(
             finding,
-            details=details,
-            remedy="Leave the post-processing as it is, or change the export.",
+            details=(*finding.details, f"That does not suit this model: {obstacle}."),
+            remedy="Use none. "
+            + (
+                catalogue()["detection.decoding"].remedy
+                if is_onnx
+                else "End the model at its heads."
+            ),
         )
     absorbed = absorbed_beyond(found.heads, partition.graph, partition.target)
-    gain = what_if.absorbing(absorbed, tuple(head.id for head in found.heads), found.meta_arch_type)
+    gain = what_if.absorbing(absorbed, tuple(map(tensor_of, found.heads)), kind)
     return replace(
         finding,
         details=finding.details + ((CHANGES_OUTPUT,) if not suppresses else ()),

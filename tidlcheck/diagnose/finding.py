@@ -23,11 +23,12 @@ class Gain:
 class Command:
     """A tidlcheck command that helps, without the model and the target."""
 
-    name: Literal["fix", "meta-arch"]
+    name: Literal["fix", "meta-arch", "cut"]
     flags: str = ""
 
 
 FIX = Command("fix")
+ALSO = "Also "  # begins a detail about another rule that refuses the same nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,14 @@ class Finding:
     @property
     def wrong_values(self) -> bool:
         return self.harms == "values"
+
+    @property
+    def is_fault(self) -> bool:
+        """It threatens the compile or the result, and 16 bits for some layers would not cure it."""
+        if self.severity == "error":
+            return True
+        harmful = self.harms != "nothing" and not self.needs_16_bits
+        return harmful and self.entry.is_avoided(self.severity)
 
     @property
     def fixable(self) -> bool:

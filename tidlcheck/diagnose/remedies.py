@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.finding import FIX, Finding
 from tidlcheck.graph import Graph, Node
 from tidlcheck.layers.imported import import_of
-from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.results import Partition
 from tidlcheck.rulebook.describe import operator
 from tidlcheck.targets.options import OUTPUTS_16BIT
@@ -15,15 +15,16 @@ from tidlcheck.targets.rule_files import table
 from tidlcheck.words import listed
 
 _MOST_TRIALS = 300
+_MOST_WEIGHED = 12
 _MOST_NAMES = 3
 _LISTABLE = re.compile(r"[^,\s]{1,120}")
 
 
-def with_remedies(partition: Partition, findings: Sequence[Finding]) -> list[Finding]:
+def with_remedies(partition: Partition, findings: Sequence[Finding], now: Tally) -> list[Finding]:
     findings = [_with_denial(partition.graph, finding) for finding in findings]
     if partition.graph.format != "onnx":
         return [_with_counterpart(partition, finding) for finding in findings]
-    return [_with_rewrites(partition, finding) for finding in findings]
+    return _with_rewrites(partition, [_with_lowering(partition, f) for f in findings], now)
 
 
 def with_16_bit_names(partition: Partition, finding: Finding) -> Finding:
@@ -36,30 +37,49 @@ def with_16_bit_names(partition: Partition, finding: Finding) -> Finding:
     return replace(finding, options={OUTPUTS_16BIT: ",".join(dict.fromkeys(names))})
 
 
-def rules_against(partition: Partition, node: Node, finding: Finding) -> list[str]:
-    return [finding.rule, *(reason.rule for reason in partition.verdicts[node.index].reasons)]
+def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) -> list[Finding]:
+    """`fix` is named only where its own plan has it act."""
+    graph = partition.graph
+    open_ones = [f for f in findings if f.nodes and f.severity != "note"]
+    if not open_ones:
+        return findings
+    from tidlcheck.diagnose.plan import plan, replacements_for  # a clean model never needs them
 
+    tried = [replace(finding, nodes=finding.nodes[:_MOST_TRIALS]) for finding in open_ones]
+    found = replacements_for(partition, tried, lambda _: True, read_weights=False)
+    planned = plan(partition, findings, now, found, most_cpu_nodes=None, most_weighed=_MOST_WEIGHED)
 
-def _with_rewrites(partition: Partition, finding: Finding) -> Finding:
-    if finding.entry.fixed_as == "model" and finding.severity == "error":
-        return replace(finding, command=FIX)
-    if finding.command or finding.severity == "note" or not finding.nodes:
-        return finding
-    from tidlcheck.rewrites.selection import find_replacement  # a clean model never needs it
-
-    tried = finding.nodes[:_MOST_TRIALS]
-    fixable = sum(
-        find_replacement(
-            NodeView(partition.context, node),
-            rules_against(partition, node, finding),
-            read_weights=False,
+    def advised(finding: Finding) -> Finding:
+        nodes = finding.nodes[:_MOST_TRIALS]
+        if finding.command or finding not in open_ones:
+            return finding
+        if any(has_halves(graph, node) for node in nodes):
+            return replace(finding, command=FIX)
+        fixable = sum(map(planned.mends, nodes))
+        # The nodes that were not tried are taken to be like those that were.
+        whole = fixable == len(nodes) or finding.entry.fixed_as == "pattern"
+        return (
+            replace(finding, command=FIX, rewritable=0 if whole else fixable)
+            if fixable
+            else finding
         )
-        is not None
-        for node in tried
-    )
-    # The nodes that were not tried are taken to be like those that were.
-    whole = fixable == len(tried) or finding.entry.fixed_as == "pattern"
-    return replace(finding, command=FIX, rewritable=0 if whole else fixable) if fixable else finding
+
+    return list(map(advised, findings))
+
+
+def has_halves(graph: Graph, node: Node) -> bool:
+    return any(graph.tensors[name].dtype == "float16" for name in node.inputs if name)
+
+
+def _with_lowering(partition: Partition, finding: Finding) -> Finding:
+    if finding.entry.fixed_as != "model" or finding.severity != "error":
+        return finding
+    if finding.rule == "model.opset":
+        from tidlcheck.diagnose.opsets import can_lower  # it imports onnx
+
+        if not can_lower(partition.context):
+            return finding
+    return replace(finding, command=FIX)
 
 
 def _with_denial(graph: Graph, finding: Finding) -> Finding:

@@ -1,7 +1,7 @@
 """What a change would gain, found by partitioning again."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from tidlcheck.cost.tally import tally
@@ -10,6 +10,7 @@ from tidlcheck.errors import TidlcheckError
 from tidlcheck.graph import Graph, Node, Shape, Tensor
 from tidlcheck.partition.engine import partition, supposing_accepted
 from tidlcheck.partition.results import Assessment, Partition
+from tidlcheck.rulebook.judge import refusal
 from tidlcheck.targets.options import META_ARCH_TYPE
 from tidlcheck.targets.target import Target
 from tidlcheck.words import dims
@@ -37,6 +38,15 @@ class WhatIf:
         assessment = replace(assessment, context=replace(context, detector=detector, target=target))
         nodes = [self._current.graph.nodes[index] for index in absorbed]
         return self._regrouped("with the file", assessment, nodes)
+
+    def cutting_off(self, tail: Collection[int]) -> Gain | None:
+        assessment, cut = self._current.assessment, refusal("option.denied", "")
+        verdicts = [
+            cut if index in tail else each for index, each in enumerate(assessment.verdicts)
+        ]
+        return self._regrouped(
+            "with the decoding on the CPU", replace(assessment, verdicts=verdicts), ()
+        )
 
     def optimising(self) -> Gain | None:
         target = self._current.target

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 # A value may be off by these shares of itself, of its neighbours, and of its tensor's median.
 _OWN_SHARE, _NEIGHBOURS_SHARE, _MEDIAN_SHARE = 1e-3, 1e-3, 1e-4
 _FEWEST_NEIGHBOURS = 16
+_LARGEST_PIECE = 1 << 20
 _SIGMOID_NOISE = 1e-6  # the runtime rounds a small score as coarsely as one near 1
 _LEAST_MASK = 9000  # masks add -10,000 or less; no coordinate is as large
 
@@ -24,6 +25,12 @@ def difference_of(expected: Any, actual: Any) -> tuple[float, float, float]:
         return (0.0, 0.0, 0.0) if same else (inf, inf, 0.0)
     if actual is None or (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
         return inf, inf, 0.0
+    if expected.size > _LARGEST_PIECE:  # the tolerance takes a dozen arrays of a piece's size
+        axis = int(np.argmax(expected.shape))
+        count = min(-(-expected.size // _LARGEST_PIECE), expected.shape[axis])
+        pieces = (np.array_split(values, count, axis) for values in (expected, actual))
+        excess, gap, largest = map(max, zip(*map(difference_of, *pieces), strict=True))
+        return excess, gap, largest
     finite = np.isfinite(expected)
     if not np.array_equal(expected[~finite], actual[~finite], equal_nan=True):
         return inf, inf, 0.0

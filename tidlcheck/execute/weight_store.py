@@ -1,10 +1,14 @@
 """One scratch file that holds the large weights of every candidate, so that none is kept in memory."""
 
 from pathlib import Path
+from typing import Any
 
+from numpy.typing import NDArray
 from onnx import ModelProto, TensorProto
 
 from tidlcheck import bounds
+from tidlcheck.errors import ModelError
+from tidlcheck.graph import Graph
 from tidlcheck.load.onnx import protos, stripped, wire
 from tidlcheck.load.onnx.stripped import StrippedModel
 from tidlcheck.load.onnx.weights import Weight
@@ -27,6 +31,13 @@ class WeightStore:
         pointer = TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.data_type)
         wire.point_at(pointer, self._file.name, wire.append_aligned(self._file, data), len(data))
         return pointer
+
+    def values(self, tensor: TensorProto) -> NDArray[Any]:
+        weight = self._weight(tensor)
+        values = protos.values_of(weight.tensor() if weight else tensor)
+        if values is None:
+            raise ModelError(f"its weight {tensor.name} is damaged")
+        return values
 
     def add_model(self, file: StrippedModel) -> ModelProto:
         model = protos.copy_of(file.model)
@@ -83,3 +94,13 @@ class WeightStore:
 
 def data_file_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.data")
+
+
+def read_whole(path: Path, graph: Graph, store: WeightStore) -> ModelProto:
+    """The model of which `graph` is TIDL's view, with its weights in the store."""
+    if why := graph.why_unloadable:
+        raise ModelError(why)
+    file = stripped.read(path.absolute())
+    if file.caveats:
+        raise ModelError("its external data is missing, and this needs the weights")
+    return store.add_model(file)

@@ -1,10 +1,10 @@
 """Edits on an ONNX model that leave what it computes as it is."""
 
-from collections.abc import Collection, Iterable, Sequence
-from itertools import count
+from collections.abc import Collection, Sequence
 
-from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, helper, numpy_helper
 
+from tidlcheck.execute.tidying import prune
 from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.graph import Node
 from tidlcheck.load.onnx import protos
@@ -75,36 +75,3 @@ def _proto(step: Node, renamed: dict[str, str]) -> NodeProto:
         [renamed.get(name, name) for name in names] for names in (step.inputs, step.outputs)
     )
     return helper.make_node(step.op, inputs, outputs, **step.attributes)
-
-
-def prune(graph: GraphProto, kept: Collection[str]) -> None:
-    """Remove the nodes that lead to no output, and what only they used."""
-    producers = {name: index for index, node in enumerate(graph.node) for name in node.output}
-    needed: set[str] = set()
-    pending = [*kept, *(output.name for output in graph.output)]
-    while pending:
-        name = pending.pop()
-        if name and name not in needed:
-            needed.add(name)
-            if name in producers:
-                node = graph.node[producers[name]]
-                pending += (*node.input, *node.output, *protos.captured_by(node))
-    listed = {info.name for info in graph.input}
-    protos.replace_all(
-        graph.node, [node for node in graph.node if needed.intersection(node.output)]
-    )
-    protos.replace_all(
-        graph.initializer, [t for t in graph.initializer if t.name in needed or t.name in listed]
-    )
-    once = {i.name: i for i in graph.value_info if i.name in needed and i.name in producers}
-    protos.replace_all(graph.value_info, list(once.values()))
-
-
-def name_nodes(nodes: Iterable[NodeProto]) -> None:
-    """An unnamed node takes its output's name, by which deny lists already know it."""
-    taken: set[str] = set()
-    for node in nodes:
-        wanted = node.name or next(filter(None, node.output), node.op_type)
-        options = (f"{wanted}_{number}" if number else wanted for number in count())
-        node.name = next(name for name in options if name not in taken)
-        taken.add(node.name)

@@ -1,22 +1,21 @@
 """Builds candidate models, and predicts what TIDL would make of each."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from onnx import ModelProto
 
-from tidlcheck import isolated
 from tidlcheck.cost.objective import Score, score
-from tidlcheck.cost.sizes import macs_by_node
-from tidlcheck.diagnose.analysis import Analysis, diagnose
-from tidlcheck.errors import ModelError
+from tidlcheck.diagnose.analysis import diagnose
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.execute.preparing import normalized
 from tidlcheck.execute.weight_store import WeightStore
+from tidlcheck.fixer.candidate import Candidate, changes_of
 from tidlcheck.fixer.editing import with_replacements
 from tidlcheck.fixer.names import mentioned_names
-from tidlcheck.graph import Graph, Node
-from tidlcheck.load.model import load_onnx, request_for
+from tidlcheck.graph import Node
+from tidlcheck.load.model import load_onnx
 from tidlcheck.partition.engine import partition
 from tidlcheck.rewrites.site import Replacement
 from tidlcheck.targets.target import Target
@@ -25,64 +24,31 @@ from tidlcheck.targets.target import Target
 _MOST_NORMALIZATIONS = 3
 
 
-@dataclass(frozen=True)
-class Change:
-    summary: str
-    nodes: tuple[str, ...] = ()
-    added_macs: int = 0
-    further: tuple[str, ...] = ()  # the rewrites that its own nodes needed in turn
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    model: ModelProto
-    analysis: Analysis
-    changes: tuple[Change, ...] = ()
-
-    @property
-    def score(self) -> Score:
-        tally, findings = self.analysis.tally, self.analysis.findings
-        errors = sum(finding.severity == "error" for finding in findings)
-        warned = {n for f in findings if f.severity == "warning" for n in f.nodes}
-        risky = sum(self.analysis.subgraph_of(node) is not None for node in warned)
-        return score(tally, errors, risky)
-
-    def after(self, *changes: Change) -> "Candidate":
-        return replace(self, changes=tuple(dict.fromkeys((*self.changes, *changes))))
-
-    def has_node(self, node: Node) -> bool:
-        """Whether the model has this node of TIDL's graph as it is."""
-        return (node.op, node.inputs, node.outputs) in self._wiring
-
-    @property
-    def is_normalized(self) -> bool:
-        return all(map(self.has_node, self.analysis.graph.nodes))
-
-    @cached_property
-    def _wiring(self) -> set[tuple[str, tuple[str, ...], tuple[str, ...]]]:
-        return {(n.op_type, tuple(n.input), tuple(n.output)) for n in self.model.graph.node}
-
-
 class Evaluator:
     def __init__(
-        self, path: Path, original: ModelProto, target: Target, store: WeightStore
+        self, original: ModelProto, target: Target, store: WeightStore, most_cpu_nodes: int | None
     ) -> None:
         self.target, self.store = replace(target, input_shapes={}), store
-        self._path = path
+        self.most_cpu_nodes = most_cpu_nodes
         self.names, self._kept_tensors = mentioned_names(original.graph, target)
+        self.spared: frozenset[str] = frozenset()  # the ids of nodes that must not be rewritten
+        self.start = self.evaluate(original)  # no result may have a fault that this has not
 
-    def evaluate(self, model: ModelProto, changes: tuple[Change, ...] = ()) -> Candidate:
-        graph = load_onnx(self.store.strip_weights(model), self.target)
-        return Candidate(model, diagnose(str(self._path), partition(graph, self.target)), changes)
+    def evaluate(self, model: ModelProto, parent: Candidate | None = None) -> Candidate:
+        """The candidate takes over its parent's changes and options."""
+        changes, options = (parent.changes, parent.options) if parent else ((), {})
+        target = self.target.with_options(options)
+        graph = load_onnx(self.store.strip_weights(model), target)
+        return Candidate(model, diagnose("", partition(graph, target)), changes, options)
 
-    def normalize(self, model: ModelProto, changes: tuple[Change, ...]) -> Candidate:
+    def with_options(self, candidate: Candidate, options: Mapping[str, object]) -> Candidate:
+        placed = partition(candidate.analysis.graph, self.target.with_options(options))
+        return replace(candidate, analysis=diagnose("", placed), options=options)
+
+    def normalize(self, model: ModelProto, parent: Candidate) -> Candidate:
         for _ in range(_MOST_NORMALIZATIONS):
-            arguments = model, self.store, request_for(self.target), self._kept_tensors
-            try:
-                model = isolated.call("tidlcheck.fixer.normalize", "normalize", *arguments)
-            except isolated.HelperDied as error:
-                raise ModelError("ONNX Runtime crashed on it") from error
-            candidate = self.evaluate(model, changes)
+            model = normalized(model, self.store, self.target, self._kept_tensors)
+            candidate = self.evaluate(model, parent)
             if candidate.is_normalized:
                 break
         return candidate
@@ -90,21 +56,37 @@ class Evaluator:
     def edited(self, model: ModelProto, replacements: Sequence[Replacement]) -> ModelProto:
         return with_replacements(model, replacements, self.store, self._kept_tensors)
 
-    def keeps_names(self, candidate: Candidate) -> bool:
+    def rewritten(self, base: Candidate, replacements: Sequence[Replacement]) -> Candidate:
+        candidate = self.normalize(self.edited(base.model, replacements), base)
+        return candidate.after(*changes_of(replacements, base.analysis.graph))
+
+    def may_rewrite(self, base: Candidate, node: Node) -> bool:
+        return base.has_node(node) and node.id not in self.spared
+
+    def score(self, candidate: Candidate) -> Score:
+        return score(candidate.analysis.tally, self.most_cpu_nodes, candidate.fault_counts)
+
+    def is_better(self, candidate: Candidate, than: Candidate) -> bool:
         nodes = candidate.model.graph.node
-        return self.names <= {name for node in nodes for name in (node.name, *node.output)}
+        keeps_names = self.names <= {name for node in nodes for name in (node.name, *node.output)}
+        is_sound = keeps_names and not self.new_faults(candidate)
+        return is_sound and self.score(candidate) < self.score(than)
+
+    def new_faults(self, candidate: Candidate) -> list[Finding]:
+        """With only those of their nodes that did not have them at the start."""
+        before, now = _fault_counts(self.start), _fault_counts(candidate)
+        had = {(f.rule, node.id) for f in self.start.faults for node in f.nodes}
+        on_cpu = {node.id for node in self.start.analysis.partition.on_cpu}
+        new = []
+        for fault in candidate.faults:
+            # Normalizing may rename a node, so one with an unknown id is new only if there are more.
+            grew = now[fault.rule, fault.severity] > before[fault.rule, fault.severity]
+            others = (node for node in fault.nodes if (fault.rule, node.id) not in had)
+            nodes = tuple(node for node in others if grew or node.id in on_cpu)
+            if nodes or (grew and not fault.nodes):
+                new.append(replace(fault, nodes=nodes))
+        return new
 
 
-def changes_of(replacements: Sequence[Replacement], graph: Graph) -> Iterator[Change]:
-    for rewrite in dict.fromkeys(replacement.rewrite for replacement in replacements):
-        own = [replacement for replacement in replacements if replacement.rewrite is rewrite]
-        replaced = sum(macs_by_node(graph)[replacement.node.index] for replacement in own)
-        made = sum(sum(macs_by_node(Graph("onnx", tuple(d.steps), d.tensors, (), ()))) for d in own)
-        yield Change(
-            rewrite.summary,
-            nodes=tuple(replacement.node.label for replacement in own),
-            added_macs=made - replaced,
-            further=tuple(
-                dict.fromkeys(r.summary for replacement in own for r in replacement.further)
-            ),
-        )
+def _fault_counts(candidate: Candidate) -> Counter[tuple[str, str]]:
+    return Counter((f.rule, f.severity) for f in candidate.faults for _ in f.nodes or [None])

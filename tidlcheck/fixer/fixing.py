@@ -1,118 +1,96 @@
-"""The whole of `fix`: change, prove, and only then write."""
+"""The whole of `fix`: change, test, and only then write."""
 
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tidlcheck.detect.families import recognise
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.origins import dynamic_inputs, is_fixed_but_empty
-from tidlcheck.errors import ModelError, UsageError
-from tidlcheck.execute.equivalence import Proof, prove
-from tidlcheck.execute.weight_store import WeightStore, data_file_of
+from tidlcheck.diagnose.remedies import has_halves
+from tidlcheck.errors import UsageError
+from tidlcheck.execute.comparison import Comparison
+from tidlcheck.execute.equivalence import Tester
+from tidlcheck.execute.frames import FrameSource
+from tidlcheck.execute.preparing import require_fixed_sizes
+from tidlcheck.execute.weight_store import WeightStore, data_file_of, read_whole
 from tidlcheck.files import refuse_overwriting, scratch_folder, staged
-from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator
-from tidlcheck.fixer.lowering import lowered
-from tidlcheck.fixer.search import Progress, improved
-from tidlcheck.load.onnx import protos, shapes, stripped
+from tidlcheck.fixer.bisecting import equal_result
+from tidlcheck.fixer.candidate import Candidate, Change
+from tidlcheck.fixer.evaluator import Evaluator
+from tidlcheck.fixer.search import Progress, plan_for
+from tidlcheck.fixer.widening import widened
+from tidlcheck.load.onnx import protos, shapes
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.target import Target
-from tidlcheck.words import dims, scaled
-
-_NOTABLE_GROWTH = 1.25
+from tidlcheck.words import dims, some, two_digits
 
 
 @dataclass(frozen=True)
 class Fixed:
     before: Analysis
-    after: Analysis | None  # None if the proof failed, and nothing was written
+    after: Analysis | None  # under `options`; None if the test failed, and nothing was written
     changes: Sequence[Change]
-    proof: Proof | None  # None if nothing changed
+    comparison: Comparison | None  # None if nothing changed
     cautions: Sequence[str] = ()
+    options: Mapping[str, object] = field(default_factory=dict)  # to add to the user's
 
 
-class _NotEqual(Exception):
-    """Leaves the staging folder without publishing it."""
-
-
-def fix(path: Path, target: Target, output: Path, progress: Progress) -> Fixed:
+def fix(
+    path: Path,
+    target: Target,
+    output: Path,
+    progress: Progress,
+    *,
+    inputs: FrameSource | None = None,
+    most_cpu_nodes: int | None = None,
+) -> Fixed:
     before = analyse(path, replace(target, input_shapes={}))
     if before.graph.format != "onnx":
         raise UsageError(
             f"{path}: fix is for ONNX; for TFLite, make the change in the source model, or export that to ONNX"
         )
-    if why := before.graph.why_unloadable:
-        raise ModelError(f"{path}: {why}")
+    for written in (output, data_file_of(output)):
+        refuse_overwriting(
+            written, path, *before.graph.data_files, *(inputs.files if inputs else ())
+        )
     with errors_named_after(path), scratch_folder() as scratch:
-        file = stripped.read(path.absolute())
-        if file.caveats:
-            raise ModelError("its external data is missing, and fix needs the weights")
-        for written in (output, data_file_of(output)):
-            refuse_overwriting(written, path, *file.data_files)
         store = WeightStore(scratch)
-        original = store.add_model(file)
-        evaluator = Evaluator(path, original, target, store)
-        start = _with_input_shapes(evaluator.evaluate(original), target, evaluator)
-        best, cautions = _best(start, evaluator, progress)
-        proof = None
-        try:
-            with staged(output) as place:
-                if best.changes or file.data_files:
-                    store.save(best.model, place, external=bool(file.data_files))
-                else:
-                    shutil.copyfile(path, place)
-                if best.changes:
-                    progress("running both models")
-                    reference = path
-                    if start.changes or file.data_files:  # the runtime refuses linked data files
-                        reference = store.write_runnable(start.model, "original")
-                    proof = prove((reference, start.model), (place, best.model), store)
-                    if not proof.equal:
-                        raise _NotEqual
-        except _NotEqual:
-            return Fixed(before, None, best.changes, proof)
-    after = analyse(output, evaluator.target)
-    cautions += _spread_names(best, evaluator)
-    cautions += _growth(start.analysis, after) + _decoding_cautions(start.analysis, after)
-    return Fixed(before, after, best.changes, proof, cautions)
+        evaluator = Evaluator(read_whole(path, before.graph, store), target, store, most_cpu_nodes)
+        start = _in_float32(_with_input_shapes(path, target, evaluator), evaluator)
+        tester = Tester(start.model, start.analysis.graph, store, inputs)
+        best, comparison, cautions = equal_result(start, evaluator, tester, progress)
+        if comparison and not comparison.equal:
+            return Fixed(before, None, best.changes, comparison)
+        with staged(output) as place:
+            if best.changes or before.graph.data_files:
+                store.save(best.model, place, external=bool(before.graph.data_files))
+            else:
+                shutil.copyfile(path, place)
+        cautions += _spread_names(best, evaluator) + _left_for_speed(best, evaluator)
+    after = analyse(output, evaluator.target.with_options(best.options))
+    return Fixed(before, after, best.changes, comparison, cautions, best.options)
 
 
-def _best(best: Candidate, evaluator: Evaluator, progress: Progress) -> tuple[Candidate, list[str]]:
-    """Go on until a whole round changes nothing, so that `fix` leaves its own output alone."""
-    while True:
-        loadable, obstacles = lowered(best, evaluator)
-        result = improved(min(best, loadable, key=lambda c: c.score), evaluator, progress)
-        if result is best:
-            return _with_stored_shapes(best), obstacles
-        best = result
-
-
-def _with_stored_shapes(best: Candidate) -> Candidate:
-    """The prediction assumes them, but only TI's own scripts infer them."""
-    if not best.analysis.graph.shapes_missing:
-        return best
-    stored = replace(best, model=shapes.infer(best.model))
-    return stored.after(Change("Stored the shapes that inference finds"))
-
-
-def _with_input_shapes(original: Candidate, target: Target, evaluator: Evaluator) -> Candidate:
-    model = protos.copy_of(original.model)
+def _with_input_shapes(path: Path, target: Target, evaluator: Evaluator) -> Candidate:
+    candidate = evaluator.start
+    model = protos.copy_of(candidate.model)
     shapes.set_input_shapes(model, target.input_shapes)
     resized = [
         Change(f"Fixed the input {new.name} at {dims(protos.shape_of(new))}")
-        for old, new in zip(original.model.graph.input, model.graph.input, strict=True)
+        for old, new in zip(candidate.model.graph.input, model.graph.input, strict=True)
         if old != new
     ]
-    candidate = evaluator.evaluate(model, tuple(resized)) if resized else original
-    if left := [t for t in dynamic_inputs(candidate.analysis.graph) if not is_fixed_but_empty(t)]:
-        flags = " ".join(
-            f"--input-shape {t.name}={dims(t.shape) if t.shape else 'SHAPE'}" for t in left
-        )
-        raise UsageError(
-            f"{original.analysis.path}: give the sizes that the model will run at: {flags}"
-        )
+    candidate = evaluator.evaluate(model).after(*resized) if resized else candidate
+    require_fixed_sizes(path, candidate.analysis.graph)
     return candidate
+
+
+def _in_float32(start: Candidate, evaluator: Evaluator) -> Candidate:
+    findings = (finding for finding in start.analysis.findings if finding.severity != "note")
+    if not any(has_halves(start.analysis.graph, node) for f in findings for node in f.nodes):
+        return start
+    change = Change("Turned float16 into float32, in the inputs and outputs too", exact=False)
+    return evaluator.evaluate(widened(start.model, evaluator.store), start).after(change)
 
 
 def _spread_names(best: Candidate, evaluator: Evaluator) -> list[str]:
@@ -129,29 +107,12 @@ def _spread_names(best: Candidate, evaluator: Evaluator) -> list[str]:
     return [f"{name} {text}" for name in named]
 
 
-def _growth(before: Analysis, after: Analysis) -> list[str]:
-    old, new = before.tally.macs, after.tally.macs
-    if new <= _NOTABLE_GROWTH * old or not old:
+def _left_for_speed(best: Candidate, evaluator: Evaluator) -> list[str]:
+    slower = plan_for(best, evaluator).slower if best.analysis.tally.cpu_nodes else {}
+    if not slower or evaluator.most_cpu_nodes == 0:
         return []
+    nodes = some([f"{node.label} ({node.op})" for node in best.analysis.graph.in_order(slower)], 2)
     return [
-        f"The model now takes {scaled(new, 'MACs')}, {new / old:.1f} times as many as before. "
-        "Time both on the board."
-    ]
-
-
-def _decoding_cautions(before: Analysis, after: Analysis) -> list[str]:
-    """Pixel coordinates and scores in one 8-bit tensor leave the scores no resolution."""
-
-    def decoding_on_cpu(analysis: Analysis) -> int:
-        found = recognise(analysis.graph)
-        decoding = found.beyond_heads(analysis.graph) if found else ()
-        return sum(node.index in decoding for node in analysis.partition.on_cpu)
-
-    if after.partition.context.detector.heads or after.target.options.number("tensor_bits") != 8:
-        return []
-    if decoding_on_cpu(after) >= decoding_on_cpu(before):
-        return []
-    return [
-        "More of the detector's box decoding now runs on the C7x, at 8 bits, which can ruin boxes and "
-        "scores. Use a meta-architecture file (`tidlcheck meta-arch`), or give those layers 16 bits."
+        f"Left on the CPU, since a rewrite would be slower, by up to an estimated "
+        f"{two_digits(max(slower.values()))} ms: {nodes}. --max-cpu-nodes 0 asks for every rewrite."
     ]

@@ -1,58 +1,60 @@
-"""Makes a model loadable by the release's ONNX Runtime."""
+"""Gives a model the opset and IR version that the release wants."""
 
-from onnx import ModelProto
+from collections.abc import Iterator
 
+from tidlcheck.diagnose.opsets import newest_opset, spelled_out
 from tidlcheck.fixer import versions
-from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator, changes_of
+from tidlcheck.fixer.candidate import Candidate, Change, changes_of
+from tidlcheck.fixer.evaluator import Evaluator
 from tidlcheck.load.onnx import protos
-from tidlcheck.nodes.views import NodeView
-from tidlcheck.rewrites.selection import replacement_at_opset
+from tidlcheck.rulebook.judge import may_find
+from tidlcheck.targets.rule_files import table
 
 
-def lowered(current: Candidate, evaluator: Evaluator) -> tuple[Candidate, list[str]]:
-    """The candidate within the release's limits, and why not where that cannot be."""
-    errors = {finding.rule for finding in current.analysis.findings if finding.severity == "error"}
-    limits, obstacles = evaluator.target.limits, []
-    model, changes = current.model, list(current.changes)
-    if errors & {"model.opset", "model.no-cpu-kernel"}:
-        opset = limits["DOCUMENTED_OPSET"]
-        opset -= opset == evaluator.target.release.opset_without_kernels
+def lowered(current: Candidate, evaluator: Evaluator) -> tuple[list[Candidate], list[str]]:
+    """The forms of the model that are worth improving, and why one could not be made."""
+    rules = {finding.rule for finding in current.analysis.findings}
+    obstacles = []
+    if "model.ir-version" in rules:
+        version = evaluator.target.limits["DOCUMENTED_IR_VERSION"]
+        change = Change(f"Lowered the IR version from {current.model.ir_version} to {version}")
         try:
-            older, spelled_out = _without_newer_operators(model, opset, evaluator)
-            model = versions.with_opset(older, opset)
-            changes += spelled_out
-            changes.append(
-                Change(f"Lowered the opset from {protos.opset_of(current.model)} to {opset}")
-            )
-        except versions.CannotLower as why:
-            obstacles.append(f"The opset could not be lowered: {why}.")
-    if "model.ir-version" in errors:
-        version = limits["DOCUMENTED_IR_VERSION"]
-        try:
-            model = versions.with_ir_version(model, version)
-            changes.append(
-                Change(f"Lowered the IR version from {current.model.ir_version} to {version}")
-            )
+            model = versions.with_ir_version(current.model, version)
+            current = evaluator.evaluate(model, current).after(change)
         except versions.CannotLower as why:
             obstacles.append(f"The IR version could not be lowered: {why}.")
-    return (
-        current if model is current.model else evaluator.evaluate(model, tuple(changes))
-    ), obstacles
+    forms = [current]
+    if not rules.isdisjoint(("model.opset", "model.no-cpu-kernel")):
+        try:
+            forms = [_at_opset(current, newest_opset(evaluator.target), evaluator)]
+        except versions.CannotLower as why:
+            obstacles.append(f"The opset could not be lowered: {why}.")
+    for opset in _opsets_for_slices(forms[0], evaluator):
+        try:
+            forms.append(_at_opset(current, opset, evaluator))
+        except versions.CannotLower as why:
+            if "fault.slice-opset" in rules:
+                obstacles.append(f"The opset could not be lowered to {opset}: {why}.")
+    return forms, obstacles
 
 
-def _without_newer_operators(
-    model: ModelProto, opset: int, evaluator: Evaluator
-) -> tuple[ModelProto, list[Change]]:
+def _opsets_for_slices(current: Candidate, evaluator: Evaluator) -> Iterator[int]:
+    """Most rewrites need Slices, which one release reads only at a few opsets."""
+    opset, usable = protos.opset_of(current.model), table("slice-opsets")
+    is_needed = may_find(evaluator.target, "Slice", "fault.slice-opset") and not current.is_perfect
+    if is_needed and opset not in usable and opset > min(usable):
+        yield max(each for each in usable if each < opset)
+
+
+def _at_opset(current: Candidate, opset: int, evaluator: Evaluator) -> Candidate:
     """Normalizing also stores the axes and sizes that older opsets take as attributes."""
-    normalized = evaluator.normalize(model, ())
-    context = normalized.analysis.partition.context
-    nodes = (node for node in normalized.analysis.graph.nodes if normalized.has_node(node))
-    newer = (node for node in nodes if not versions.exists_at(node.op, opset))
-    replacements = (
-        replacement_at_opset(NodeView(context, node), lambda op: versions.exists_at(op, opset))
-        for node in newer
-    )
-    found = [replacement for replacement in replacements if replacement]
-    return evaluator.edited(normalized.model, found), list(
-        changes_of(found, normalized.analysis.graph)
-    )
+    if opset >= protos.opset_of(current.model):
+        return current
+    base = evaluator.normalize(current.model, current)
+    context = base.analysis.partition.context
+    found = [
+        r for node, r in spelled_out(context, opset) if r and evaluator.may_rewrite(base, node)
+    ]
+    model = versions.with_opset(evaluator.edited(base.model, found), opset)
+    change = Change(f"Lowered the opset from {protos.opset_of(current.model)} to {opset}")
+    return evaluator.evaluate(model, current).after(*changes_of(found, context.graph), change)

@@ -1,16 +1,15 @@
-"""Looks for the changes that make the partition better, and keeps only those."""
+"""Looks for the changes that make a model better, and keeps only those."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
-import networkx as nx
-
-from tidlcheck.cost.objective import PERFECT, Score, score
-from tidlcheck.cost.tally import tally
-from tidlcheck.diagnose.remedies import rules_against
-from tidlcheck.fixer.evaluator import Candidate, Change, Evaluator, changes_of
-from tidlcheck.nodes.views import NodeView
-from tidlcheck.partition.engine import supposing_accepted
-from tidlcheck.rewrites.selection import find_replacement
+from tidlcheck.diagnose.plan import Plan, distinct, plan, replacements_for
+from tidlcheck.fixer.candidate import Candidate, Change
+from tidlcheck.fixer.evaluator import Evaluator
+from tidlcheck.fixer.lowering import lowered
+from tidlcheck.fixer.repair import repaired, with_cures, without_new_faults
+from tidlcheck.load.onnx import shapes
 from tidlcheck.rewrites.site import Replacement
 from tidlcheck.words import counted
 
@@ -21,78 +20,90 @@ _NORMALIZED = {
     ),
     "disable": Change("Folded constants, named the nodes and stored each shape once"),
 }
-_MOST_CUTS_WEIGHED = 200
+_MOST_WEIGHED = 200
 _MOST_SINGLE_TRIALS = 12
+_MOST_RETRIES = 3
 
 
-def improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candidate:
-    """Each round that keeps a change lowers the score, so the search ends."""
-    if best.score == PERFECT:
-        return best
-    progress("folding constants and storing shapes")
-    base = evaluator.normalize(best.model, best.changes).after(
-        _NORMALIZED[evaluator.target.ort_opt]
+def best_from(
+    best: Candidate, evaluator: Evaluator, progress: Progress
+) -> tuple[Candidate, list[str]]:
+    """Go on until a whole round changes nothing, so that `fix` leaves its own output alone."""
+    while True:
+        forms, obstacles = lowered(best, evaluator)
+        before = best
+        for form in forms:
+            result = _improved(form, evaluator, progress)
+            best = result if evaluator.is_better(result, best) else best
+        if best is before:
+            return _with_stored_shapes(with_cures(best, evaluator)), obstacles
+
+
+def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
+    analysis = base.analysis
+    # A note that the model came with is no reason to change it.
+    findings = [f for f in analysis.findings if f.severity != "note" or f.on_cpu]
+    findings += evaluator.new_faults(base)
+    found = replacements_for(analysis.partition, findings, partial(evaluator.may_rewrite, base))
+    return plan(
+        analysis.partition,
+        findings,
+        analysis.tally,
+        found,
+        most_cpu_nodes=evaluator.most_cpu_nodes,
+        most_weighed=_MOST_WEIGHED,
     )
 
-    def is_better(candidate: Candidate) -> bool:
-        return candidate.score < best.score and evaluator.keeps_names(candidate)
 
-    if is_better(base):
-        best = base
+def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candidate:
+    """Each round that keeps a change lowers the score, so the search ends."""
+    if best.is_perfect:
+        return best
+    progress("folding constants and storing shapes")
+    base = evaluator.normalize(best.model, best).after(_NORMALIZED[evaluator.target.ort_opt])
+    sound = without_new_faults(repaired(base, evaluator), evaluator)
+    if evaluator.new_faults(best) or evaluator.is_better(sound, best):
+        best = sound
     while True:
-        for replacements in _trials(base):
+        for replacements in _trials(plan_for(base, evaluator)):
             progress(f"trying rewrites of {counted(len(replacements), 'node')}")
-            candidate = evaluator.normalize(
-                evaluator.edited(base.model, replacements), base.changes
-            )
-            if is_better(candidate):
-                best = base = candidate.after(*changes_of(replacements, base.analysis.graph))
+            candidate = _attempt(base, replacements, evaluator)
+            if evaluator.is_better(candidate, best):
+                best = base = candidate
                 break
         else:
             return best
 
 
-def _trials(base: Candidate) -> Iterator[Sequence[Replacement]]:
+def _trials(planned: Plan) -> Iterator[Sequence[Replacement]]:
     """All that promise to help, together; failing that each rewrite, and then each node, alone."""
-    replacements = _replacements(base)
     by_rewrite: dict[str, list[Replacement]] = {}
-    for replacement in replacements:
+    for replacement in distinct(planned.found.values()):
         by_rewrite.setdefault(replacement.rewrite.name, []).append(replacement)
-    singles = [[replacement] for replacement in replacements[:_MOST_SINGLE_TRIALS]]
+    singles = [[replacement] for replacement in planned.chosen[:_MOST_SINGLE_TRIALS]]
     tried: set[frozenset[str]] = {frozenset()}
-    for trial in (_promising(base, replacements), *by_rewrite.values(), *singles):
+    for trial in (planned.chosen, *by_rewrite.values(), *singles):
         if (nodes := frozenset(replacement.node.id for replacement in trial)) not in tried:
             tried.add(nodes)
             yield trial
 
 
-def _replacements(base: Candidate) -> list[Replacement]:
-    partition = base.analysis.partition
-    replacements: dict[str, Replacement] = {}
-    for finding in base.analysis.findings:
-        for node in finding.nodes:
-            troubled = finding.severity != "note" or partition.verdicts[node.index].reasons
-            if troubled and node.id not in replacements and base.has_node(node):
-                view = NodeView(partition.context, node)
-                if replacement := find_replacement(view, rules_against(partition, node, finding)):
-                    replacements[node.id] = replacement
-    return list(replacements.values())
+def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator) -> Candidate:
+    """Without the replacements whose own nodes would go wrong beyond repair."""
+    for _ in range(_MOST_RETRIES):
+        candidate = repaired(evaluator.rewritten(base, trial), evaluator)
+        faulty = {node.id for fault in evaluator.new_faults(candidate) for node in fault.nodes}
+        sound = [r for r in trial if faulty.isdisjoint((r.node.id, *(s.id for s in r.steps)))]
+        if len(sound) == len(trial):
+            return without_new_faults(candidate, evaluator)
+        if not (trial := sound):
+            break
+    return candidate
 
 
-def _promising(base: Candidate, replacements: Sequence[Replacement]) -> list[Replacement]:
-    """Leave out the cuts where the replacements gain nothing. Causes that share a cut go together."""
-    partition, graph = base.analysis.partition, base.analysis.graph
-
-    def score_with(accepted: set[int]) -> Score:
-        return score(tally(supposing_accepted(partition.assessment, accepted)))
-
-    chosen = {replacement.node.index for replacement in replacements}
-    fixing = {n.index for f in base.analysis.findings if f.severity == "error" for n in f.nodes}
-    dag = nx.from_dict_of_lists(dict(enumerate(graph.successors)))
-    on_cpu = dag.subgraph(node.index for node in partition.on_cpu)
-    cuts = [part for cut in nx.connected_components(on_cpu) if (part := cut & chosen - fixing)]
-    best = score_with(chosen)
-    for cut in cuts if len(cuts) <= _MOST_CUTS_WEIGHED else ():
-        if (without := score_with(chosen - cut)) <= best:
-            chosen, best = chosen - cut, without
-    return [replacement for replacement in replacements if replacement.node.index in chosen]
+def _with_stored_shapes(best: Candidate) -> Candidate:
+    """The prediction assumes them, but only TI's own scripts infer them."""
+    if not best.analysis.graph.shapes_missing:
+        return best
+    stored = replace(best, model=shapes.infer(best.model))
+    return stored.after(Change("Stored the shapes that inference finds"))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, defs, helper, numpy_helper
 
+from tidlcheck.diagnose.opsets import NEWER_VALUES, exists_at
 from tidlcheck.graph import Shape
 from tidlcheck.load.onnx import protos
 
@@ -21,10 +22,6 @@ _EMPTY = "tidlcheck.empty"
 
 class CannotLower(Exception):
     """The message names what has no older form."""
-
-
-def exists_at(op: str, opset: int) -> bool:
-    return defs.has(op, opset) and not defs.get_schema(op, opset).deprecated
 
 
 def with_ir_version(source: ModelProto, version: int) -> ModelProto:
@@ -146,6 +143,9 @@ def _changed_meanings(
         if protos.attribute_of(node, name, "half_pixel") != "output_half_pixel":
             raise CannotLower("before opset 16, RoiAlign does not shift by half a pixel")
         return {name: None}
+    for (operator, name, value), since in NEWER_VALUES.items():
+        if op == operator and revised_at(since) and protos.attribute_of(node, name) == value:
+            raise CannotLower(f"before opset {since}, {op} has no {name} {value}")
     if op == "Resize" and revised_at(13):  # roi and scales could not be omitted then
         node.input[1:3] = [name or _EMPTY for name in (*node.input[1:3], "", "")[:2]]
     return {}

@@ -80,10 +80,24 @@ class Imported:
 
     def names_for_16_bits(self, nodes: Sequence[Node]) -> list[str]:
         """What to add to the list of 16-bit outputs, for these nodes' results to have 16 bits."""
+        return self.safe_16_bit_names(
+            [self.layer_of[n].outputs[0] for n in nodes if n in self.layer_of]
+        )
+
+    def safe_16_bit_names(self, wanted: Sequence[str]) -> list[str]:
+        """What to add to that list for these tensors, so that no layer is left between unlike widths."""
         listed = self._listed(OUTPUTS_16BIT)
-        wanted = [self.layer_of[node].outputs[0] for node in nodes if node in self.layer_of]
         safe = made_safe(self.layers, self._leaving, [*listed, *wanted])
         return [name for name in safe if name not in listed]
+
+    def name_in_lists(self, tensor: str) -> str:
+        """The import renames a Softmax's input and what only moves data, so a neighbour is named for those."""
+        while (node := self.final_wiring.producer(tensor)) and node in self.layer_of:
+            layer = self.layer_of[node]
+            if layer.kind not in ("copy", "reshape") or not layer.inputs:
+                break
+            tensor = layer.inputs[0]
+        return next((n.id for n in self.final_wiring.readers(tensor) if n.op == "Softmax"), tensor)
 
 
 def import_of(context: Context, subgraph: Subgraph) -> Imported:

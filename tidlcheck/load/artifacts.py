@@ -9,6 +9,7 @@ from pathlib import Path
 from tidlcheck.errors import UsageError
 from tidlcheck.files import read_bytes
 
+_NETWORKS = "*_tidl_net.bin"
 _NODE_LINE = re.compile(r"(\d{1,9}) (.*) (\S+)")
 
 
@@ -17,6 +18,12 @@ class Artifacts:
     subgraphs: tuple[tuple[int, ...], ...]
     node_count: int | None
     nodes: Mapping[int, tuple[str, str]]  # label and operator, by index; ONNX only
+    stamps: tuple[int, ...] = ()  # of each network that is whole
+    has_drafts: bool = False  # there are networks in tempDir, or ones that are not whole
+
+    @property
+    def is_finished(self) -> bool:
+        return 0 < len(self.subgraphs) <= len(self.stamps)
 
 
 def read_artifacts(path: Path) -> Artifacts:
@@ -29,7 +36,20 @@ def read_artifacts(path: Path) -> Artifacts:
     count, nodes = _nodes(_text(folder / "tempDir" / "graphvizInfo.txt"))
     if stated := re.match(r"\s*numGraphNodes=(\d{1,9})", _text(folder / "onnxrtMetaData.txt")):
         count = int(stated[1])
-    return Artifacts(_subgraphs(folder / "allowedNode.txt"), count, nodes)
+    stamps = [_stamp(network) for network in sorted(folder.glob(_NETWORKS))]
+    has_drafts = None in stamps or any(folder.glob(f"tempDir/{_NETWORKS}"))
+    whole = tuple(stamp for stamp in stamps if stamp is not None)
+    return Artifacts(_subgraphs(folder / "allowedNode.txt"), count, nodes, whole, has_drafts)
+
+
+def _stamp(network: Path) -> int | None:
+    """None unless the network has its I/O file too."""
+    buffers = network.with_name(network.name.removesuffix("net.bin") + "io_1.bin")
+    if not (network.is_file() and buffers.is_file()):
+        return None
+    with network.open("rb") as file:
+        start = file.read(4)
+    return int.from_bytes(start, "little") if len(start) == 4 else None
 
 
 def _text(path: Path) -> str:

@@ -33,6 +33,9 @@ _ESCAPES = re.compile(
 _STEPS = ("step", "step_h", "step_w")
 
 
+FRAMEWORK = "MMDetection"  # it makes the layer give boxes with scores, and classes
+
+
 class PrototxtSyntaxError(Exception):
     """TIDL would not parse the file."""
 
@@ -45,6 +48,9 @@ class MetaArch:
     missing_fields: tuple[str, ...] = ()  # optional to the parser, but not to the import
     channels: tuple[tuple[str, int, str], ...] = ()  # a head, the channels implied, and by what
     has_byte_order_mark: bool = False
+    framework: str = ""
+    has_key_points: bool = False
+    binned_heads: tuple[str, ...] = ()  # those that type 8 would read as distributions
 
 
 def new_message(name: str = "TIDLMetaArch") -> Any:
@@ -73,12 +79,18 @@ def parse_meta_arch(data: bytes) -> MetaArch:
         *file.tidl_yolo,
         *file.tidl_3dod,
     )
+    plain = (*file.caffe_ssd, *file.tidl_retinanet, *file.tidl_yolo)
     return MetaArch(
         heads=tuple(dict.fromkeys(heads)),
         outputs=tuple(tuple(section.output) for section in counted),
         first_output=next((n for s in (*counted, *file.tidl_bevformer) for n in s.output), None),
         missing_fields=_missing_fields(file),
         channels=_implied_channels(file),
+        framework=next((section.framework for section in plain if section.framework), ""),
+        has_key_points=any(section.detection_output_param.num_keypoint for section in plain),
+        binned_heads=tuple(
+            name for ssd in file.caffe_ssd if _has_distances(ssd) for name in ssd.box_input
+        ),
         has_byte_order_mark=data.startswith(codecs.BOM_UTF8),
     )
 
@@ -136,6 +148,11 @@ def _missing_fields(file: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(missing))
 
 
+def _has_distances(ssd: Any) -> bool:
+    kinds = _schema().FindEnumTypeByName("TIDLBoxCodeType").values_by_number
+    return bool(kinds[ssd.detection_output_param.code_type].name == "CODE_TYPE_DIST2BBOX")
+
+
 def _implied_channels(file: Any) -> tuple[tuple[str, int, str], ...]:
     """Only for the plain forms: key points, poses and the like add channels of their own."""
     implied = []
@@ -152,8 +169,7 @@ def _implied_channels(file: Any) -> tuple[tuple[str, int, str], ...]:
             implied += [(head.input, anchors * (5 + output.num_classes), why)] if anchors else []
     for ssd in file.caffe_ssd:
         output = ssd.detection_output_param
-        kind = _schema().FindEnumTypeByName("TIDLBoxCodeType").values_by_number[output.code_type]
-        if kind.name == "CODE_TYPE_DIST2BBOX" and output.num_classes:
+        if _has_distances(ssd) and output.num_classes:
             why = f"{output.num_classes} classes"
             implied += [(head, output.num_classes, why) for head in ssd.class_input]
     return tuple(implied)

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tidlcheck.graph import Graph, Node
 from tidlcheck.nodes.operands import Operand, classify
 from tidlcheck.targets.target import Target
+
+if TYPE_CHECKING:
+    from tidlcheck.load.meta_arch import MetaArch
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Detector:
     absorbed: frozenset[int] = frozenset()  # post-processing that the detection layer replaces
     first_output: str | None = None  # the detection layer attaches to its producer
     missing_fields: tuple[str, ...] = ()
+    file: "MetaArch | None" = None
     ssd_pattern: frozenset[int] = frozenset()  # TFLite's SSD tail, with its head convolutions
 
 

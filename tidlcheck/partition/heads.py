@@ -48,6 +48,7 @@ def find_detector(graph: Graph, target: Target) -> tuple[Detector, list[Problem]
         detector = replace(
             detector,
             heads=heads,
+            file=file,
             first_output=file.first_output,
             missing_fields=file.missing_fields,
         )

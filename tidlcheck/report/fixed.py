@@ -1,39 +1,76 @@
 """What `tidlcheck fix` prints."""
 
 from dataclasses import replace
+from typing import Any
 
-from tidlcheck.execute.equivalence import Proof
-from tidlcheck.fixer.evaluator import Change
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.execute.comparison import Comparison
+from tidlcheck.fixer.candidate import Change
 from tidlcheck.fixer.fixing import Fixed
-from tidlcheck.report import phrases
+from tidlcheck.report import phrases, timing
+from tidlcheck.report.data import model_data
 from tidlcheck.report.lines import Lines
 from tidlcheck.report.text import add_finding
 from tidlcheck.words import counted, scaled, shortened, some
 from tidlcheck.workflow.outcome import Outcome
 
 
+def data(fixed: Fixed) -> dict[str, Any]:
+    found = fixed.comparison
+    return {
+        "schema_version": 1,
+        "written": fixed.after is not None,
+        "before": model_data(fixed.before),
+        "after": fixed.after and model_data(fixed.after),
+        "changes": [
+            {
+                "summary": c.summary,
+                "nodes": list(c.nodes),
+                "added_macs": c.added_macs,
+                "exact": c.exact,
+            }
+            for c in fixed.changes
+        ],
+        "options": dict(fixed.options),
+        "test": found and {"equal": found.equal, "inputs": found.trials, "message": tested(found)},
+        "cautions": list(fixed.cautions),
+    }
+
+
 def render(fixed: Fixed, width: int | None) -> Lines:
     out, after = Lines(width), fixed.after
     out.add(phrases.header(fixed.before), style="bold")
     out.add()
-    out.add(phrases.verdict(fixed.before), indent=2, lead="before:", style="bold")
+    out.add(_state(fixed.before), indent=2, lead="before:", style="bold")
     if after:
-        out.add(phrases.verdict(after), indent=2, lead="after: ", style="bold")
+        out.add(_state(after), indent=2, lead="after: ", style="bold")
     out.add()
     for change in fixed.changes:
         out.add(_change(change), lead="-")
         for summary in change.further:
             out.add(f"{summary[0].lower()}{summary[1:]}.", indent=2, lead="Within that:")
-    if fixed.proof:
+    if found := fixed.comparison:
         out.add()
-        _add_proof(out, fixed.proof)
+        lead, style = ("test:", "bold green") if found.equal else ("not equal:", "bold red")
+        out.add(tested(found), lead=lead, style=style)
+        if found.equal and not found.outputs_vary:
+            doubt = "The outputs were the same for every input, so this shows little. Are the weights trained?"
+            out.add(doubt, lead="warning:", style="bold yellow")
     if after is None:
         return out
     for caution in fixed.cautions:
         out.add(caution, lead="warning:", style="bold yellow")
     out.add(
-        f"Wrote {after.path}." if fixed.changes else f"No change helps, so {after.path} is a copy."
+        f"Wrote {after.path}."
+        if fixed.changes
+        else f"No change to the model helps, so {after.path} is a copy."
     )
+    if fixed.options:
+        needed = (
+            "The verdict above holds only with these, since no change to the model does their job:"
+        )
+        out.add(needed, lead="options:", style="bold yellow")
+        out.add(phrases.options_to_paste(fixed.options), indent=2)
     remaining = [finding for finding in after.findings if finding.severity != "note"]
     if remaining:
         out.add()
@@ -43,7 +80,14 @@ def render(fixed: Fixed, width: int | None) -> Lines:
     return out
 
 
+def _state(analysis: Analysis) -> str:
+    time = f"; an estimated {timing.with_range(analysis.tally.latency)}"
+    return phrases.verdict(analysis) + ("" if analysis.tally.ms is None else time)
+
+
 def _change(change: Change) -> str:
+    if not change.exact:
+        return f"{change.summary}. This is not exact, since less is rounded; the test starts from here."
     if not change.nodes:
         return f"{change.summary}."
     macs = f"{'+' if change.added_macs > 0 else '-'}{scaled(abs(change.added_macs), 'MACs')}"
@@ -51,40 +95,27 @@ def _change(change: Change) -> str:
     return f"{change.summary}: {names} ({macs if change.added_macs else 'no more MACs'})."
 
 
-def _add_proof(out: Lines, proof: Proof) -> None:
-    inputs = counted(proof.trials, "seeded input")
-    gap = f"{proof.largest_difference:.2g}, in {proof.output}, whose values reach {proof.largest_value:.3g}"
-    if not proof.equal:
-        why = (
-            f"the result does not run ({proof.failure})"
-            if proof.failure
-            else f"on {inputs} the results differ by {gap}"
+def tested(found: Comparison) -> str:
+    gap = f"{found.largest_difference:.2g}, in {found.output}, whose values reach {found.largest_value:.3g}"
+    if found.failure:
+        return (
+            f"the result does not run ({found.failure}). Nothing was written; please report this."
         )
-        out.add(
-            f"{why}. Nothing was written; please report this.", lead="not equal:", style="bold red"
-        )
-        return
+    if not found.equal and found.chaotic > found.trials:
+        return "the original hangs on rounding, so no change could be tested. Nothing was written; try --inputs."
+    if not found.equal:
+        return f"the results differ by {gap}. Nothing was written; please report this."
     measure = (
         f"the largest difference is {gap}"
-        if proof.largest_difference
+        if found.largest_difference
         else "the outputs are identical"
     )
-    out.add(
-        f"on {inputs} {measure}. That is in floating point, before TIDL quantises.",
-        lead="proof:",
-        style="bold green",
-    )
-    if proof.sensitive:
-        out.add("The original moves about as much if its inputs are rounded otherwise.", indent=2)
-    if proof.guided:
-        out.add(
-            "Rounding changed what a node picks or rounds to, so what enters each such "
-            "node was compared, and both models went on from the same values.",
-            indent=2,
+    text = f"on {counted(found.trials, 'input')} {measure}. That is in floating point, before TIDL quantises."
+    if found.chaotic:
+        text += f" On {found.chaotic} more the original itself hangs on rounding, so they were not judged."
+    if found.guided:
+        text += (
+            " Rounding changed what a node picks or rounds to, so what enters each such "
+            "node was compared, and both models went on from the same values."
         )
-    if not proof.outputs_vary:
-        out.add(
-            "The outputs were the same for every input, so this proves little. Are the weights trained?",
-            lead="warning:",
-            style="bold yellow",
-        )
+    return text

@@ -18,12 +18,6 @@ def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lin
         f"Wrote {path}: {found.family}, {counted(len(found.scales), 'scale')}, number of classes {found.class_count}.",
         style="bold",
     )
-    if found.obstacle:
-        out.add(
-            f"TIDL's layer will not give this model's results: {found.obstacle}.",
-            lead="warning:",
-            style="bold yellow",
-        )
     if all(node.op != "NonMaxSuppression" for node in graph.nodes):
         out.add(CHANGES_OUTPUT)
     for remark in written.remarks:
@@ -32,9 +26,12 @@ def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lin
     out.add("Compile with:")
     out.add(f'"{META_ARCH_TYPE}": {found.meta_arch_type},', indent=2, wrap=False)
     out.add(f'"{META_ARCH_FILE}": {json.dumps(str(path))},', indent=2, wrap=False)
+    if graph.format == "tflite":
+        out.add('"model_type": "OD",', indent=2)
     out.add("Check with:")
     out.add(
-        f"--meta-arch {shlex.quote(str(path))} --meta-arch-type {found.meta_arch_type}",
+        f"--meta-arch {shlex.quote(str(path))} --meta-arch-type {found.meta_arch_type}"
+        + (" -O model_type=OD" if graph.format == "tflite" else ""),
         indent=2,
         wrap=False,
     )

@@ -9,7 +9,7 @@ from tidlcheck.cost.objective import time_of
 from tidlcheck.cost.sizes import macs_are_exact
 from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.finding import Finding, Gain
+from tidlcheck.diagnose.finding import ALSO, Finding, Gain
 from tidlcheck.diagnose.verdict import verdict_on
 from tidlcheck.report import timing
 from tidlcheck.targets.target import Target
@@ -113,10 +113,12 @@ def node_list(analysis: Analysis, finding: Finding, most: int = 3) -> str:
 
 
 def details(finding: Finding, most: int = 3) -> list[str]:
-    left = len(finding.details) - most
-    if left <= 1:
-        return list(finding.details)
-    return [*finding.details[:most], f"({left:,} more like these; --verbose shows them.)"]
+    """Every further obstacle is shown, or a remedy would promise too much."""
+    further = [text for text in finding.details if text.startswith(ALSO)]
+    own = [text for text in finding.details if not text.startswith(ALSO)]
+    if (left := len(own) - most) > 1:
+        own[most:] = [f"({left:,} more like these; --verbose shows them.)"]
+    return own + further
 
 
 def gain_line(analysis: Analysis, gain: Gain) -> str:
@@ -165,7 +167,11 @@ def remedy(finding: Finding) -> str:
 def commands(outcome: Outcome) -> list[str]:
     """The commands that the findings suggest, ready to paste."""
     path = Path(outcome.analysis.path)
-    outputs = {"fix": path.with_suffix(".fixed.onnx"), "meta-arch": path.with_suffix(".prototxt")}
+    outputs = {
+        "fix": path.with_suffix(".fixed.onnx"),
+        "meta-arch": path.with_suffix(".prototxt"),
+        "cut": path.with_suffix(".heads.onnx"),
+    }
     if outputs["meta-arch"].exists():  # the user's own, perhaps
         outputs["meta-arch"] = path.with_suffix(".new.prototxt")
     wanted: dict[str, str] = {}

@@ -54,7 +54,9 @@ _FORMULAS: dict[str, Callable[[Site, Value], Value]] = {
     "HardSwish": lambda s, x: s.emit("Mul", x, s.emit("HardSigmoid", x, alpha=1 / 6, beta=0.5)),
     "Mish": lambda s, x: s.emit("Mul", x, s.emit("Tanh", _softplus(s, x))),
     "Neg": _negated,
-    "Reciprocal": lambda s, x: s.emit("Div", s.constant(1), x),
+    "Reciprocal": lambda s, x: s.first_of(
+        lambda: scalar(s, "Pow", x, -1), lambda: s.emit("Div", s.constant(1), x)
+    ),
     "Selu": lambda s, x: scalar(
         s, "Mul", _elu(s, x, s.attribute("alpha", 1.67326319)), s.attribute("gamma", 1.05070102)
     ),
@@ -69,7 +71,11 @@ _FORMULAS: dict[str, Callable[[Site, Value], Value]] = {
 }
 
 
-@rewrite(" ".join(_FORMULAS), _MISSING, "Spelled out an activation with simpler operators")
+@rewrite(
+    " ".join(_FORMULAS),
+    f"{_MISSING} fault.hardsigmoid-beta",
+    "Spelled out an activation with simpler operators",
+)
 def spell_out_activation(site: Site) -> Value:
     return _FORMULAS[site.op](site, site.x)
 
@@ -87,14 +93,36 @@ def spell_out_gelu(site: Site) -> Value:
     return scalar(site, "Mul", site.emit("Mul", x, scalar(site, "Add", step, 1)), 0.5)
 
 
-@rewrite("Clip", "clip.range", "Clipped with Max and Min")
+@rewrite(
+    "Clip",
+    "clip.range values.clip-unbounded values.clip-lopsided values.patch-conv-relu",
+    "Clipped with Max and Min",
+)
 def clip_by_max_and_min(site: Site) -> Value:
     x = site.x
     for position, (name, op) in enumerate((("min", "Max"), ("max", "Min")), start=1):
         bound = site.scalar(position) if site.has(position) else site.attribute(name)
-        if bound is not None and abs(bound) < np.finfo(np.float32).max:
+        if (op, bound) == ("Max", 0):
+            x = site.emit("Relu", x)
+        elif bound is not None and abs(bound) < np.finfo(np.float32).max:
             x = scalar(site, op, x, bound)
     return x
+
+
+@rewrite("Relu", "values.patch-conv-relu", "Wrote a Relu as Max with 0")
+def relu_by_max(site: Site) -> Value:
+    with site.no_nested_rewrites():
+        return scalar(site, "Max", site.x, 0)
+
+
+@rewrite("Div", "values.constant-first", "Divided by multiplying with the inverse", precedence=5)
+def divide_by_inverse(site: Site) -> Value:
+    dividend, divisor = site.inputs
+    if divisor.operand.tensor.stored:
+        return site.emit("Mul", dividend, site.constant(1 / site.array(1)))
+    inverse = scalar(site, "Pow", divisor, -1)
+    is_one = dividend.rank <= divisor.rank and site.array(0).ravel().tolist() == [1]
+    return inverse if is_one else site.emit("Mul", inverse, dividend)
 
 
 @rewrite(
@@ -111,7 +139,8 @@ def chain_pairs(site: Site) -> Value:
 
 @rewrite(
     "Sub Min Max",
-    "firmware.too-old eltwise.variable-operands op.unsupported fault.layernorm-part",
+    "firmware.too-old eltwise.variable-operands op.unsupported fault.layernorm-part "
+    "values.constant-first",
     "Wrote Sub, Min or Max with a negation",
     precedence=2,
 )
@@ -128,13 +157,15 @@ def by_negating(site: Site) -> Value:
         )
 
     if site.op == "Sub":
-        return site.emit("Add", left, negated(1))
+        addends = left, negated(1)
+        return site.emit("Add", *(addends[::-1] if left.operand.tensor.stored else addends))
 
     def by_max() -> Value:
         require(site.op == "Min")
         return _negated(site, site.emit("Max", negated(0), negated(1)))
 
     def by_relu() -> Value:
+        site.require_moderate()
         # Added to a large constant, the variable would be rounded away, so it is the base.
         base = int(left.operand.tensor.stored)
         lesser = base if site.op == "Max" else 1 - base
@@ -174,7 +205,9 @@ def spell_out_prelu(site: Site) -> Value:
 
 
 @rewrite(
-    "Pow", "op.unsupported op.misread fault.layernorm-part", "Wrote a small whole power as products"
+    "Pow",
+    "op.unsupported op.misread fault.layernorm-part values.pattern-constants",
+    "Wrote a small whole power as products",
 )
 def power_by_products(site: Site) -> Value:
     exponent = site.scalar(1)

@@ -25,7 +25,7 @@ def _longest_side() -> int:
     )
 
 
-def _planar(site: Site) -> list[Window]:
+def planar(site: Site) -> list[Window]:
     require(site.x.rank == site.input(1).rank == 4)
     return windows(site, site.input(1).shape[2:])
 
@@ -33,9 +33,35 @@ def _planar(site: Site) -> list[Window]:
 def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[Window]) -> Value:
     """A Conv for any windows, with only such pads as TIDL keeps.
 
-    Those are equal on both sides, and at most half the kernel. The rest is added by Concats; where
+    Those are TensorFlow's, or equal on both sides and at most half the kernel. The rest is added by Concats; where
     the padding would be negative, the input is cropped.
     """
+    require(x.shape[1] >= weight.shape[1])
+
+    def with_pads(x: Value, pads: list[int]) -> Value:
+        return site.emit(
+            "Conv",
+            *(x, weight, bias),
+            shape=(x.shape[0], weight.shape[0], *(window.outputs for window in along)),
+            kernel_shape=weight.shape[2:],
+            strides=[window.stride for window in along],
+            dilations=[window.dilation for window in along],
+            pads=pads,
+            group=x.shape[1] // weight.shape[1],
+        )
+
+    def as_tensorflow_pads() -> Value:
+        ends = [window.end(length) for window, length in zip(along, x.shape[2:], strict=True)]
+        for window, end in zip(along, ends, strict=True):
+            require(window.dilation == 1 and 0 < window.kernel // 2 == end == window.begin + 1)
+        # 9.2 reads them otherwise, and newer sources leave them in doubt.
+        with site.no_nested_rewrites():
+            return with_pads(x, [*(window.begin for window in along), *ends])
+
+    return site.first_of(as_tensorflow_pads, lambda: with_pads(*_evenly_padded(site, x, along)))
+
+
+def _evenly_padded(site: Site, x: Value, along: Sequence[Window]) -> tuple[Value, list[int]]:
     own = []
     for axis, window in enumerate(along, start=2):
         length = x.shape[axis]
@@ -45,24 +71,14 @@ def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[W
         own.append(max(0, min(begin, longest_end, window.kernel // 2 * window.dilation)))
         x = ops.slice(site, x, axis, max(-begin, 0), length + min(longest_end, 0))
         x = ops.pad(site, x, axis, begin - own[-1], end - own[-1])
-    require(x.shape[1] >= weight.shape[1])
-    return site.emit(
-        "Conv",
-        *(x, weight, bias),
-        shape=(x.shape[0], weight.shape[0], *(window.outputs for window in along)),
-        kernel_shape=weight.shape[2:],
-        strides=[window.stride for window in along],
-        dilations=[window.dilation for window in along],
-        pads=own + own,
-        group=x.shape[1] // weight.shape[1],
-    )
+    return x, own + own
 
 
 def _part(site: Site, taps: Sequence[range], bias: Value) -> Value:
     """The convolution with only some of its taps; those outside the kernel are zeros."""
     weight: NDArray[Any] = site.array(1)
     along = []
-    for axis, (window, span) in enumerate(zip(_planar(site), taps, strict=True), start=2):
+    for axis, (window, span) in enumerate(zip(planar(site), taps, strict=True), start=2):
         room = [(0, 0)] * 4
         room[axis] = (max(0, -span.start), max(0, span.stop - window.kernel))
         weight = ops.pad_weight(weight, room).take(np.array(span) + room[axis][0], axis)
@@ -81,7 +97,7 @@ def _part(site: Site, taps: Sequence[range], bias: Value) -> Value:
 def _live_taps(site: Site) -> list[range]:
     """Those that reach the input, and not only its padding."""
     taps = []
-    for window, length in zip(_planar(site), site.x.shape[2:], strict=True):
+    for window, length in zip(planar(site), site.x.shape[2:], strict=True):
         firsts = (tap * window.dilation - window.begin for tap in range(window.kernel))
         reach = (window.outputs - 1) * window.stride
         live = [tap for tap, first in enumerate(firsts) if -reach <= first < length]
@@ -138,21 +154,28 @@ def drop_dead_taps(site: Site) -> Value:
     precedence=3,
 )
 def pad_beforehand(site: Site) -> Value:
-    height, width = _planar(site)
+    height, width = planar(site)
     padded = ops.pad(site, site.x, 3, width.begin, width.end(site.x.shape[3]))
     return convolve(site, padded, site.input(1), site.input(2), (height, replace(width, begin=0)))
 
 
 @rewrite("Conv", _UNLISTED, "Padded a kernel with zeros up to a listed size", precedence=4)
 def grow_kernel(site: Site) -> Value:
-    along = _planar(site)
+    along = planar(site)
 
     def grown(sizes: Sequence[int]) -> Value:
         # As near to the usual padding, half the kernel, as the zeros allow.
-        fronts = (
+        fronts = [
             min(max(s // 2 - w.begin // w.dilation, 0), s - w.kernel)
             for w, s in zip(along, sizes, strict=True)
-        )
+        ]
+        ends = [w.end(length) for w, length in zip(along, site.x.shape[2:], strict=True)]
+        # With one zero less in front, the pads may be TensorFlow's, which need no Concat.
+        if all(
+            front and w.begin + front == s // 2 == end + s - w.kernel - front + 1
+            for front, w, s, end in zip(fronts, along, sizes, ends, strict=True)
+        ):
+            fronts = [front - 1 for front in fronts]
         with site.no_nested_rewrites():
             return _part(
                 site,
@@ -182,7 +205,7 @@ def grow_kernel(site: Site) -> Value:
     precedence=5,
 )
 def stride_to_depth(site: Site) -> Value:
-    along, x, weight = _planar(site), site.x, site.array(1)
+    along, x, weight = planar(site), site.x, site.array(1)
     block = along[0].stride
     require(block > 1 and site.attribute("group", 1) == 1)
     require(all(window.stride == block and window.dilation == 1 for window in along))
@@ -215,7 +238,7 @@ def stride_to_depth(site: Site) -> Value:
     precedence=6,
 )
 def subsample_afterwards(site: Site) -> Value:
-    along = _planar(site)
+    along = planar(site)
 
     def at(stride: int) -> Value:
         require(any(window.stride != stride for window in along))

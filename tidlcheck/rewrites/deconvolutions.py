@@ -47,7 +47,8 @@ def write_out_deconv(site: Site) -> Value:
 
 @rewrite(
     "ConvTranspose",
-    "deconv.kernel-stride deconv.pads deconv.16bit-chip deconv.kernel-shape-missing",
+    "deconv.kernel-stride deconv.pads deconv.16bit-chip deconv.kernel-shape-missing "
+    "values.deconv-size",
     "Turned a ConvTranspose into a Conv for each output phase, and DepthToSpace",
     precedence=3,
 )

@@ -13,7 +13,8 @@ from tidlcheck.rewrites.site import Site, Value, require
 
 @rewrite(
     "Slice",
-    "slice.multi-axis slice.axes-omitted slice.step slice.batch-axis input.empty-name",
+    "slice.multi-axis slice.axes-omitted slice.step slice.batch-axis input.empty-name "
+    "compile.slice-pair compile.slice-end",
     "Sliced one axis at a time, and took steps with a pool or a Reshape",
     any_type=True,
 )
@@ -41,7 +42,8 @@ def slice_by_axis(site: Site) -> Value:
 
 @rewrite(
     "Split",
-    "split.too-many-outputs compile.split-outputs slice.batch-axis",
+    "split.too-many-outputs compile.split-outputs slice.batch-axis "
+    "compile.slice-pair compile.split-first compile.split-outer",
     "Turned a Split into Slices",
     any_type=True,
 )
@@ -54,7 +56,8 @@ def split_to_slices(site: Site) -> Sequence[Value]:
 
 @rewrite(
     "Gather",
-    "gather.outer-dims gather.indices-rank gather.data-rank gather.axis-omitted op.unsupported",
+    "gather.outer-dims gather.indices-rank gather.data-rank gather.axis-omitted op.unsupported "
+    "compile.slice-pair",
     "Turned a Gather of constant indices into Slices, or a MatMul",
     any_type=True,
 )

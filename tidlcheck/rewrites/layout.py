@@ -12,8 +12,6 @@ from tidlcheck.rewrites.registry import rewrite
 from tidlcheck.rewrites.site import Site, Value, require
 from tidlcheck.targets.rule_files import table
 
-_MOST_COPIES = 512  # in one Concat; this bounds our own work
-
 
 @rewrite(
     "Identity Dropout Cast",
@@ -30,7 +28,8 @@ def remove_no_op(site: Site) -> Value:
 
 @rewrite(
     "Squeeze Unsqueeze Flatten Reshape",
-    "squeeze.axes-omitted op.unsupported reshape.allowzero input.not-constant",
+    "squeeze.axes-omitted op.unsupported reshape.allowzero input.not-constant "
+    "compile.squeeze-shared compile.flatten-shared compile.flatten-lost",
     "Wrote a change of shape as a Reshape with its sizes written out",
     any_type=True,
     precedence=1,
@@ -73,18 +72,14 @@ def regroup_concat(site: Site) -> Value:
 
 @rewrite(
     "Tile Expand",
-    "op.unsupported tile.too-many-axes input.not-constant",
+    "op.unsupported op.disabled firmware.too-old tile.too-many-axes input.not-constant",
     "Repeated a tensor with Concat",
 )
 def repeat_by_concat(site: Site) -> Value:
     site.require_sizes_fixed()
     x = ops.reshape(site, site.x, (1,) * (len(site.shape) - site.x.rank) + site.x.shape)
     for axis, size in reversed(list(enumerate(site.shape))):
-        left = size // x.shape[axis]
-        while left > 1:  # by factors, so that many copies take few inputs
-            copies = next((n for n in range(min(left, 8), 1, -1) if not left % n), left)
-            require(copies <= _MOST_COPIES)
-            x, left = ops.concat(site, [x] * copies, axis), left // copies
+        x = ops.repeat(site, x, axis, size // x.shape[axis])
     return x
 
 
@@ -111,7 +106,7 @@ def _permute(site: Site, x: Value, shape: Shape, order: Sequence[int]) -> Value:
 
 @rewrite(
     "Transpose",
-    "transpose.width-to-outer firmware.too-old",
+    "transpose.width-to-outer firmware.too-old values.transpose-as-reshape",
     "Made a Transpose of high rank from Transposes of rank 4",
     any_type=True,
 )

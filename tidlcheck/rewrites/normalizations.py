@@ -37,9 +37,11 @@ def _spelled_out(site: Site, x: Value, epsilon: float) -> Value:
         return _by_root_mean_square(site, centred, epsilon, with_pow=with_pow)
 
 
-def _by_root_mean_square(site: Site, x: Value, epsilon: float, *, with_pow: bool) -> Value:
+def _by_root_mean_square(
+    site: Site, x: Value, epsilon: float, *, with_pow: bool, axis: int = -1
+) -> Value:
     square = ops.scalar(site, "Pow", x, 2) if with_pow else site.emit("Mul", x, x)
-    mean = ops.reduce(site, "ReduceMean", square, -1)
+    mean = ops.reduce(site, "ReduceMean", square, axis)
     return site.emit("Div", x, site.emit("Sqrt", ops.scalar(site, "Add", mean, epsilon)))
 
 
@@ -50,12 +52,11 @@ def _scale_and_shift(site: Site, x: Value, scale: Value, shift: Value) -> Value:
 
 @rewrite(
     "Div",
-    "fusion.layernorm-crash",
+    "fusion.layernorm-crash values.layernorm-axis",
     "Replaced a spelled-out LayerNorm by one LayerNormalization",
     precedence=4,
 )
 def join_layer_norm(site: Site) -> Value:
-
     def behind(node: Node, position: int, op: str) -> Node:
         return site.producer(node.inputs[position], op)
 
@@ -81,9 +82,13 @@ def join_layer_norm(site: Site) -> Value:
     epsilon = site.number(add.inputs[1])
     if reduced[0] == [x.rank - 1]:
         return _standardise(site, x, epsilon)
-    rows = ops.transpose(
-        site, ops.reshape(site, x, ops.outer_and_inner(x.shape, first, last)), (0, 2, 1)
-    )
+    columns = ops.reshape(site, x, ops.outer_and_inner(x.shape, first, last))
+    if site.opset < _FIRST_OPSET_WITH_LAYER_NORM:
+        # The runtime would cancel Transposes around spelled-out nodes. Without Pow they are no pattern.
+        centred = site.emit("Sub", columns, ops.reduce(site, "ReduceMean", columns, 1))
+        normal = _by_root_mean_square(site, centred, epsilon, with_pow=False, axis=1)
+        return ops.reshape(site, normal, x.shape)
+    rows = ops.transpose(site, columns, (0, 2, 1))
     return ops.reshape(
         site, ops.transpose(site, _standardise(site, rows, epsilon), (0, 2, 1)), x.shape
     )

@@ -13,6 +13,7 @@ from tidlcheck.graph import Shape
 from tidlcheck.rewrites.site import Site, Value, broadcast, require, require_few, require_room
 
 _MOST_RUNS = 16
+_MOST_COPIES = 512  # in one Concat; this bounds our own work
 LARGEST_MATRIX = 1 << 22
 FIRST_OPSET_WITH_AXES_INPUT = 18  # of the reductions; ReduceSum has one earlier
 
@@ -114,10 +115,20 @@ def concat(site: Site, parts: Sequence[Value], axis: int) -> Value:
     return parts[0] if len(parts) == 1 else site.emit("Concat", *parts, shape=shape, axis=axis)
 
 
+def repeat(site: Site, x: Value, axis: int, times: int) -> Value:
+    while times > 1:  # by factors, so that many copies take few inputs
+        copies = next((n for n in range(min(times, 8), 1, -1) if not times % n), times)
+        require(copies <= _MOST_COPIES)
+        x, times = concat(site, [x] * copies, axis), times // copies
+    return x
+
+
 def gather(site: Site, x: Value, axis: int, picks: Sequence[int]) -> Value:
     """The entries at constant positions along an axis."""
     require_few(len(picks))
     require(picks)
+    if x.shape[axis] == 1:
+        return repeat(site, x, axis, len(picks))
     steps = {after - before for before, after in pairwise(picks)} or {1}
     if len(steps) == 1 and min(steps) > 0:
         return slice(site, x, axis, picks[0], picks[-1] + 1, min(steps))
@@ -153,6 +164,8 @@ def matmul(site: Site, left: Value, right: Value) -> Value:
 def matmul_along(site: Site, x: Value, axis: int, matrix: NDArray[Any]) -> Value:
     """Any linear map along an axis, as a MatMul: entry i becomes row i of the matrix times x."""
     require(x.dtype == "float32")
+    if not matrix.all():  # zero times infinity would spread NaN
+        site.require_moderate()
     shape = with_size(x.shape, axis, len(matrix))
     if axis == x.rank - 1 and x.rank > 1:
         return site.emit("MatMul", x, site.constant(matrix.T), shape=shape)

@@ -9,7 +9,8 @@ from tidlcheck.rewrites.site import Site, Value, require, require_few
 
 @rewrite(
     "Pad",
-    "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns",
+    "pad.axis pad.mode pad.value compile.pad-crop compile.pad-columns compile.pad-lost op.misread "
+    "fault.pad-hang values.pad-shifted values.pad-into-pool",
     "Built a Pad from Slices and Concats",
 )
 def pad_by_concat(site: Site) -> Value:

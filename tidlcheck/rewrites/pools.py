@@ -1,10 +1,14 @@
 """Pools that are too large, or whose kernel and stride TIDL does not list."""
 
+from collections.abc import Iterator
 from math import prod
 
+import numpy as np
+
 from tidlcheck.rewrites import ops
+from tidlcheck.rewrites.convolutions import convolve
 from tidlcheck.rewrites.registry import rewrite
-from tidlcheck.rewrites.site import Site, Value, require, require_few
+from tidlcheck.rewrites.site import NOTHING, Site, Value, require, require_few, require_room
 from tidlcheck.rewrites.window import Window, windows
 
 
@@ -156,26 +160,57 @@ def pad_for_ceil_mode(site: Site) -> Value:
     return site.emit_same_op(pads=(*(w.begin for w in along), *ends), ceil_mode=0, auto_pad=None)
 
 
+def _averages(site: Site, axis: int, window: Window) -> Iterator[tuple[list[int], int]]:
+    """For each output along an axis, the positions that it adds up, and its divisor."""
+    length, rank = site.x.shape[axis], site.x.rank - 2
+    end = site.attribute("pads", (0, 0) * rank)[rank + axis - 2]
+    padded_end = length + (end if site.attribute("ceil_mode") else window.extent)
+    require(window.outputs * window.kernel <= ops.LARGEST_MATRIX)
+    for row in range(window.outputs):
+        first = row * window.stride - window.begin
+        taps = range(first, min(first + window.extent, padded_end), window.dilation)
+        inside = [tap for tap in taps if 0 <= tap < length]
+        require(inside)
+        yield inside, len(taps if site.attribute("count_include_pad") else inside)
+
+
+_AVERAGE_RULES = (
+    "pool.kernel-stride pool.pads pool.global-plane kernel.dilation kernel.not-2d op.misread "
+    "shape.too-many-dims fault.pool-ceil-mode values.average-pool-border compile.pool-as-global"
+)
+
+
+@rewrite("AveragePool", _AVERAGE_RULES, "Turned an AveragePool into a depthwise Conv", precedence=7)
+def average_by_conv(site: Site) -> Value:
+    along = _planar(site)
+    kernel = [window.kernel for window in along]
+    require(prod(kernel) > 1)
+    require_room((site.x.shape[1], *kernel))
+    require_room(site.shape[2:])
+    weight = site.constant(np.full((site.x.shape[1], 1, *kernel), 1 / prod(kernel)))
+    result = convolve(site, site.x, weight, NOTHING, along)
+    down, across = (
+        [divisor for _, divisor in _averages(site, axis, window)]
+        for axis, window in enumerate(along, start=2)
+    )
+    border = prod(kernel) / np.outer(down, across)
+    return (
+        result
+        if (border == 1).all()
+        else site.emit("Mul", result, site.constant(border[None, None]))
+    )
+
+
 @rewrite(
-    "AveragePool",
-    "pool.kernel-stride pool.pads pool.global-plane kernel.dilation kernel.not-2d "
-    "shape.too-many-dims op.misread fault.pool-ceil-mode",
-    "Turned an AveragePool into a MatMul for each axis",
-    precedence=7,
+    "AveragePool", _AVERAGE_RULES, "Turned an AveragePool into a MatMul for each axis", precedence=8
 )
 def average_by_products(site: Site) -> Value:
-    x, along = site.x, windows(site, site.attribute("kernel_shape"))
-    ends = site.attribute("pads", (0, 0) * len(along))[len(along) :]
-    for axis, window in enumerate(along, start=2):
+    x = site.x
+    for axis, window in enumerate(windows(site, site.attribute("kernel_shape")), start=2):
         length = x.shape[axis]
-        padded_end = length + (ends[axis - 2] if site.attribute("ceil_mode") else window.extent)
-        require(window.outputs * window.kernel <= ops.LARGEST_MATRIX)
         matrix = ops.zero_matrix(window.outputs, length)
-        for row in range(window.outputs):
-            first = row * window.stride - window.begin
-            taps = range(first, min(first + window.extent, padded_end), window.dilation)
-            inside = [tap for tap in taps if 0 <= tap < length]
-            matrix[row, inside] = 1 / len(taps if site.attribute("count_include_pad") else inside)
+        for row, (inside, divisor) in enumerate(_averages(site, axis, window)):
+            matrix[row, inside] = 1 / divisor
         if (window.kernel, window.outputs) != (1, length):
             x = ops.matmul_along(site, x, axis, matrix)
     return x

@@ -106,7 +106,7 @@ def _for_softmax(site: Site) -> tuple[Value, int]:
 
 @rewrite(
     "Softmax",
-    "softmax.axis",
+    "softmax.axis values.softmax-flattened",
     "Reshaped around a Softmax, so that it works on one of the last two axes",
 )
 def reshape_for_softmax(site: Site) -> Value:

@@ -45,6 +45,9 @@ def _sources(mode: str, old: int, new: int, scale: np.float32) -> NDArray[Any]:
         return places * np.float32(old - 1) / np.float32(max(new - 1, 1))
     if mode == "pytorch_half_pixel" and new == 1:
         return places
+    if mode == "half_pixel_symmetric":
+        offset = old * _HALF * (1 - new / (scale * old))
+        return np.asarray(offset + (places + _HALF) / scale - _HALF, np.float32)
     require(mode in ("half_pixel", "pytorch_half_pixel", "asymmetric", "tf_half_pixel_for_nn"))
     if mode == "asymmetric":
         return np.asarray(places / scale)
@@ -99,6 +102,7 @@ def _matrices(site: Site) -> dict[int, Matrix]:
     coordinates = (
         "asymmetric" if old_form else site.attribute("coordinate_transformation_mode", "half_pixel")
     )
+    require(coordinates != "tf_crop_and_resize")  # it moves values at any scale
     matrices = {}
     for axis, (old, new, scale) in enumerate(
         zip(site.x.shape, site.shape, _scales(site), strict=True)

@@ -1,14 +1,17 @@
 """Picks the rewrite for a node."""
 
-import contextlib
 import importlib
 import pkgutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from tidlcheck import rewrites
+from tidlcheck.cost.latency import time_on_c7x
+from tidlcheck.cost.objective import is_clearly_faster
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rewrites.registry import REGISTERED
 from tidlcheck.rewrites.site import NotApplicable, Replacement, Rewrite, Site
+
+_NEWER = ("op.unsupported", "pad.mode", "resize.coordinate-mode")
 
 # Importing a module of rewrites registers them.
 for _module in pkgutil.iter_modules(rewrites.__path__):
@@ -18,7 +21,7 @@ REWRITES = sorted(REGISTERED, key=lambda r: (r.apply.__module__, r.precedence, r
 
 
 def rewrites_for(rules: Collection[str], op: str | None = None) -> list[Rewrite]:
-    """In the order in which they are tried."""
+    """The plainest first: it is taken unless a later one is clearly faster."""
     fitting = (r for r in REWRITES if op in (None, *r.operators) and set(rules) & set(r.rules))
     return sorted(fitting, key=lambda rewrite: rewrite.precedence)
 
@@ -26,23 +29,31 @@ def rewrites_for(rules: Collection[str], op: str | None = None) -> list[Rewrite]
 def find_replacement(
     node: NodeView, rules: Collection[str], *, read_weights: bool = True
 ) -> Replacement | None:
-    """The first that TIDL would accept. Without `read_weights`, its large constants are not real."""
-    return _first_that_fits(node, rules, read_weights, None)
+    """The fastest that TIDL would accept. Without `read_weights`, its large constants are not real."""
+    best = None
+    for replacement in _those_that_fit(node, rules, read_weights, None):
+        if best is None or is_clearly_faster(replacement.ms, best.ms):
+            best = replacement
+    return best
 
 
-def replacement_at_opset(node: NodeView, exists: Callable[[str], bool]) -> Replacement | None:
-    """A rewrite into operators that an older opset has, whether or not TIDL offloads them."""
-    return _first_that_fits(node, ["op.unsupported"], True, exists)
-
-
-def _first_that_fits(
-    node: NodeView, rules: Collection[str], read_weights: bool, exists: Callable[[str], bool] | None
+def replacement_at_opset(
+    node: NodeView, exists: Callable[[str], bool], *, read_weights: bool
 ) -> Replacement | None:
+    """A rewrite into operators that an older opset has, whether or not TIDL offloads them."""
+    return next(_those_that_fit(node, _NEWER, read_weights, exists), None)
+
+
+def _those_that_fit(
+    node: NodeView, rules: Collection[str], read_weights: bool, exists: Callable[[str], bool] | None
+) -> Iterator[Replacement]:
     for rewrite in rewrites_for(rules, node.node.op) if node.node.valid else ():
         replacement = Replacement(node.node, rewrite, rewrites_for, read_weights, exists)
-        with contextlib.suppress(NotApplicable):
+        try:
             results = Site(node, replacement, node.graph, (rewrite,)).run()
-            replacement.tensors.update((tensor.name, tensor) for tensor in node.outputs)
-            replacement.results = tuple(value.name for value in results)
-            return replacement
-    return None
+        except NotApplicable:
+            continue
+        replacement.tensors.update((tensor.name, tensor) for tensor in node.outputs)
+        replacement.results = tuple(value.name for value in results)
+        replacement.ms = time_on_c7x(replacement.drafted(node.target, node.graph.opset))
+        yield replacement

@@ -11,6 +11,7 @@ from tidlcheck.rewrites.registry import rewrite
 from tidlcheck.rewrites.site import Site, Value, require
 
 _MISSING = "op.unsupported op.disabled"
+_PRODUCTS = ("MatMul", "Gemm", "Einsum")
 
 
 @rewrite(
@@ -21,8 +22,8 @@ _MISSING = "op.unsupported op.disabled"
     precedence=1,
 )
 def where_by_masks(site: Site) -> Value:
-    """That holds for finite data, which is all that the C7x computes on."""
     require(site.x.dtype == "bool")
+    site.require_moderate()
     condition, terms = site.array(0), []
     for position, chosen in ((1, condition), (2, ~condition)):
         value = site.input(position)
@@ -43,6 +44,14 @@ def drop_nan_guard(site: Site) -> Value:
     require(site.producer(condition, "IsNaN").inputs == (scores,))
     softmax = site.producer(scores, "Softmax")
     require(softmax.attributes.get("axis", -1) in (-1, site.input(2).rank - 1))
+    graph = site.view.graph
+    behind = (graph.nodes[index] for index in graph.upstream([softmax], short_of=_PRODUCTS))
+    read = {name for node in behind for name in node.inputs if name}
+    products = {
+        name for name in read if name in graph.producers and graph.producers[name].op in _PRODUCTS
+    }
+    supplied = read.intersection(graph.fed_inputs)
+    require(not supplied or len(supplied | products) == 1)  # a second source is a mask
     masks = [mask for mask in _constants_behind(site, softmax) if not np.isfinite(mask).all()]
     require(len(masks) <= 1 and all(np.isfinite(np.atleast_1d(m)).any(-1).all() for m in masks))
     return site.input(2)
@@ -51,7 +60,7 @@ def drop_nan_guard(site: Site) -> Value:
 def _constants_behind(site: Site, start: Node) -> Iterator[NDArray[Any]]:
     """The float constants that reach a node other than through a product of matrices."""
     graph = site.view.graph
-    for index in graph.upstream([start], short_of=("MatMul", "Gemm", "Einsum")):
+    for index in graph.upstream([start], short_of=_PRODUCTS):
         for tensor in (graph.tensors[name] for name in graph.nodes[index].inputs if name):
             if tensor.stored and tensor.dtype == "float32":
                 yield site.values(tensor)

@@ -17,9 +17,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from tidlcheck import bounds
 from tidlcheck.graph import Graph, Node, Shape, Tensor
 from tidlcheck.nodes.context import Context, Placement, Subgraph
+from tidlcheck.nodes.extremes import is_moderate
 from tidlcheck.nodes.operands import OMITTED, Operand, Undetermined, entry, known
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.rulebook.judge import judge, observe_offloaded
+from tidlcheck.targets.catalogue import catalogue
+from tidlcheck.targets.target import Target
 
 _MOST_STEPS = 200
 Made = TypeVar("Made")
@@ -83,11 +86,22 @@ class Replacement:
     tensors: dict[str, Tensor] = field(default_factory=dict)
     results: tuple[str, ...] = ()
     names: Iterator[int] = field(default_factory=count)
+    ms: float = 0.0  # what the new nodes would take on the C7x
 
     @property
     def further(self) -> list[Rewrite]:
         authors = (self.authors[step.id] for step in self.steps)
         return [author for author in authors if author is not self.rewrite]
+
+    def drafted(self, target: Target, opset: int) -> Context:
+        """The new nodes as a graph of their own, all offloaded."""
+        nodes = tuple(replace(step, index=index) for index, step in enumerate(self.steps))
+        made = {name for node in nodes for name in node.outputs}
+        read = dict.fromkeys(name for node in nodes for name in node.inputs if name)
+        entering = tuple(n for n in read if n not in made and not self.tensors[n].stored)
+        graph = Graph("onnx", nodes, self.tensors, entering, self.results, opset=opset)
+        subgraph = Subgraph(0, nodes, entering, tuple(n for n in self.results if n in made))
+        return Context(graph, target, placement=Placement(subgraphs=(subgraph,)))
 
     def shape_of(self, output: str) -> NDArray[np.int64]:
         return np.array(self.tensors[output].shape, np.int64)
@@ -212,6 +226,15 @@ class Site:
         """If the application supplies the sizes, the stored shape holds for one call only."""
         require(set(self.view.node.inputs[1:]).isdisjoint(self._model.fed_inputs))
 
+    def require_moderate(self) -> None:
+        """For a rewrite that multiplies by zero, or adds and takes away again."""
+        names = filter(None, self._replacement.node.inputs)
+        require(all(is_moderate(self._model, name) for name in names))
+
+    @property
+    def lowers_opset(self) -> bool:
+        return self._replacement.exists is not None
+
     def array(self, position: int) -> NDArray[Any]:
         return self.values(self.view.input(position).tensor)
 
@@ -291,6 +314,11 @@ class Site:
             **attributes,
         )
 
+    def emit_again(self, inputs: Sequence[Value]) -> Sequence[Value]:
+        """The node as it is, with all its outputs, on other inputs."""
+        outputs = [(self.value(t.name).shape, t.dtype or "float32") for t in self.view.outputs]
+        return self.emit_many(self.op, inputs, outputs, **self.view.node.attributes)
+
     def first_of(self, *forms: Callable[[], Made]) -> Made:
         for form in forms:
             drafted = len(self._replacement.steps)
@@ -322,7 +350,7 @@ class Site:
         """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
         if self._replacement.exists:
             return [] if self._replacement.exists(view.node.op) else ["op.unsupported"]
-        late = (r for r in observe_offloaded(view) if r.severity != "note")
+        late = (r for r in observe_offloaded(view) if catalogue()[r.rule].is_avoided(r.severity))
         return [reason.rule for reason in judge(view).reasons or late]
 
     def _tensor(self, shape: Shape, dtype: str) -> Tensor:

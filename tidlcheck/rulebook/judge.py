@@ -101,6 +101,11 @@ def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdi
     return Verdict(tuple(reasons.values()), all(reason.uncertain for reason in reasons.values()))
 
 
+def may_find(target: Target, op: str, rule: str) -> bool:
+    """Whether the release has this late finding for an ONNX operator."""
+    return any(row.rule == rule for row, _ in _finding_rows(target, "onnx", op, ("late",)))
+
+
 def observe_offloaded(node: NodeView) -> Iterator[Reason]:
     """A verdict's row may hold a finding too, for the releases in which it refuses nothing."""
     stages = [*VERDICT_STAGES, "late"]

@@ -7,6 +7,7 @@ from typing import Literal
 
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
+from tidlcheck.severity import Severity
 from tidlcheck.targets.releases import spans
 from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.words import did_you_mean
@@ -34,6 +35,11 @@ class Rule:
     deniable: bool
     doubts: Doubt
     fixed_as: FixedAs
+
+    def is_avoided(self, severity: Severity | None) -> bool:
+        """By `fix`. A fault of the import that is only a note on this release may well be there too."""
+        of_import = self.id.startswith(("values.", "resize.", "compile."))
+        return severity != "note" or (of_import and self.harms in ("run", "values"))
 
 
 @cache

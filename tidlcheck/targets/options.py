@@ -12,8 +12,10 @@ from tidlcheck.targets.rule_files import rule_file
 
 META_ARCH_FILE = "object_detection:meta_layers_names_list"
 META_ARCH_TYPE = "object_detection:meta_arch_type"
-DENY_LISTS = ("deny_list", "deny_list:layer_type", "deny_list:layer_name")
+DENIED_NAMES = "deny_list:layer_name"
+DENY_LISTS = ("deny_list", "deny_list:layer_type", DENIED_NAMES)
 ALLOW_LIST = "allow_list:layer_name"
+SCALE_TYPE = "advanced_options:quantization_scale_type"
 OUTPUTS_16BIT = "advanced_options:output_feature_16bit_names_list"
 WEIGHTS_16BIT = "advanced_options:params_16bit_names_list"
 

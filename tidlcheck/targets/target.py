@@ -10,7 +10,8 @@ from tidlcheck.errors import UsageError
 from tidlcheck.graph import Shape
 from tidlcheck.targets.chips import Chip, find_chip
 from tidlcheck.targets.options import Options
-from tidlcheck.targets.releases import Release, default_release, find_release
+from tidlcheck.targets.releases import Release, default_release, find_release, spans
+from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.team_rules import TeamRules, limit_name, read_team_rules
 
 ORT_LEVELS = ("basic", "disable")
@@ -51,6 +52,17 @@ class Target:
         ):
             return f"rules of {release.version}, assumed to hold for this build"
         return f"rules {release.evidence} from {release.basis}"
+
+    def is_among(self, releases: str) -> bool:
+        """Those that a table of this name lists."""
+        return self.release.id in spans(tuple(table(releases)))
+
+    @property
+    def has_scale_type_4(self) -> bool:
+        return self.chip.asymmetric and self.is_among("releases-with-scale-type-4")
+
+    def with_options(self, options: Mapping[str, object]) -> "Target":
+        return replace(self, given_options={**self.given_options, **options}) if options else self
 
     def on(self, release: Release) -> "Target":
         return replace(self, release=release, version=release.version)

@@ -48,12 +48,17 @@ def job_for(path: Path, typed: Config, config_files: Sequence[Path]) -> Job:
     if len(ti_paths) > 1 or len(settings_paths) > 1:
         raise UsageError("a model takes one of TI's configs and one settings file, at most")
     for ti_path in ti_paths:
-        from tidlcheck.workflow.ti_config import read_config, runner_defaults
+        from tidlcheck.workflow.ti_config import read_config
 
         ti_config = read_config(ti_path)
         model = ti_config.model() if ti_path == path else path
-        typed, beneath = typed.over(ti_config.config), runner_defaults()
+        typed = typed.over(ti_config.config)
     settings = read_settings(settings_paths[0]) if settings_paths else find_settings(model)
     if settings:
-        beneath, settings_paths = settings.for_model(model).over(beneath), [settings.path]
-    return Job(model, typed.over(beneath), (*ti_paths, *settings_paths))
+        beneath, settings_paths = settings.for_model(model), [settings.path]
+    config = typed.over(beneath)
+    if ti_paths:
+        from tidlcheck.workflow.ti_config import runner_defaults
+
+        config = config.over(runner_defaults(config))
+    return Job(model, config, (*ti_paths, *settings_paths))

@@ -10,14 +10,16 @@ import yaml
 
 from tidlcheck.errors import UsageError
 from tidlcheck.files import read_bytes
-from tidlcheck.targets.options import META_ARCH_FILE, known_names
+from tidlcheck.targets.options import META_ARCH_FILE, SCALE_TYPE, known_names
 from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.target import resolve_target
 from tidlcheck.workflow.config import Config
 
 _RUNNER_SPELLINGS = {
     "deny_list_layer_type": "deny_list:layer_type",
     "deny_list_layer_name": "deny_list:layer_name",
 }
+_LEVEL = "onnxruntime:graph_optimization_level"
 _MOST_ITEMS = 100_000
 
 
@@ -47,10 +49,16 @@ class TiConfig:
         raise UsageError(f"{self.path}: its model {model} is not there; find it, {advice}")
 
 
-def runner_defaults() -> Config:
+def runner_defaults(chosen: Config) -> Config:
     """What TI's runner does unless the config says otherwise."""
-    options = {"advanced_options:max_num_subgraph_nodes": table("runner-subgraph-nodes")}
-    return Config(soc="am62a", options=options)
+    soc = chosen.soc or "am62a"
+    options = {
+        "advanced_options:max_num_subgraph_nodes": table("runner-subgraph-nodes"),
+        **table("runner-options"),
+    }
+    if not resolve_target(soc, chosen.tidl).has_scale_type_4:
+        options[SCALE_TYPE] = 1
+    return Config(soc=soc, ort_opt="disable", options=options)
 
 
 def indexed_configs(path: Path) -> list[Path]:
@@ -85,7 +93,9 @@ def read_config(path: Path) -> TiConfig:
     if session.get("tidl_offload") is False:
         options["max_num_subgraphs"] = 0
     surgery = session.get("model_surgery", _set_entries(file, path).get("model_surgery", True))
+    level = session.get(_LEVEL, _set_entries(session.get("runtime_options", {}), path).get(_LEVEL))
     config = Config(
+        ort_opt=None if level is None else "disable" if _text(level, path) == "0" else "basic",
         soc=_text(session["target_device"], path) if "target_device" in session else None,
         options=options,
         optimised_first=surgery is not False,

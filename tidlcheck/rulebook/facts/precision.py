@@ -2,8 +2,9 @@
 
 from tidlcheck.graph import Node
 from tidlcheck.layers.imported import import_around
+from tidlcheck.layers.widths import ruined_by
 from tidlcheck.nodes.ranges import largest_in, magnitude
-from tidlcheck.nodes.views import NodeView
+from tidlcheck.nodes.views import ModelView, NodeView
 from tidlcheck.rulebook.facts.registry import fact
 from tidlcheck.targets.rule_files import table
 
@@ -18,6 +19,20 @@ def output_bits(node: NodeView) -> int:
         return imported.widths.base
     layer = imported.layer_of.get(node.node)
     return imported.widths.of_tensor(layer.outputs[0] if layer else "")
+
+
+@fact("its layer cannot change width, and a 16-bit list names only one of its sides")
+def between_unlike_widths(node: NodeView) -> bool:
+    imported = import_around(node)
+    layer = imported.layer_of.get(node.node) if imported.widths.wide_tensors else None
+    return (
+        layer is not None and layer.main is node.node and any(ruined_by([layer], imported.widths))
+    )
+
+
+@fact("the chip takes quantization_scale_type 4")
+def chip_is_asymmetric(model: ModelView) -> bool:
+    return model.target.chip.asymmetric
 
 
 @fact("one of its inputs holds probabilities")

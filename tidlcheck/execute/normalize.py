@@ -9,8 +9,8 @@ from collections.abc import Collection
 
 from onnx import ModelProto, ValueInfoProto, inliner
 
+from tidlcheck.execute.tidying import name_nodes, prune
 from tidlcheck.execute.weight_store import WeightStore
-from tidlcheck.fixer.editing import name_nodes, prune
 from tidlcheck.load.onnx import ort_basic, protos, shapes
 from tidlcheck.load.onnx.ort_disabled import (
     FIRST_IR_WITH_FREE_INITIALIZERS,

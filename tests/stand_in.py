@@ -1,0 +1,119 @@
+"""Stands in for TI's ONNX Runtime and TFLite packages, with the traps that their source shows.
+
+A test installs it under both names. STAND_IN holds the release, and a fault to act out.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+RELEASE, FAULT, OUTPUT_SHAPE = json.loads(os.environ["STAND_IN"])
+IS_OLD = RELEASE < "10"
+GraphOptimizationLevel = SimpleNamespace(ORT_DISABLE_ALL=0)
+SessionOptions = SimpleNamespace
+
+
+def get_available_providers():
+    return ["TIDLExecutionProvider", "TIDLCompilationProvider", "CPUExecutionProvider"]
+
+
+class Compiler:
+    def __init__(self, options):
+        self.options, self.runs = {name: str(value) for name, value in options.items()}, 0
+        self.folder = Path(options["artifacts_folder"])
+        # The loader has read the path when the process started.
+        started_with = Path("/proc/self/environ").read_text(errors="replace")
+        if f"LD_LIBRARY_PATH={options['tidl_tools_path']}" not in started_with:
+            sys.exit("libvx_tidl_rt.so: cannot open shared object file")
+        if (
+            any(self.folder.iterdir())
+            or {"True", "False"} & set(self.options.values())
+            or FAULT == "option"
+        ):
+            raise ValueError("refused")
+        prototxt = options.get("object_detection:meta_layers_names_list")
+        assert prototxt is None or Path(prototxt).is_file()
+        if not IS_OLD:
+            print(f"|   TIDL Tools Version   |   {RELEASE}   |")
+        (self.folder / "tempDir").mkdir()
+        (self.folder / "tempDir" / "options.json").write_text(json.dumps(self.options))
+        (self.folder / "allowedNode.txt").write_text("1\n1\n0\n")
+
+    def run(self):
+        self.runs += 1
+        if FAULT == "crash":
+            os._exit(139)
+        if IS_OLD and self.runs == 1:
+            print("Running float import\nWARNING: [TIDL_E_DATAFLOW_INFO_NULL]")
+        if self.runs == int(self.options.get("advanced_options:calibration_frames", 20)):
+            print("Running fixed point mode for calibration")
+            if FAULT == "planning":
+                print(
+                    "TIDL_E_DATAFLOW_INFO_NULL"
+                    if IS_OLD
+                    else "Network compiler returned with error"
+                )
+            for name in ("net", "io_1"):
+                (self.folder / f"{'out' if IS_OLD else 'subgraph_0'}_tidl_{name}.bin").write_text(
+                    "made"
+                )
+
+
+def outputs(*, emulated):
+    return [np.full(OUTPUT_SHAPE, 1 + emulated * (1 if FAULT == "noise" else 0.01))]
+
+
+class InferenceSession:
+    def __init__(self, path, sess_options, providers, provider_options):
+        assert Path(path).is_file() and len(providers) == len(provider_options)
+        self._providers, self._compiler = providers, None
+        if providers[0] == "TIDLCompilationProvider":
+            try:
+                self._compiler = Compiler(provider_options[0])
+                self._providers = ["TIDLExecutionProvider", *providers[1:]]
+            except ValueError:
+                print("EP Error\nFalling back to CPUExecutionProvider")
+                self._providers = providers[1:]
+
+    def get_providers(self):
+        return self._providers
+
+    def run(self, _, feeds):
+        assert all(values.dtype == np.float32 for values in feeds.values())
+        if self._compiler:
+            self._compiler.run()
+        return outputs(emulated=len(self._providers) > 1)
+
+
+def load_delegate(library, options):
+    return Compiler(options) if library.endswith("/tidl_model_import_tflite.so") else library
+
+
+class Interpreter:
+    get_TI_benchmark_data = None  # noqa: N815
+
+    def __init__(self, model_path, experimental_delegates):
+        assert Path(model_path).is_file()
+        self._delegates, self._tensors = experimental_delegates, None
+
+    def allocate_tensors(self):
+        self._tensors = {}
+
+    def get_input_details(self):
+        return [{"index": 0}]
+
+    get_output_details = get_input_details
+
+    def set_tensor(self, index, values):
+        self._tensors[index] = values
+
+    def invoke(self):
+        for compiler in (each for each in self._delegates if isinstance(each, Compiler)):
+            compiler.run()
+
+    def get_tensor(self, _):
+        return outputs(emulated=bool(self._delegates))[0]

@@ -1,0 +1,201 @@
+"""`accuracy`, and the inputs that it shares with other commands. benchmarks/ holds it against TIDL."""
+
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from PIL import Image
+
+from helpers import HOSTILE, SAMPLES, assert_refused, check, findings
+from random_graphs import graphs
+from sample_models.onnx_builder import Net
+from tidlcheck.accuracy.assessing import assess
+from tidlcheck.execute.frames import FrameSource, Input
+from tidlcheck.targets.target import resolve_target
+
+TYPE = "advanced_options:quantization_scale_type"
+WIDE = "advanced_options:output_feature_16bit_names_list"
+SHAPE = (1, 4, 16, 16)
+RANDOM = np.random.default_rng(0)
+
+
+def between_convs(build):
+    net = Net()
+    net.conv(build(net, net.conv(net.input(*SHAPE), 4, 8, name="first")), 8, 4, name="last")
+    return net
+
+
+def plain():
+    return between_convs(lambda net, x: net.op("Relu", x))
+
+
+@pytest.fixture
+def accuracy(cli, tmp_path):
+    def run(net, *flags, soc="am68a", gain=1.0, form="json"):
+        net.save(tmp_path / "m.onnx")
+        np.save(tmp_path / "frames.npy", gain * np.random.default_rng(0).normal(size=(8, *SHAPE)))
+        words = ("--soc", soc, "--inputs", "frames.npy", "--format", form)
+        status, out, err = cli("accuracy", "m.onnx", *words, *flags)
+        assert status in (0, 1), err
+        return json.loads(out) if form == "json" else out
+
+    return run
+
+
+def test_a_plain_network_needs_no_advice_and_16_bits_add_about_48_db(accuracy):
+    narrow, wide = accuracy(plain()), accuracy(plain(), "-O", "tensor_bits=16")
+    assert narrow["advice"] is None and 25 < narrow["outputs"][0]["snr_db"] < 40
+    assert narrow["frames"] == {"calibration": 6, "test": 2, "tested_on": "held back"}
+    assert wide["outputs"][0]["snr_db"] > 45
+    assert " dB" not in accuracy(plain(), "-O", "tensor_bits=16", form="text").split("This is")[0]
+
+
+def test_cpu_nodes_stay_in_float(accuracy):
+    denied = accuracy(plain(), "-O", "deny_list:layer_name=last")
+    assert [layer["name"] for layer in denied["layers"]] == ["relu1_out"]
+
+
+@pytest.mark.parametrize(("soc", "options"), [("am68a", {TYPE: 4}), ("am68pa", {WIDE: "x"})])
+def test_the_cheapest_cure_that_the_chip_has_is_advised(accuracy, soc, options):
+    net = Net()
+    net.op("Conv", net.input(*SHAPE), net.weight(4, 4, 3, 3))
+    result = accuracy(net, soc=soc, gain=0.003)
+    assert (
+        result["outputs"][0]["snr_db"] < 10 and "a small input" in result["layers"][0]["causes"][0]
+    )
+    assert result["advice"]["options"] == options and result["advice"]["outputs"][0]["snr_db"] > 20
+
+
+def test_a_wide_clip_is_named(accuracy):
+    net = between_convs(
+        lambda n, x: n.op("Clip", x, n.constant(-1000), n.constant(1000), name="wide")
+    )
+    out = accuracy(net, form="text")
+    assert "last_out: ruined" in out and "a wide Clip" in out and '"wide_out"' in out
+
+
+def test_the_parts_of_an_output_are_judged_apart(accuracy):
+    net = Net()
+    x = net.conv(net.input(*SHAPE), 4, 4)
+    scores = net.op("Sigmoid", net.conv(x, 4, 4), name="scores")
+    net.op("Concat", net.op("Mul", net.op("Tanh", x), net.constant(640)), scores, axis=1)
+    (output,) = accuracy(net)["outputs"]
+    assert output["snr_db"] > 25 and output["verdict"] == "ruined"
+    assert [part["snr_db"] < 5 for part in output["parts"]] == [False, True]
+
+
+def test_if_nothing_helps_training_is_next(accuracy):
+    net = Net()
+    logits = net.op("MatMul", net.input(*SHAPE), net.weight(16, 16))
+    net.op("Softmax", net.op("Add", logits, net.constant(np.triu(np.full((16, 16), -1e9), 1))))
+    assert "quantisation-aware training" in accuracy(net, form="text")
+
+
+def test_the_am62a_has_a_coarser_sigmoid(accuracy):
+    net = Net()
+    net.op("Sigmoid", net.input(*SHAPE))
+    small, large = (accuracy(net, soc=soc)["outputs"][0]["snr_db"] for soc in ("am62a", "am68a"))
+    assert 30 < small < 36 < large
+
+
+def test_wrong_values_come_first(cli, tmp_path):
+    shape = [
+        d.dim_value
+        for d in onnx.load(SAMPLES / "lost_scale.onnx").graph.input[0].type.tensor_type.shape.dim
+    ]
+    np.save(tmp_path / "x.npy", RANDOM.normal(size=shape))
+    status, out, _ = cli(
+        "accuracy", SAMPLES / "lost_scale.onnx", "--soc", "am62a", "--inputs", "x.npy"
+    )
+    assert (
+        status == 1
+        and out.index("values.scale-before") < out.index("At 8 bits")
+        and "flatters" in out
+    )
+
+
+@pytest.mark.parametrize("name", HOSTILE)
+def test_names_stay_text_in_the_plot(accuracy, tmp_path, name):
+    accuracy(between_convs(lambda net, x: net.op("Relu", x, name=name)), "--svg", "plot.svg")
+    tags = {
+        element.tag.rpartition("}")[2]
+        for element in ElementTree.parse(tmp_path / "plot.svg").iter()
+    }
+    assert tags == {"svg", "rect", "text", "line", "polyline", "circle", "title"}
+
+
+@pytest.mark.parametrize(
+    ("op", "soc", "options", "rule"),
+    [
+        ("HardSwish", "am68a", {WIDE: "first_out"}, "option.unlike-widths"),
+        ("HardSigmoid", "am68a", {TYPE: 4, "tensor_bits": 16}, "option.hard-activation-16bit"),
+        ("Relu", "am68pa", {TYPE: 4}, "option.asymmetric-chip"),
+    ],
+)
+def test_a_check_warns_of_choices_that_no_simulation_shows(op, soc, options, rule):
+    net = between_convs(lambda net, x: net.op(op, x))
+    (finding,) = findings(check(net, soc, options=options), rule)
+    assert not findings(check(net, soc, options=options | finding["options"]), rule)
+
+
+def test_what_cannot_be_simulated_is_refused(cli, tmp_path):
+    net = Net()
+    scale, zero = net.constant(0.1), net.constant(0, "int8")
+    net.op("DequantizeLinear", net.op("QuantizeLinear", net.input(1, 4), scale, zero), scale, zero)
+    words = ("--soc", "am62a", "--inputs", "x.npy")
+    assert_refused(cli("accuracy", net.save(tmp_path / "q.onnx"), *words), "quantised already")
+    assert_refused(cli("accuracy", SAMPLES / "classifier.tflite", *words), "TFLite")
+    assert_refused(cli("accuracy", SAMPLES / "dynamic_input.onnx", *words), "--input-shape")
+    assert_refused(cli("accuracy", SAMPLES / "classifier.onnx", *words[:2]), "--inputs")
+    assert_refused(cli("accuracy", SAMPLES / "classifier.onnx", *words), "no such file")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path: np.save(path / "a.npy", np.zeros((1, 16, 16, 4), np.float32)),
+        lambda path: np.save(path / "a.npy", np.zeros(SHAPE, np.uint8)),
+        lambda path: np.savez(path / "a.npz", image=np.zeros(SHAPE, np.float32)),
+        lambda path: Image.new("RGB", (8, 8)).save(path / "a.png"),
+    ],
+)
+def test_wrong_inputs_get_what_the_model_takes(cli, tmp_path, save):
+    save(tmp_path)
+    result = cli("accuracy", plain().save(tmp_path / "m.onnx"), "--soc", "am62a", "--inputs", ".")
+    assert_refused(result, "x (1x4x16x16, float32)")
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.npz", "a.jpg"])
+@pytest.mark.parametrize("content", [b"", b"PK\x03\x04 no", b"\x93NUMPY\x01\x00\x04\x00{('\n"])
+def test_a_damaged_input_is_named(cli, tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert_refused(
+        cli("accuracy", SAMPLES / "classifier.onnx", "--soc", "am62a", "--inputs", name), name
+    )
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 4, 6), (1, 4, 6, 3)])
+def test_pictures_are_resized_and_normalised_in_either_layout(tmp_path, shape):
+    Image.new("RGBA", (50, 30), (10, 20, 30, 255)).save(tmp_path / "b.PNG")
+    Image.new("L", (9, 9), 110).save(tmp_path / "a.jpeg")
+    (tmp_path / "._a.jpeg").write_bytes(b"left by macOS")
+    frames = FrameSource(tmp_path, (10,), (1, 0.5, 0.1)).frames([Input("x", shape, "float32")])
+    pixels = [np.moveaxis(frame["x"], shape.index(3), -1)[0, 3, 5] for frame in frames]
+    np.testing.assert_allclose(pixels, [[100, 50, 10], [0, 5, 2]])
+
+
+@settings(max_examples=15)
+@given(graphs())
+def test_any_graph_can_be_simulated(tmp_path_factory, model):
+    path, frame = (tmp_path_factory.getbasetemp() / name for name in ("any.onnx", "any.npz"))
+    onnx.save(model, path)
+    shapes = {
+        i.name: [d.dim_value for d in i.type.tensor_type.shape.dim] for i in model.graph.input
+    }
+    np.savez(frame, **{name: RANDOM.normal(size=shape) for name, shape in shapes.items()})
+    if check(path)["summary"]["subgraphs"]:
+        found = assess(path, resolve_target("am62a"), FrameSource(frame), None, print)
+        assert [output.name for output in found.run.outputs] == [o.name for o in model.graph.output]

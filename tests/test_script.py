@@ -1,0 +1,187 @@
+"""`script`. What it writes runs here against a stand-in for TI's packages."""
+
+import ast
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import yaml
+from PIL import Image
+
+import detectors
+from helpers import AM62A, HOSTILE, ROOT, SAMPLES, assert_refused
+from sample_models.onnx_builder import Net
+
+CLASSIFIER = SAMPLES / "classifier.onnx"
+TOOLS = (
+    "tidl_model_import_onnx.so", "tidl_model_import_tflite.so", "libvx_tidl_rt.so",
+    "PC_dsp_test_dl_algo.out", "ti_cnnperfsim.out", "device_config.cfg",
+)  # fmt: skip
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="TI's tools are for Linux")
+
+
+@pytest.fixture
+def compiled(tmp_path):
+    """Runs out/compile.py, and gives its status and all that it printed."""
+    for name in ("onnxruntime.py", "tflite_runtime/interpreter.py"):
+        (tmp_path / "ti" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "ti" / name).write_text((ROOT / "tests" / "stand_in.py").read_text())
+    (tmp_path / "tools").mkdir()
+    for name in TOOLS:
+        (tmp_path / "tools" / name).touch()
+
+    def run(release="11_02_04_00", fault="", tools="tools", packages="ti"):
+        variables = {
+            "PYTHONPATH": str(tmp_path / packages),
+            "TIDL_TOOLS_PATH": str(tmp_path / tools),
+            "STAND_IN": json.dumps([release, fault, [1, 10]]),
+        }
+        command = [sys.executable, tmp_path / "out" / "compile.py"]
+        done = subprocess.run(
+            command, env=os.environ | variables, capture_output=True, text=True, cwd="/"
+        )
+        return done.returncode, done.stdout + done.stderr
+
+    return run
+
+
+def settings_of(folder):
+    tree = ast.parse((folder / "compile.py").read_text(), feature_version=(3, 6))
+    constants = (node for node in tree.body if isinstance(node, ast.Assign))
+    return {
+        n.targets[0].id: ast.literal_eval(n.value)
+        for n in constants
+        if n.targets[0].id in ("OPTIONS", "INPUTS")
+    }
+
+
+@linux_only
+@pytest.mark.parametrize("release", ["08_06_00_05", "09_02_06_00", "10_01_04_00", "11_02_04_00"])
+@pytest.mark.parametrize(
+    "model", [CLASSIFIER, SAMPLES / "classifier.tflite"], ids=["onnx", "tflite"]
+)
+def test_it_finishes_on_each_generation_and_sees_a_failed_plan(
+    cli, compiled, tmp_path, model, release
+):
+    if release < "09_02" and model == CLASSIFIER:
+        net = Net(opset=11, ir_version=7)
+        net.conv(net.input(1, 3, 8, 8), 3, 4)
+        model = net.save(tmp_path / "old.onnx")
+    assert cli("script", model, "--soc", "am68pa", "--tidl", release, "-o", "out")[0] == 0
+    status, out = compiled(release, "planning")
+    assert status == 1 and "did not finish" in out
+    status, out = compiled(release)  # over what that attempt left
+    assert status == 0 and "output 0: 40 dB" in out and "timing only" in out
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"fault": "option"}, "fell back to the CPU"),
+        ({"fault": "crash"}, "0 of 1 networks"),
+        ({"fault": "noise"}, "differs grossly"),
+        ({"release": "10_01_04_00"}, "these tools are 10_01"),
+        ({"tools": "my tools"}, "without spaces"),
+        ({"tools": "ti"}, "lacks tidl_model_import_onnx.so"),
+    ],
+)
+def test_each_trap_ends_in_an_error(cli, compiled, arguments, words):
+    cli("script", CLASSIFIER, *AM62A, "-o", "out")
+    status, out = compiled(**arguments)
+    assert status == 1 and words in out and "Finished" not in out
+
+
+@linux_only
+def test_a_stock_runtime_gets_one_line(cli, compiled):
+    cli("script", CLASSIFIER, *AM62A, "-o", "out")
+    status, out = compiled(packages="none")
+    assert (status, out.count("\n")) == (1, 1) and "stock onnxruntime" in out
+
+
+@linux_only
+def test_it_runs_as_many_frames_as_are_left(cli, compiled, tmp_path):
+    for number in range(3):
+        Image.new("RGB", (9, 9), (number, 0, 0)).save(tmp_path / f"{number}.png")
+    cli(
+        "script",
+        CLASSIFIER,
+        *AM62A,
+        "--inputs",
+        ".",
+        "--mean",
+        "128",
+        "--scale",
+        "0.5",
+        "-o",
+        "out",
+    )
+    (tmp_path / "out" / "calibration" / "frame00001.npz").unlink()
+    status, out = compiled()
+    assert status == 0 and "timing only" not in out
+    parameters = yaml.safe_load((tmp_path / "out" / "param.yaml").read_text())
+    assert parameters["task_type"] == "classification" and parameters["postprocess"] == {}
+    assert parameters["session"]["input_mean"] == [128] * 3
+
+
+def test_the_findings_options_are_passed_and_checked_with(cli, tmp_path):
+    flags = ("-O", "advanced_options:high_resolution_optimization=True")
+    status, out, _ = cli("script", SAMPLES / "lost_scale.onnx", *AM62A, *flags, "-o", "out")
+    options = settings_of(tmp_path / "out")["OPTIONS"]
+    assert status == 0 and "Expected to work" in out
+    assert options["advanced_options:pre_batchnorm_fold"] == 0
+    assert options["advanced_options:high_resolution_optimization"] == 1
+    assert options["advanced_options:add_data_convert_ops"] == 3
+
+
+def test_the_copy_has_its_sizes_and_shapes_stored(cli, tmp_path):
+    cli("script", SAMPLES / "dynamic_input.onnx", *AM62A, "--input-shape", "1x3x64x64", "-o", "out")
+    graph = onnx.load(tmp_path / "out" / "model" / "dynamic_input.onnx").graph
+    assert all(
+        d.dim_value for i in (*graph.input, *graph.value_info) for d in i.type.tensor_type.shape.dim
+    )
+    assert np.load(tmp_path / "out" / "calibration" / "random00000.npz")["arr_0"].shape == (
+        1,
+        3,
+        64,
+        64,
+    )
+
+
+def test_a_detector_gets_its_prototxt_and_the_apps_their_order(cli, tmp_path):
+    detectors.yolov8(3, (0.3, 0.5, 10)).save(tmp_path / "m.onnx")
+    cli("meta-arch", "m.onnx", "-o", "m.prototxt")
+    cli("script", "m.onnx", *AM62A, "--meta-arch", "m.prototxt", "--meta-arch-type", 8, "-o", "out")
+    named = settings_of(tmp_path / "out")["OPTIONS"]["object_detection:meta_layers_names_list"]
+    assert (tmp_path / "out" / named).read_text() == (tmp_path / "m.prototxt").read_text()
+    assert (
+        "formatter" in yaml.safe_load((tmp_path / "out" / "param.yaml").read_text())["postprocess"]
+    )
+
+
+@pytest.mark.parametrize("name", [*HOSTILE, "# RUNTIME\n\u00e9"])
+def test_names_stay_text(cli, tmp_path, name):
+    net = Net()
+    net.conv(net.input(1, 3, 8, 8, name=name), 3, 4)
+    cli(
+        "script",
+        net.save(tmp_path / "m.onnx"),
+        *AM62A,
+        "-O",
+        f"deny_list:layer_name={name}",
+        "-o",
+        "out",
+    )
+    settings = settings_of(tmp_path / "out")
+    assert settings["INPUTS"] == [name] and settings["OPTIONS"]["deny_list:layer_name"] == name
+
+
+def test_nothing_is_written_for_a_failing_model_or_over_files(cli, tmp_path):
+    status, out, _ = cli("script", SAMPLES / "dynamic_input.onnx", *AM62A, "-o", "out")
+    assert status == 1 and "Nothing was written" in out and not any(tmp_path.iterdir())
+    cli("script", CLASSIFIER, *AM62A, "-o", "out")
+    assert_refused(cli("script", CLASSIFIER, *AM62A, "-o", "out"), "not an empty folder")

@@ -1,0 +1,95 @@
+"""The whole of `accuracy`: calibrate, test, explain and advise."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tidlcheck.accuracy.advice import cure, is_usable
+from tidlcheck.accuracy.losses import Loss, losses
+from tidlcheck.accuracy.scheme import scheme_of
+from tidlcheck.accuracy.simulation import Run, Simulator
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.errors import UsageError
+from tidlcheck.execute.frames import Frames, FrameSource, inputs_of
+from tidlcheck.execute.preparing import normalized, require_fixed_sizes
+from tidlcheck.execute.weight_store import WeightStore, read_whole
+from tidlcheck.files import scratch_folder
+from tidlcheck.load.onnx import shapes
+from tidlcheck.pipeline import analyse, errors_named_after
+from tidlcheck.targets.target import Target
+from tidlcheck.words import counted
+
+_HELD_BACK = 4  # one frame in so many
+
+
+@dataclass(frozen=True)
+class Assessment:
+    analysis: Analysis
+    run: Run
+    losses: Sequence[Loss]  # the worst first
+    advice: Run | None
+    calibration_frames: int
+    test_frames: int
+    tested_on: str  # "given" frames, ones "held back", or the "same" as were calibrated on
+
+
+def assess(
+    path: Path,
+    target: Target,
+    inputs: FrameSource,
+    tests: FrameSource | None,
+    progress: Callable[[str], None],
+) -> Assessment:
+    scheme_of(target)  # refuses what cannot be simulated
+    analysis = analyse(path, target)
+    _refuse_unless_float(analysis)
+    calibration, test, tested_on = _divided(analysis, inputs, tests)
+    with errors_named_after(path), scratch_folder() as scratch:
+        store = WeightStore(scratch)
+        model = read_whole(path, analysis.graph, store)
+        shapes.set_input_shapes(model, target.input_shapes)
+        model = normalized(model, store, target)
+        simulator = Simulator(model, store, analysis.partition, calibration)
+        progress(
+            f"calibrating on {counted(len(calibration), 'frame')}, and testing on {len(test):,}"
+        )
+        run = simulator.run({}, test, with_layers=True)
+        advice = None if is_usable(run) else cure(run, simulator, test, progress)
+    return Assessment(
+        analysis, run, losses(run, simulator.ranges), advice, len(calibration), len(test), tested_on
+    )
+
+
+def _refuse_unless_float(analysis: Analysis) -> None:
+    graph, path = analysis.graph, analysis.path
+    if graph.format != "onnx":
+        raise UsageError(f"{path}: accuracy is for float ONNX models, and this is TFLite")
+    if any(
+        "QuantizeLinear" in n.op or n.op.startswith(("QLinear", "Dequantize")) for n in graph.nodes
+    ):
+        raise UsageError(
+            f"{path}: it is quantised already, so run it in ONNX Runtime; accuracy is for float models"
+        )
+    if any(tensor.dtype == "float16" for tensor in graph.tensors.values()):
+        raise UsageError(
+            f"{path}: it computes in float16, which TIDL does not take; run `tidlcheck fix` first"
+        )
+    require_fixed_sizes(path, graph)
+    if not analysis.partition.subgraphs:
+        raise UsageError(
+            f"{path}: nothing is offloaded, so nothing is quantised; `tidlcheck check` says why"
+        )
+
+
+def _divided(
+    analysis: Analysis, inputs: FrameSource, tests: FrameSource | None
+) -> tuple[Frames, Frames, str]:
+    wanted = inputs_of(analysis.graph)
+    frames = inputs.frames(wanted)
+    most = max(analysis.target.options.number("calibration_frames"), 1)
+    if tests:
+        return frames[:most], tests.frames(wanted), "given"
+    if len(frames) == 1:
+        return frames, frames, "same"
+    count = min(most, len(frames) - max(len(frames) // _HELD_BACK, 1))
+    return frames[:count], frames[count:], "held back"

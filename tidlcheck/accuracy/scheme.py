@@ -1,0 +1,58 @@
+"""How a target's options have TIDL quantise."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tidlcheck.errors import UsageError
+from tidlcheck.targets.rule_files import rule_file
+from tidlcheck.targets.target import Target
+
+
+def constant(name: str) -> Any:
+    return rule_file("quantisation.toml")[name]
+
+
+def decibels(grade: str) -> float:
+    return float(constant("decibels")[grade])
+
+
+@dataclass(frozen=True)
+class Scheme:
+    chip: str
+    bits: int
+    asymmetric: bool  # scale type 4
+    powers_of_two: bool  # scale type 1
+    trims: bool
+    takes_extremes: bool  # over all frames, in place of the mean of each frame's
+    clamps: bool
+    makes_room: bool  # for the biases of a layer's readers
+    depthwise_by_channel: bool
+
+
+def scheme_of(target: Target) -> Scheme:
+    number = target.options.number
+    bits, kind, level = (
+        number("tensor_bits"),
+        number("quantization_scale_type"),
+        number("accuracy_level"),
+    )
+    if bits not in (8, 16) or kind not in (0, 1, 4):
+        raise UsageError(
+            "accuracy simulates tensor_bits 8 and 16, and quantization_scale_type 0, 1 and 4"
+        )
+
+    def is_on(switch: str) -> bool:
+        return kind != 4 and (level == 1 or (level == 9 and bool(number(switch))))
+
+    by_channel = level == 9 and bool(number("channel_wise_quantization"))
+    return Scheme(
+        chip=target.chip.id,
+        bits=bits,
+        asymmetric=kind == 4,
+        powers_of_two=kind == 1 or (by_channel and kind == 0),
+        trims=is_on("activation_clipping"),
+        takes_extremes=level == 2,
+        clamps=is_on("weight_clipping"),
+        makes_room=level != 0,
+        depthwise_by_channel=by_channel,
+    )

@@ -1,0 +1,134 @@
+"""Cuts a model in two: a part for TIDL, and a tail for the CPU."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx import GraphProto, ModelProto, ValueInfoProto
+
+from tidlcheck.detect.families import Found, recognise
+from tidlcheck.errors import ModelError, UsageError
+from tidlcheck.execute.comparison import Comparison
+from tidlcheck.execute.equivalence import Tester
+from tidlcheck.execute.preparing import normalized, require_fixed_sizes
+from tidlcheck.execute.tidying import prune
+from tidlcheck.execute.weight_store import WeightStore, data_file_of, read_whole
+from tidlcheck.files import refuse_overwriting, scratch_folder, staged
+from tidlcheck.graph import Graph, Shape
+from tidlcheck.load.model import load
+from tidlcheck.load.onnx import protos, shapes
+from tidlcheck.pipeline import errors_named_after
+from tidlcheck.targets.target import Target
+from tidlcheck.words import did_you_mean, some
+
+
+@dataclass(frozen=True)
+class Cut:
+    front: Path
+    tail: Path
+    tensors: Sequence[tuple[str, Shape | None]]
+    found: Found | None
+    comparison: Comparison  # if it is not equal, nothing was written
+
+
+def cut(path: Path, target: Target, names: Sequence[str] | None, output: Path) -> Cut:
+    """Without `names`, at a detector's heads."""
+    tail_path = output.with_name(f"{output.stem}.tail.onnx")
+    with errors_named_after(path), scratch_folder() as scratch:
+        # Some exporters leave the heads without sizes until constants are folded.
+        graph = load(path, replace(target, ort_opt="basic"))
+        if graph.format != "onnx":
+            raise ModelError("cut is for ONNX; for TFLite, end the source model at its heads")
+        for place in (output, tail_path):
+            for written in (place, data_file_of(place)):
+                refuse_overwriting(written, path, *graph.data_files)
+        require_fixed_sizes(path, graph)
+        store, found = WeightStore(scratch), None if names else _detector(graph)
+        original = read_whole(path, graph, store)
+        shapes.set_input_shapes(original, target.input_shapes)
+        wanted = (
+            [head.id for head in found.heads] if found else _tensors(original.graph, names or ())
+        )
+        front, tail = _divided(
+            normalized(original, store, replace(target, ort_opt="disable"), wanted), wanted
+        )
+        comparison = Tester(original, graph, store, None).compare_chain(front, tail)
+        if comparison.equal:
+            with staged(output) as first, staged(tail_path) as second:
+                store.save(front, first, external=bool(graph.data_files))
+                store.save(tail, second, external=False)
+    tensors = [(info.name, protos.shape_of(info)) for info in front.graph.output]
+    return Cut(output, tail_path, tensors, found, comparison)
+
+
+def _detector(graph: Graph) -> Found:
+    found = recognise(graph)
+    if found is None:
+        raise ModelError(
+            "it is not recognised as a detector with its decoding; name the tensors, as in --at A,B"
+        )
+    return found
+
+
+def _tensors(graph: GraphProto, names: Sequence[str]) -> list[str]:
+    """A node's name stands for its output."""
+    by_name = {node.name: node.output[0] for node in graph.node if node.output}
+    by_name |= {name: name for node in graph.node for name in node.output if name}
+    for name in names:
+        if name not in by_name:
+            raise UsageError(f"no node makes a tensor {name!r}{did_you_mean(name, by_name)}")
+    return list(dict.fromkeys(by_name[name] for name in names))
+
+
+def _dependents(graph: GraphProto, sources: Collection[str]) -> set[str]:
+    """The tensors that are computed from these, in a sorted graph."""
+    reached = set(sources)
+    for node in graph.node:
+        if not reached.isdisjoint((*node.input, *protos.captured_by(node))):
+            reached.update(filter(None, node.output))
+    return reached
+
+
+def _divided(model: ModelProto, wanted: Sequence[str]) -> tuple[ModelProto, ModelProto]:
+    graph, infos = model.graph, protos.infos_of(model.graph)
+    variables = _dependents(graph, [info.name for info in protos.fed_inputs(graph)])
+    if constants := [name for name in wanted if name not in variables or name not in infos]:
+        raise UsageError(
+            f"{some(constants)}: that is a constant, or has no known type; cut elsewhere"
+        )
+    after = _dependents(graph, wanted)
+    # An output that does not depend on the cut, such as mask prototypes, passes through the tail.
+    passing = [o.name for o in graph.output if o.name in variables - after]
+    edge = [infos[name] for name in (*wanted, *passing)]
+    front, tail = _with_ends(model, graph.input, edge), _with_ends(model, edge, graph.output)
+    if not tail.graph.node:
+        raise UsageError("nothing follows those tensors, so there is nothing to cut off")
+    own = after.union(passing)
+    read = (
+        name
+        for node in tail.graph.node
+        if own.intersection(node.output)
+        for name in (*node.input, *protos.captured_by(node))
+    )
+    if around := list(dict.fromkeys(name for name in read if name in variables - own)):
+        raise UsageError(
+            f"the rest of the model also reads {some(around)}; add that to --at, or cut elsewhere"
+        )
+    return front, tail
+
+
+def _with_ends(
+    source: ModelProto, inputs: Sequence[ValueInfoProto], outputs: Sequence[ValueInfoProto]
+) -> ModelProto:
+    model = protos.copy_of(source)
+    graph, given = model.graph, {info.name for info in inputs}
+    for node in graph.node:
+        node.output[:] = [f"{name}/unused" if name in given else name for name in node.output]
+    protos.replace_all(graph.input, list(inputs))
+    protos.replace_all(graph.output, list(outputs))
+    prune(graph, ())
+    ends = given.union(info.name for info in outputs)
+    protos.replace_all(
+        graph.value_info, [info for info in graph.value_info if info.name not in ends]
+    )
+    return model

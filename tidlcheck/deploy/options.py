@@ -1,0 +1,92 @@
+"""The options of a compile script: the user's, and those that the model calls for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from tidlcheck.diagnose.analysis import diagnose
+from tidlcheck.graph import Graph
+from tidlcheck.partition.engine import partition
+from tidlcheck.targets.options import DENIED_NAMES, SCALE_TYPE
+from tidlcheck.targets.target import Target
+
+FRAMES = "advanced_options:calibration_frames"
+_CONVERSIONS = "advanced_options:add_data_convert_ops"
+_PREQUANTIZED = "advanced_options:prequantized_model"
+_MOST_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: int | str
+    why: str  # holds no name from the model
+
+
+def with_choices(target: Target, choices: Mapping[str, Choice]) -> Target:
+    options = {name: choice.value for name, choice in choices.items()}
+    return replace(target, given_options=options, denied_ranges=(), optimised_first=False)
+
+
+def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
+    given = {
+        k: v
+        for k, v in target.given_options.items()
+        if k not in ("tidl_tools_path", "artifacts_folder")
+    }
+    choices = {name: Choice(_as_tidl_reads(value), "Yours") for name, value in given.items()}
+    for name, choice in _usual(graph, target).items():
+        choices.setdefault(name, choice)
+    if target.denied_ranges:
+        placed = partition(graph, target)
+        denied = (
+            n.label
+            for n in placed.on_cpu
+            if placed.verdicts[n.index].reasons[0].rule == "option.denied"
+        )
+        choices[DENIED_NAMES] = Choice(",".join(denied), "The nodes that your config denies")
+    for _ in range(_MOST_ROUNDS):  # one option may call for another
+        findings = diagnose("", partition(graph, with_choices(target, choices))).findings
+        needed = {
+            name: Choice(_as_tidl_reads(value), f"{finding.entry.summary} ({finding.rule})")
+            for finding in findings
+            if finding.severity != "note"
+            for name, value in finding.options.items()
+        }
+        if not needed:
+            break
+        choices |= needed
+    options = with_choices(target, choices).options
+    if options.number(_PREQUANTIZED):
+        if target.has_scale_type_4:
+            choices.setdefault(
+                SCALE_TYPE, Choice(4, "The scales of a quantised model are per channel")
+            )
+        choices[FRAMES] = Choice(1, "The model holds its own scales")
+    else:
+        count = min(frames, options.number(FRAMES)) if FRAMES in given else frames
+        choices[FRAMES] = Choice(
+            max(count, 1), "With fewer runs than this, TIDL writes nothing, and says nothing"
+        )
+    return choices
+
+
+def _as_tidl_reads(value: object) -> int | str:
+    text = {"true": "1", "false": "0"}.get(str(value).lower(), str(value))
+    return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,8}", text) else text
+
+
+def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
+    choices = {
+        _CONVERSIONS: Choice(
+            3, "The C7x converts inputs and outputs. Without that, a compile was seen to hang"
+        )
+    }
+    is_quantised = any(tensor.has_scale and tensor.stored for tensor in graph.tensors.values())
+    if is_quantised and target.has_scale_type_4 and SCALE_TYPE not in target.given_options:
+        choices = {
+            SCALE_TYPE: Choice(3, "The model holds its own scales"),
+            _CONVERSIONS: Choice(0, "As TI's examples have it for scale type 3"),
+        }
+    if target.is_among("releases-with-quiet-logs"):
+        choices["debug_level"] = Choice(1, "Or this release's log gives no reasons")
+    return choices

@@ -1,0 +1,58 @@
+"""Which of a graph's nodes an older opset can express."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from onnx import defs
+
+from tidlcheck.graph import Node
+from tidlcheck.nodes.context import Context
+from tidlcheck.nodes.views import NodeView
+from tidlcheck.rewrites.selection import replacement_at_opset
+from tidlcheck.rewrites.site import Replacement
+from tidlcheck.targets.target import Target
+
+# An attribute's value, and the opset that brought it. The schemas list these only in prose.
+NEWER_VALUES = {
+    ("Pad", "mode", "wrap"): 19,
+    ("Resize", "coordinate_transformation_mode", "half_pixel_symmetric"): 19,
+    **{
+        (op, "reduction", value): since
+        for op in ("ScatterND", "ScatterElements")
+        for value, since in (("max", 18), ("min", 18))
+    },
+}
+
+
+def exists_at(op: str, opset: int) -> bool:
+    return defs.has(op, opset) and not defs.get_schema(op, opset).deprecated
+
+
+def newest_opset(target: Target) -> int:
+    opset = target.limits["DOCUMENTED_OPSET"]
+    return opset - (opset == target.release.opset_without_kernels)
+
+
+def spelled_out(
+    context: Context, opset: int, *, read_weights: bool = True
+) -> Iterator[tuple[Node, Replacement | None]]:
+    """The nodes that the opset lacks, each with its rewrite into older operators, if it has one."""
+    for node in context.graph.nodes:
+        has_newer_value = any(
+            node.op == op and node.attributes.get(name) == value and since > opset
+            for (op, name, value), since in NEWER_VALUES.items()
+        )
+        if has_newer_value or (defs.has(node.op) and not exists_at(node.op, opset)):
+            view, exists = NodeView(context, node), partial(exists_at, opset=opset)
+            yield node, replacement_at_opset(view, exists, read_weights=read_weights)
+
+
+def can_lower(context: Context) -> bool:
+    """A node without sizes gets the benefit of the doubt: `fix` stores them first."""
+    graph = context.graph
+    return all(
+        replacement or not all(graph.tensors[name].is_static for name in node.inputs if name)
+        for node, replacement in spelled_out(
+            context, newest_opset(context.target), read_weights=False
+        )
+    )

@@ -1,0 +1,35 @@
+"""What the commands that run or rewrite a model need of it first."""
+
+from collections.abc import Collection
+
+from onnx import ModelProto
+
+from tidlcheck import isolated
+from tidlcheck.diagnose.origins import dynamic_inputs, is_fixed_but_empty
+from tidlcheck.errors import ModelError, UsageError
+from tidlcheck.execute.weight_store import WeightStore
+from tidlcheck.graph import Graph
+from tidlcheck.load.model import request_for
+from tidlcheck.targets.target import Target
+from tidlcheck.words import dims
+
+
+def require_fixed_sizes(path: object, graph: Graph) -> None:
+    if left := [t for t in dynamic_inputs(graph) if not is_fixed_but_empty(t)]:
+        flags = " ".join(
+            f"--input-shape {t.name}={dims(t.shape) if t.shape else 'SHAPE'}" for t in left
+        )
+        raise UsageError(f"{path}: give the sizes that the model will run at: {flags}")
+
+
+def normalized(
+    model: ModelProto, store: WeightStore, target: Target, kept: Collection[str] = ()
+) -> ModelProto:
+    """The tensors in `kept` keep their names."""
+    try:
+        result: ModelProto = isolated.call(
+            "tidlcheck.execute.normalize", "normalize", model, store, request_for(target), kept
+        )
+    except isolated.HelperDied as error:
+        raise ModelError("ONNX Runtime crashed on it") from error
+    return result

@@ -1,0 +1,81 @@
+"""A model that `fix` might write, with what led to it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from onnx import ModelProto
+
+from tidlcheck.cost.sizes import macs_by_node
+from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.finding import Finding
+from tidlcheck.graph import Graph, Node
+from tidlcheck.rewrites.site import Replacement
+
+
+@dataclass(frozen=True)
+class Change:
+    summary: str
+    nodes: tuple[str, ...] = ()
+    added_macs: int = 0
+    further: tuple[str, ...] = ()  # the rewrites that its own nodes needed in turn
+    node_ids: tuple[str, ...] = ()
+    exact: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    model: ModelProto
+    analysis: Analysis  # under its options
+    changes: tuple[Change, ...] = ()
+    options: Mapping[str, object] = field(default_factory=dict)  # to add to the user's
+
+    @cached_property
+    def faults(self) -> Sequence[Finding]:
+        return [finding for finding in self.analysis.findings if finding.is_fault]
+
+    @property
+    def fault_counts(self) -> tuple[int, int, int]:
+        """Errors of the model, nodes that are ruined or not run, and what is in doubt."""
+        counts = [0, 0, 0]
+        for fault in (fault for fault in self.faults if fault.severity != "note"):
+            is_error = fault.severity == "error"
+            grade = 2 if not (is_error or fault.entry.no_layer) else 1 if fault.nodes else 0
+            counts[grade] += len(fault.nodes) or 1
+        return counts[0], counts[1], counts[2]
+
+    @property
+    def is_perfect(self) -> bool:
+        warned = any(f.nodes and f.severity != "note" for f in self.analysis.findings)
+        return not (warned or any(self.fault_counts) or self.analysis.tally.cpu_nodes)
+
+    def after(self, *changes: Change) -> "Candidate":
+        return replace(self, changes=tuple(dict.fromkeys((*self.changes, *changes))))
+
+    def has_node(self, node: Node) -> bool:
+        """Whether the model has this node of TIDL's graph as it is."""
+        return (node.op, node.inputs, node.outputs) in self._wiring
+
+    @property
+    def is_normalized(self) -> bool:
+        return all(map(self.has_node, self.analysis.graph.nodes))
+
+    @cached_property
+    def _wiring(self) -> set[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+        return {(n.op_type, tuple(n.input), tuple(n.output)) for n in self.model.graph.node}
+
+
+def changes_of(replacements: Sequence[Replacement], graph: Graph) -> Iterator[Change]:
+    for rewrite in dict.fromkeys(replacement.rewrite for replacement in replacements):
+        own = [replacement for replacement in replacements if replacement.rewrite is rewrite]
+        replaced = sum(macs_by_node(graph)[replacement.node.index] for replacement in own)
+        made = sum(sum(macs_by_node(Graph("onnx", tuple(d.steps), d.tensors, (), ()))) for d in own)
+        yield Change(
+            rewrite.summary,
+            nodes=tuple(replacement.node.label for replacement in own),
+            node_ids=tuple(replacement.node.id for replacement in own),
+            added_macs=made - replaced,
+            further=tuple(
+                dict.fromkeys(r.summary for replacement in own for r in replacement.further)
+            ),
+        )

@@ -1,0 +1,1 @@
+"""Reads the log of a compile, or of a board."""

@@ -1,0 +1,31 @@
+"""What `tidlcheck script` prints."""
+
+import shlex
+
+from tidlcheck.deploy.script import Script
+from tidlcheck.report import phrases, text
+from tidlcheck.report.lines import Lines
+from tidlcheck.workflow.outcome import Outcome
+
+
+def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
+    out = text.render(outcome, width=width)
+    out.add()
+    if script.folder is None:
+        out.add("Nothing was written, since the model would not compile.", style="bold red")
+        return out
+    out.add("That is the check with the script's own options:")
+    for name, choice in script.choices.items():
+        out.add(
+            f"{phrases.options_to_paste({name: choice.value})}  # {choice.why}",
+            indent=2,
+            wrap=False,
+        )
+    for remark in script.remarks:
+        out.add(remark, lead="note:", style="bold yellow")
+    out.add(
+        f"Wrote {script.folder}. Copy it to the machine that has TI's tools, and in their Python run:"
+    )
+    command = shlex.quote(str(script.folder / "compile.py"))
+    out.add(f"TIDL_TOOLS_PATH=/path/to/tidl_tools python3 {command}", indent=2, wrap=False)
+    return out
