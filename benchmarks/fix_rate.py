@@ -88,17 +88,18 @@ def measure(path: Path, soc: str, tidl: str) -> tuple[bool, bool, str] | None:
         randomise(path, model)
         target, started = resolve_target(soc, tidl), time.perf_counter()
         try:
-            fixed = fix(model, target, once, lambda _: None, most_cpu_nodes=0)
+            fixed = fix(model, [target], once, lambda _: None, most_cpu_nodes=0)
         except TidlcheckError as error:
             return False, False, f"{path.stem}: {error}"
         seconds = time.perf_counter() - started
-        if fixed.after is None:
-            return is_whole(fixed.before), False, f"{path.stem}: NOT EQUAL {fixed.comparison}"
+        (result,) = fixed.results
+        if result.after is None:
+            return is_whole(result.before), False, f"{path.stem}: NOT EQUAL {fixed.comparison}"
         stable = not fix(
-            once, target.with_options(fixed.options), twice, lambda _: None, most_cpu_nodes=0
+            once, [target.with_options(result.options)], twice, lambda _: None, most_cpu_nodes=0
         ).changes
-    before, after, test = fixed.before.tally, fixed.after.tally, fixed.comparison
-    left = dict.fromkeys(f.rule for f in fixed.after.findings if f.on_cpu or f.severity != "note")
+    before, after, test = result.before.tally, result.after.tally, fixed.comparison
+    left = dict.fromkeys(f.rule for f in result.after.findings if f.on_cpu or f.severity != "note")
     line = (
         f"{path.stem}: subgraphs {before.subgraphs} -> {after.subgraphs}, CPU nodes {before.cpu_nodes} -> "
         f"{after.cpu_nodes}, ms {before.latency.ms:.3g} -> {after.latency.ms:.3g}, {seconds:.1f} s"
@@ -112,9 +113,9 @@ def measure(path: Path, soc: str, tidl: str) -> tuple[bool, bool, str] | None:
     line += (", CHANGED AGAIN" if not stable else "") + (
         f", left: {', '.join(left)}" if left else ""
     )
-    line += "".join(f", {name.rpartition(':')[2]}" for name in fixed.options)
+    line += "".join(f", {name.rpartition(':')[2]}" for name in result.options)
     line += "".join(f"\n    {caution}" for caution in fixed.cautions)
-    return is_whole(fixed.before), is_whole(fixed.after), line
+    return is_whole(result.before), is_whole(result.after), line
 
 
 def main() -> None:

@@ -94,7 +94,7 @@ def load_delegate(library, options):
 
 
 class Interpreter:
-    get_TI_benchmark_data = None  # noqa: N815
+    get_TI_benchmark_data = None
 
     def __init__(self, model_path, experimental_delegates):
         assert Path(model_path).is_file()

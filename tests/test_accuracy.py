@@ -98,7 +98,7 @@ def test_the_am62a_has_a_coarser_sigmoid(accuracy):
     net = Net()
     net.op("Sigmoid", net.input(*SHAPE))
     small, large = (accuracy(net, soc=soc)["outputs"][0]["snr_db"] for soc in ("am62a", "am68a"))
-    assert 30 < small < 36 < large
+    assert 30 < small < 38 < large
 
 
 def test_wrong_values_come_first(cli, tmp_path):

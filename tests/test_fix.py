@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import detectors
+import wrong_value_cases
 from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rules
 from random_graphs import graphs
 from sample_models import build
@@ -51,7 +51,7 @@ def test_it_never_makes_things_worse_and_leaves_its_output_alone(
     source, once, twice = (tmp_path_factory.getbasetemp() / f"{n}.onnx" for n in range(3))
     onnx.save(model, source)
     target = resolve_target("am62a", tidl, ort_opt=level)
-    result = fix(source, target, once, print)
+    (result,) = fix(source, [target], once, print).results
     before = check(source, tidl=tidl, ort_opt=level)
     after = check(once, tidl=tidl, ort_opt=level, options=result.options)
     assert faults(after) <= faults(before)
@@ -60,7 +60,7 @@ def test_it_never_makes_things_worse_and_leaves_its_output_alone(
         moved -= before["summary"]["offloaded"] - before["summary"]["nodes"]
         assert after["summary"]["ms"] <= 1.1 * before["summary"]["ms"] + 0.3 * max(moved, 0)
     target = target.with_options(result.options)
-    assert not fix(once, target, twice, print).changes
+    assert not fix(once, [target], twice, print).changes
     assert twice.read_bytes() == once.read_bytes()
 
 
@@ -195,8 +195,10 @@ def test_added_macs_are_shown_with_the_rewrite_that_adds_them(fixed):
 
 @pytest.mark.parametrize(("bits", "listed"), [(8, True), (16, False)])
 def test_box_decoding_comes_with_the_16_bit_list_that_it_needs(fixed, bits, listed):
-    out = fixed(detectors.yolov8(3, (0.3, 0.5, 10)), "-O", f"tensor_bits={bits}")[0]
-    assert "after:  Works" in out and ("16bit_names_list" in out) == listed
+    net = Net()
+    wrong_value_cases.boxes_and_scores(net, net.op("Softsign", net.input(1, 4, 8, 8)))
+    out = fixed(net, "-O", f"tensor_bits={bits}")[0]
+    assert "after:  Expected to work" in out and ("16bit_names_list" in out) == listed
 
 
 def test_a_test_on_constant_outputs_says_that_it_shows_little(fixed):

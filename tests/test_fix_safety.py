@@ -1,6 +1,8 @@
 """`fix` makes nothing worse: not on TIDL, not in its values, and not in time."""
 
+import copy
 import json
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -142,8 +144,9 @@ def test_what_is_hard_to_test_does_not_cost_the_rest(fixed, build):
 
 def test_if_nothing_passes_the_test_nothing_is_written(cli, tmp_path, monkeypatch):
     def damaged(best):
-        best.model.graph.node[-1].op_type = "Tanh"
-        return best.after(Change("Damaged it"))
+        model = copy.deepcopy(best.model)
+        model.graph.node[-1].op_type = "Tanh"
+        return replace(best, model=model).after(Change("Damaged it"))
 
     monkeypatch.setattr(search, "_with_stored_shapes", damaged)
     chain("Relu", "Softsign", "Relu").save(tmp_path / "in.onnx")

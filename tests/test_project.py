@@ -75,7 +75,8 @@ def test_only_the_command_line_prints_or_exits():
 
 def test_the_public_names():
     assert sorted(tidlcheck.__all__) == [
-        *("ModelError", "Report", "TidlcheckError", "UsageError", "__version__", "check")
+        *("FixResult", "ModelError", "Report", "TidlcheckError", "UsageError", "__version__"),
+        *("check", "fix"),
     ]
 
 

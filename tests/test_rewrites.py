@@ -45,12 +45,12 @@ def test_rewrite(rewrite, tmp_path):
             continue  # the dice fell on something that TIDL takes
 
         fixed = fix(
-            before, resolve_target("am62a", **level), after, lambda _: None, most_cpu_nodes=0
+            before, [resolve_target("am62a", **level)], after, lambda _: None, most_cpu_nodes=0
         )
 
-        assert fixed.after, (seed, fixed.comparison)
+        assert fixed.written, (seed, fixed.comparison)
         used += rewrite.summary in [change.summary for change in fixed.changes]
-        report = check(after, options=fixed.options, **level)
+        report = check(after, options=fixed.results[0].options, **level)
         assert [node["rules"] for node in report["nodes"] if node["rules"]] == [], seed
         assert not [
             f for f in report["findings"] if f["rule"] in rewrite.rules and f["severity"] != "note"

@@ -433,9 +433,20 @@ CASES += [
     ]
     for position in positions
 ]
+TYPE_4 = {"advanced_options:quantization_scale_type": 4}
+WIDE_INPUT = {"advanced_options:output_feature_16bit_names_list": "relu0_out"}
+CASES += [
+    (rule, True, chain("Relu", "HardSwish", "Relu"), "11.2", {"soc": soc, "options": options})
+    for rule, soc, options in [
+        ("option.unlike-widths", "am68a", WIDE_INPUT),
+        ("option.hard-activation-16bit", "am68a", {**TYPE_4, "tensor_bits": 16}),
+        ("option.asymmetric-chip", "am68pa", TYPE_4),
+    ]
+]
 # These need files around the model, and other tests meet them.
 MET_ELSEWHERE = {
     "config.optimised",
+    "detection.wrong-decoding",
     "model.rewrites-unknown",
     "model.shape-inference",
     "model.unknown-operator",

@@ -3,8 +3,17 @@
 The names in `__all__` are the whole public interface; every submodule is private.
 """
 
-from tidlcheck.api import Report, check
+from tidlcheck.api import FixResult, Report, check, fix
 from tidlcheck.errors import ModelError, TidlcheckError, UsageError
 from tidlcheck.version import __version__
 
-__all__ = ["ModelError", "Report", "TidlcheckError", "UsageError", "__version__", "check"]
+__all__ = [
+    "FixResult",
+    "ModelError",
+    "Report",
+    "TidlcheckError",
+    "UsageError",
+    "__version__",
+    "check",
+    "fix",
+]

@@ -2,14 +2,29 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
-from tidlcheck.errors import UsageError
+from tidlcheck.errors import ModelError, UsageError
 from tidlcheck.isolated import exclusively
 
 if TYPE_CHECKING:
+    from io import BytesIO
+
+    from onnx import ModelProto
+
     from tidlcheck.diagnose.analysis import Analysis
+    from tidlcheck.report.lines import Lines
+
+
+class _Program(Protocol):
+    @property
+    def model_proto(self) -> "ModelProto": ...
+
+
+_File: TypeAlias = str | os.PathLike[str]
+_Model: TypeAlias = "_File | bytes | BytesIO | ModelProto | _Program"
 
 
 class Report:
@@ -30,17 +45,70 @@ class Report:
 
         return model_data(self._analysis)
 
+    def assert_passes(
+        self,
+        *,
+        fail_on: Literal["error", "warning"] = "error",
+        max_ms: float | None = None,
+        max_cpu_nodes: int | None = None,
+        max_subgraphs: int | None = None,
+    ) -> None:
+        """Raise an AssertionError that holds the whole report, where the command line would fail."""
+        __tracebackhide__ = True  # pytest then shows the caller's line
+        from tidlcheck.report.text import render
+        from tidlcheck.workflow.config import Config
+        from tidlcheck.workflow.gates import gate
+        from tidlcheck.workflow.outcome import Outcome
+
+        if fail_on not in ("error", "warning"):
+            raise UsageError(f"fail_on is error or warning, not {fail_on!r}")
+        gates = Config(
+            fail_on=fail_on, max_ms=max_ms, max_cpu_nodes=max_cpu_nodes, max_subgraphs=max_subgraphs
+        )
+        with exclusively():
+            outcome = gate(self._analysis, gates, Outcome.ungated(self._analysis).arguments)
+            failure = None if outcome.passed else str(render(outcome))
+        if failure:
+            raise AssertionError(failure)
+
     @exclusively()
-    def __str__(self) -> str:
+    def _lines(self) -> "Lines":
         from tidlcheck.report.text import render
         from tidlcheck.workflow.outcome import Outcome
 
-        return str(render(Outcome.ungated(self._analysis)))
+        return render(Outcome.ungated(self._analysis))
+
+    def __str__(self) -> str:
+        return str(self._lines())
+
+    @exclusively()
+    def __repr__(self) -> str:
+        """One line, since pytest cuts a longer one short."""
+        from tidlcheck.report.phrases import in_one_line
+
+        return f"<Report of {in_one_line(self._analysis)}>"
+
+    def _repr_html_(self) -> str:
+        from tidlcheck.report.notebook import render
+
+        return render(self._lines())
+
+
+@dataclass(frozen=True, repr=False)
+class FixResult:
+    """What `fix` made."""
+
+    model: "ModelProto"
+    report: Report  # on `model`, under `options`
+    options: dict[str, object]  # to compile it with: the caller's, and those that it needs
+
+    def __repr__(self) -> str:
+        return f"<FixResult with options {self.options!r} and {self.report!r}>"
 
 
 @exclusively()
 def check(
-    path: str | os.PathLike[str],
+    path: _Model,
     soc: str,
     tidl: str | None = None,
     options: Mapping[str, object] | None = None,
@@ -48,23 +116,67 @@ def check(
     *,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     limits: Mapping[str, int] | None = None,
-    rules: str | os.PathLike[str] | None = None,
+    rules: _File | None = None,
 ) -> Report:
-    """Predict TIDL's partition of an ONNX or TFLite model.
+    """Predict what TIDL makes of an ONNX or TFLite model.
 
-    `options` takes TI's own option names and values. A model that would not compile gives a
-    report; a file or an argument that cannot be used raises a TidlcheckError.
+    `path` may also be the model itself: bytes, an onnx.ModelProto, or what torch.onnx.export
+    returns. `options` takes TI's own option names and values. A model that would not compile gives
+    a report; a file or an argument that cannot be used raises a TidlcheckError.
     """
+    from tidlcheck.load.in_memory import as_file
     from tidlcheck.pipeline import analyse
     from tidlcheck.targets.target import resolve_target
 
-    rule_file = None if rules is None else _as_path(rules)
-    target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, rule_file)
-    return Report(analyse(_as_path(path), target))
+    target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
+    with as_file(path) as (file, name):
+        return Report(replace(analyse(file, target), path=name))
 
 
-def _as_path(path: str | os.PathLike[str]) -> Path:
+@exclusively()
+def fix(
+    path: _Model,
+    soc: str,
+    tidl: str | None = None,
+    options: Mapping[str, object] | None = None,
+    ort_opt: str = "basic",
+    *,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    limits: Mapping[str, int] | None = None,
+    rules: _File | None = None,
+    inputs: object = None,
+    max_cpu_nodes: int | None = None,
+) -> FixResult:
+    """Rewrite an ONNX model for TIDL, and test that it is equal. The given model stays as it is.
+
+    `inputs` join that test: a path as for --inputs, an array, arrays by input name, or a list of
+    either. If no result passes the test, a ModelError is raised.
+    """
+    import onnx
+
+    from tidlcheck.execute.frames import source_of
+    from tidlcheck.files import scratch_folder
+    from tidlcheck.fixer import fixing
+    from tidlcheck.load.in_memory import IN_MEMORY, as_file
+    from tidlcheck.report.fixed import tested
+    from tidlcheck.targets.target import resolve_target
+
+    target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
+    with as_file(path) as (file, name), scratch_folder() as scratch:
+        frames = None if inputs is None else source_of(inputs, scratch / "inputs")
+        output = scratch / "fixed.onnx"
+        fixed = fixing.fix(
+            file, [target], output, lambda _: None, inputs=frames, most_cpu_nodes=max_cpu_nodes
+        )
+        after = fixed.results[0].after
+        if after is None:
+            raise ModelError(f"{name}: {fixed.comparison and tested(fixed.comparison)}")
+        report = Report(replace(after, path=IN_MEMORY))
+        return FixResult(onnx.load(output), report, dict(after.target.given_options))
+
+
+def _as_path(path: _File | None) -> Path | None:
     try:
-        return Path(path)
+        return None if path is None else Path(path)
     except TypeError as error:
         raise UsageError(f"a file's path is expected, not a {type(path).__name__}") from error

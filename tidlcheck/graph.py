@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Format = Literal["onnx", "tflite"]
 FORMATS: Mapping[Format, str] = {"onnx": "ONNX", "tflite": "TFLite"}
+Exporter = Literal["dynamo", "torchscript"]  # PyTorch's current one, and its older one
 Shape = tuple[int, ...]  # 0 stands for a symbolic or missing size, as it does in TIDL
 
 # What ONNX Runtime appends to the names of its copies of a shared DequantizeLinear.
@@ -79,6 +80,16 @@ class Tensor:
         return self.shape is not None and all(size > 0 for size in self.shape)
 
 
+@dataclass(frozen=True)
+class Source:
+    """What made a node, as far as the exporter tells. The file is only ever text to us."""
+
+    module: str = ""  # such as backbone.stem.conv
+    file: str = ""
+    line: int | None = None
+    code: str = ""  # the text of that line
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     index: int
@@ -92,7 +103,7 @@ class Node:
     captured: tuple[str, ...] = ()  # outer tensors that its bodies read
     code: int | None = None  # TFLite's builtin code
     version: int = 1  # TFLite's operator version
-    module: str = ""  # the part of the source model that made it, such as backbone.stem.conv
+    source: Source = Source()
     valid: bool = True  # its inputs, attributes and shapes are as ONNX prescribes
 
 
@@ -120,6 +131,7 @@ class Graph:
     inner_nodes: tuple[Node, ...] = ()  # TFLite operators outside the main subgraph
     caveats: tuple[Caveat, ...] = ()
     data_files: frozenset[Path] = frozenset()  # ONNX's external data
+    exporter: Exporter | None = None
 
     @property
     def why_unloadable(self) -> str | None:

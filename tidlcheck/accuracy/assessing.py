@@ -31,6 +31,7 @@ class Assessment:
     calibration_frames: int
     test_frames: int
     tested_on: str  # "given" frames, ones "held back", or the "same" as were calibrated on
+    raw_pixels: bool  # the pictures were given no mean or scale
 
 
 def assess(
@@ -55,8 +56,9 @@ def assess(
         )
         run = simulator.run({}, test, with_layers=True)
         advice = None if is_usable(run) else cure(run, simulator, test, progress)
+    lost, raw_pixels = losses(run, simulator.ranges), inputs.gives_raw_pixels
     return Assessment(
-        analysis, run, losses(run, simulator.ranges), advice, len(calibration), len(test), tested_on
+        analysis, run, lost, advice, len(calibration), len(test), tested_on, raw_pixels
     )
 
 

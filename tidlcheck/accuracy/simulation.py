@@ -62,7 +62,12 @@ class Simulator:
             calibration,
         )
         self.ranges: dict[str, Range] = {}  # in float
-        self._judged = {name: _parts(placed.graph, name) for name in _judged_tensors(placed)}
+        computed = {name for node in model.graph.node for name in node.output}
+        # Normalizing may fold a tensor into a constant, or move a Concat and rename its result.
+        self._judged = {
+            name: [part for part in _parts(placed.graph, name) if part.tensor in computed]
+            for name in _judged_tensors(placed)
+        }
 
     def placed_with(self, options: Mapping[str, object]) -> Partition:
         placed = self._placed
@@ -94,8 +99,12 @@ class Simulator:
         paths = self._written(exact, watched, "exact"), self._written(draft, watched, "simulated")
         noises: Mapping[Part, Noise] = _call("noises", *paths, frames, parts)
         outputs = [
-            Output(name, noises[whole], {part.name: noises[part] for part in pieces})
-            for name, (whole, *pieces) in self._judged.items()
+            Output(
+                name,
+                noises.get(Part(name, name), Noise()),
+                {part.name: noises[part] for part in judged[1:]},
+            )
+            for name, judged in self._judged.items()
         ]
         ratios = {
             part.name: ratio for part in layers if (ratio := noises[part].decibels) is not None

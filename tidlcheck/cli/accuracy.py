@@ -53,8 +53,6 @@ def accuracy(
     picture = output_file(svg, f"{job.model.stem}.svg") if svg else None
     if picture:
         refuse_overwriting(picture, *job.inputs, *frames.files, *(tests.files if tests else ()))
-    if frames.has_pictures and not (mean or scale):
-        output.progress("no --mean or --scale: the model gets pixels from 0 to 255")
     found = assess(job.model, job.config.target(), frames, tests, output.step)
     if form == "json":
         output.show_json(report.data(found))

@@ -110,10 +110,20 @@ class TargetArguments:
             rules=self.rules,
         )
 
-    def job(self, path: Path) -> "Job":
-        from tidlcheck.workflow.jobs import job_for
+    def jobs(self, path: Path) -> "list[Job]":
+        from tidlcheck.workflow.jobs import jobs_for
 
-        return job_for(path, self.typed_config(), self.config or ())
+        return jobs_for(path, self.typed_config(), self.config or ())
+
+    def job(self, path: Path) -> "Job":
+        """For a command that works for one target."""
+        first, *others = jobs = self.jobs(path)
+        if others:
+            names = "; ".join(job.config.target().name for job in jobs)
+            raise UsageError(
+                f"the settings list several targets: choose one with --soc or --tidl ({names})"
+            )
+        return first
 
     def as_typed(self, job: "Job", path: Path) -> str:
         """The flags that choose the same target again, for the job's model."""

@@ -75,12 +75,19 @@ def check(
         str | None,
         Option("--write-baseline", metavar="FILE", help="Accept today's findings into this file."),
     ] = None,
+    changed: Annotated[
+        bool,
+        Option(
+            "--changed", help="For hooks: the files may also be settings, prototxts or baselines."
+        ),
+    ] = False,
 ) -> int:
     """Predict the partition of models, and what would break."""
     from tidlcheck.cli.checking import Run
     from tidlcheck.cli.pictures import Pictures
     from tidlcheck.files import output_file
     from tidlcheck.targets.catalogue import find_rule
+    from tidlcheck.workflow.jobs import jobs_for, models_affected_by
     from tidlcheck.workflow.outcome import Unusable, all_passed
 
     typed = replace(
@@ -100,7 +107,10 @@ def check(
     new_baseline = (
         output_file(write_baseline, "tidlcheck-baseline.json") if write_baseline else None
     )
-    run = Run(expand_wildcards(models), target, typed, Pictures(svg=svg, html=html), new_baseline)
+    paths = expand_wildcards(models)
+    if changed:
+        paths = models_affected_by(paths, lambda path: jobs_for(path, typed, target.config or ()))
+    run = Run(paths, target, typed, Pictures(svg=svg, html=html), new_baseline)
     for result in run.results():
         if isinstance(result, Unusable):
             output.complain(result.error)

@@ -1,5 +1,6 @@
 """One run of `check`, over one model or many."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from tidlcheck.targets.target import Target
 from tidlcheck.workflow.baseline import write_baseline
 from tidlcheck.workflow.config import Config
 from tidlcheck.workflow.gates import gate
-from tidlcheck.workflow.jobs import Job, expanded, is_ti_config, job_for
+from tidlcheck.workflow.jobs import Job, expanded, is_ti_config, jobs_for
 from tidlcheck.workflow.outcome import Result, Unusable
 
 
@@ -36,6 +37,8 @@ class Run:
         all_rows()  # while the helper process is still importing
         planned = [plan for path in self._paths for plan in self._plans(path)]
         self._pictures.refuse_one_file_for_two(several=len(planned) > 1)
+        counts = Counter(plan[1].model for plan in planned if not isinstance(plan, Unusable))
+        refused: set[Unusable] = set()
         for plan in planned:
             if isinstance(plan, Unusable):
                 yield plan
@@ -45,7 +48,12 @@ class Run:
                 analysis = analyse(job.model, target)
             except TidlcheckError as error:
                 named = isinstance(error, ModelError) or len(planned) == 1
-                yield Unusable(str(job.model), str(error) if named else f"{job.model}: {error}")
+                unusable = Unusable(
+                    str(job.model), str(error) if named else f"{job.model}: {error}"
+                )
+                if unusable not in refused:  # once is enough for all of its targets
+                    refused.add(unusable)
+                    yield unusable
                 continue
             others = (*analysis.graph.data_files, *self._paths)
             if self._new_baseline:
@@ -54,7 +62,10 @@ class Run:
                 job = job.with_baseline(self._new_baseline)
             outcome = gate(analysis, job.config, self._arguments.as_typed(job, path))
             yield outcome
-            self._pictures.draw(outcome, [*job.inputs, *others], several=len(planned) > 1)
+            stem = job.model.stem
+            if counts[job.model] > 1:
+                stem += f"-{target.chip.id}-{target.release.id}"
+            self._pictures.draw(outcome, stem, [*job.inputs, *others], several=len(planned) > 1)
         if self._new_baseline and self._new_baseline.exists():
             output.progress(f"wrote {self._new_baseline}")
 
@@ -66,8 +77,8 @@ class Run:
                 if path == given and (listed := expanded(path)) != [path]:
                     paths += [entry for entry in listed if entry != given]
                 else:
-                    job = job_for(path, self._typed, self._arguments.config or ())
-                    yield path, job, job.config.target()
+                    jobs = jobs_for(path, self._typed, self._arguments.config or ())
+                    yield from [(path, job, job.config.target()) for job in jobs]
             except UsageError as error:
                 if not is_ti_config(path):
                     raise

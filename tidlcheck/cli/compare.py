@@ -37,22 +37,24 @@ def compare(
         for soc in _each(target.soc)
         for tidl in _each(target.tidl)
     ]
-    if len(models) == len(variants) == 1:
+    jobs = [job for model in models for variant in variants for job in variant.jobs(model)]
+    if len(jobs) == 1:
         raise UsageError(
             "compare takes two models or more, or one model with --soc or --tidl repeated"
         )
-    jobs = [variant.job(model) for model in models for variant in variants]
-    # One target for both: the old export may lie where no settings reach. A TI config has its own.
+    # The same targets for both: the old export may lie where no settings reach. A TI config has its own.
     two_exports = (len(models), len(variants)) == (2, 1)
-    if two_exports and jobs[0].model == models[0]:
-        jobs[0] = replace(jobs[0], config=jobs[1].config)
+    if two_exports:
+        old, new = (variants[0].jobs(model) for model in models)
+        if old[0].model == models[0]:
+            old = [replace(old[0], config=job.config) for job in new]
+        jobs, two_exports = [*old, *new], len(old) == len(new)
     targets = [job.config.target() for job in jobs]
     analyses = [analyse(job.model, chosen) for job, chosen in zip(jobs, targets, strict=True)]
     if two_exports:
-        output.show(
-            comparison.two_exports(exports.compare(*analyses), output_format, output.width())
-        )
-        del analyses[0]
+        pairs = list(map(exports.compare, analyses[: len(old)], analyses[len(old) :]))
+        output.show(comparison.two_exports(pairs, output_format, output.width()))
+        del analyses[: len(old)]
     elif len(models) > 1:
         output.show(comparison.ranked(analyses, output_format, output.width()))
     else:

@@ -42,7 +42,7 @@ def cut(
     names = [name.strip() for name in at.split(",") if name.strip()]
     if not names:
         raise UsageError("--at takes heads, or the names of tensors with commas between them")
-    job = target.job(model)
+    job = target.jobs(model)[0]
     place = output_file(out, job.model.name)
     refuse_overwriting(place, *job.inputs)
     chosen = replace(job.config, soc=job.config.soc or next(iter(chips()))).target()

@@ -38,18 +38,20 @@ def fix(
 ) -> int:
     """Rewrite an ONNX model so that TIDL runs it faster and rightly, and test that it is equal.
 
-    The exit status is 1, and nothing is written, if no result passes the test.
+    The exit status is 1, and nothing is written, if no result passes the test, or none suits
+    all the targets of the settings.
     """
     from tidlcheck.files import output_file, refuse_overwriting
     from tidlcheck.fixer import fixing
     from tidlcheck.report import fixed as report
 
-    job = target.job(model)
+    jobs = target.jobs(model)
+    job = jobs[0]
     place = output_file(out, job.model.name)
     refuse_overwriting(place, *job.inputs)
     fixed = fixing.fix(
         job.model,
-        job.config.target(),
+        [each.config.target() for each in jobs],
         place,
         output.step,
         inputs=frame_source(inputs, mean, scale),
@@ -59,4 +61,4 @@ def fix(
         output.show_json(report.data(fixed))
     else:
         output.show(report.render(fixed, output.width()))
-    return output.PASSED if fixed.after else output.FAILED
+    return output.PASSED if fixed.written else output.FAILED

@@ -124,7 +124,7 @@ def meta_arch(
         octave_base_scale=octave_base_scale,
     )
     # Heads are the same on every chip; the settings may hold the input's size.
-    job = TargetArguments(soc=[next(iter(chips()))], input_shape=input_shape).job(model)
+    job = TargetArguments(soc=[next(iter(chips()))], input_shape=input_shape).jobs(model)[0]
     target = job.config.target()
     with errors_named_after(model):
         graph = load(job.model, target)

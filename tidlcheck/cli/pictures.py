@@ -20,11 +20,11 @@ class Pictures:
         if not several and len(files) == 2 and same_file(*files):
             raise UsageError(f"--svg and --html both name {files[0]}; give each a file of its own")
 
-    def draw(self, outcome: Outcome, inputs: Sequence[Path], *, several: bool) -> None:
+    def draw(self, outcome: Outcome, stem: str, inputs: Sequence[Path], *, several: bool) -> None:
         for kind, typed in self._places.items():
             place = Path(typed)
             if several or names_folder(typed):
-                place = self._unused(place, Path(outcome.analysis.path).stem, kind)
+                place = self._unused(place, stem, kind)
             refuse_overwriting(place, *inputs)
             if kind == "svg":
                 from tidlcheck.report.picture import svg

@@ -12,6 +12,7 @@ from tidlcheck.diagnose.finding import Finding, findings_from
 from tidlcheck.diagnose.options import option_problems
 from tidlcheck.diagnose.origins import data_nodes, unsorted_symptoms
 from tidlcheck.diagnose.post_partition import post_partition_problems
+from tidlcheck.diagnose.pytorch import with_edits
 from tidlcheck.diagnose.remedies import with_16_bit_names, with_remedies
 from tidlcheck.diagnose.team_rules import team_rule_problems
 from tidlcheck.diagnose.what_if import Reload, WhatIf
@@ -112,6 +113,7 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
         findings = detector_findings(
             partition, with_remedies(partition, findings, what_if.now), what_if
         )
+        findings = [with_edits(partition, finding) for finding in findings]
     if partition.graph.why_unloadable:  # `fix` could not run it
         findings = [replace(f, command=None) if f.fixable else f for f in findings]
     findings = [adjusted for f in findings if (adjusted := _adjusted(f, partition.target))]

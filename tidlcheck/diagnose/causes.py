@@ -142,6 +142,7 @@ class _Describer:
             on_cpu=True,
             gain=gain,
             command=FIX if removable else None,
+            is_symptom=kind in (origins.DUPLICATES.kind, origins.UNSORTED.kind),
         )
         return finding, freed
 

@@ -27,7 +27,19 @@ class Command:
     flags: str = ""
 
 
+@dataclass(frozen=True)
+class Edit:
+    """A remedy in PyTorch's terms."""
+
+    code: str  # an expression in x, a module, or for the export its statements
+    instead_of: str = ""  # empty for the export
+    equal: bool = True  # otherwise the network needs training
+    first: tuple[str, ...] = ()  # statements that go before the expression
+    nodes: int = 0  # how many of the finding's nodes it is for, if not all
+
+
 FIX = Command("fix")
+_NOT_OF_NODES = ("grouping", "subgraph", "model", "chip")
 ALSO = "Also "  # begins a detail about another rule that refuses the same nodes
 
 
@@ -49,10 +61,18 @@ class Finding:
     command: Command | None = None
     options: Mapping[str, object] = field(default_factory=dict)  # TI's options that would cure it
     needs_16_bits: bool = False  # for its nodes; `options` then names them
+    edits: tuple[Edit, ...] = ()
+    is_symptom: bool = False  # its nodes only suffer from a cause elsewhere, such as an open size
 
     @property
     def entry(self) -> Rule:
         return catalogue()[self.rule]
+
+    @property
+    def culprits(self) -> tuple[Node, ...]:
+        """The nodes whose source is worth a look."""
+        is_of_the_whole = self.entry.subject in _NOT_OF_NODES or (self.command and not self.fixable)
+        return () if self.is_symptom or is_of_the_whole else self.nodes
 
     @property
     def harms(self) -> Harm:

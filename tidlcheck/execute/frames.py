@@ -1,6 +1,7 @@
 """The user's inputs: arrays or pictures, read one frame at a time."""
 
 import contextlib
+import os
 import tokenize
 import zipfile
 import zlib
@@ -69,6 +70,10 @@ class FrameSource:
     def has_pictures(self) -> bool:
         return any(file.suffix.lower() in _PICTURES for file in self.files)
 
+    @property
+    def gives_raw_pixels(self) -> bool:
+        return self.has_pictures and not (self.mean or self.scale)
+
     def frames(self, inputs: Sequence[Input]) -> "Frames":
         if (self.mean or self.scale) and not self.has_pictures:
             raise UsageError("--mean and --scale are for pictures; arrays are taken as they are")
@@ -76,6 +81,27 @@ class FrameSource:
         frames = Frames(tuple(places), tuple(inputs), self.mean, self.scale)
         next(iter(frames))  # so that a wrong picture is refused at once, like a wrong array
         return frames
+
+
+def source_of(inputs: Any, folder: Path) -> FrameSource:
+    """For a path; or for arrays in memory, which go into a new folder, since the helper runs models."""
+    if isinstance(inputs, str | os.PathLike):
+        return FrameSource(Path(inputs))
+    frames = inputs if isinstance(inputs, list | tuple) else [inputs]
+    if not frames:
+        raise UsageError("inputs holds no frame")
+    folder.mkdir()
+    for number, frame in enumerate(frames):
+        named = frame if isinstance(frame, Mapping) else {"arr_0": frame}
+        try:
+            # np.savez would take an input that is called `file` for its own parameter.
+            with zipfile.ZipFile(folder / f"{number:06}.npz", "w") as archive:
+                for name, values in named.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, np.asarray(values), allow_pickle=False)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise UsageError(f"inputs must be arrays of numbers: {first_line(error)}") from error
+    return FrameSource(folder)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""`tidlcheck fix`: changes an ONNX model where that helps its partition, and proves the result."""
+"""`tidlcheck fix`: changes an ONNX model where that helps on TIDL, and tests the result."""

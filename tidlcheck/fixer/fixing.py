@@ -14,61 +14,79 @@ from tidlcheck.execute.frames import FrameSource
 from tidlcheck.execute.preparing import require_fixed_sizes
 from tidlcheck.execute.weight_store import WeightStore, data_file_of, read_whole
 from tidlcheck.files import refuse_overwriting, scratch_folder, staged
-from tidlcheck.fixer.bisecting import equal_result
 from tidlcheck.fixer.candidate import Candidate, Change
 from tidlcheck.fixer.evaluator import Evaluator
 from tidlcheck.fixer.search import Progress, plan_for
+from tidlcheck.fixer.sharing import shared_result
 from tidlcheck.fixer.widening import widened
 from tidlcheck.load.onnx import protos, shapes
+from tidlcheck.load.onnx.sources import store_sources
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.target import Target
 from tidlcheck.words import dims, some, two_digits
 
 
 @dataclass(frozen=True)
-class Fixed:
+class OnTarget:
     before: Analysis
-    after: Analysis | None  # under `options`; None if the test failed, and nothing was written
+    after: Analysis | None = None  # under `options`; None if the test failed
+    options: Mapping[str, object] = field(default_factory=dict)  # to add to the user's
+
+
+@dataclass(frozen=True)
+class Fixed:
+    results: Sequence[OnTarget]
+    written: bool
     changes: Sequence[Change]
     comparison: Comparison | None  # None if nothing changed
     cautions: Sequence[str] = ()
-    options: Mapping[str, object] = field(default_factory=dict)  # to add to the user's
 
 
 def fix(
     path: Path,
-    target: Target,
+    targets: Sequence[Target],
     output: Path,
     progress: Progress,
     *,
     inputs: FrameSource | None = None,
     most_cpu_nodes: int | None = None,
 ) -> Fixed:
-    before = analyse(path, replace(target, input_shapes={}))
-    if before.graph.format != "onnx":
+    """For several targets, nothing is written unless the model is free of errors on each."""
+    before = [analyse(path, replace(target, input_shapes={})) for target in targets]
+    graph = before[0].graph
+    if graph.format != "onnx":
         raise UsageError(
             f"{path}: fix is for ONNX; for TFLite, make the change in the source model, or export that to ONNX"
         )
     for written in (output, data_file_of(output)):
-        refuse_overwriting(
-            written, path, *before.graph.data_files, *(inputs.files if inputs else ())
-        )
+        refuse_overwriting(written, path, *graph.data_files, *(inputs.files if inputs else ()))
     with errors_named_after(path), scratch_folder() as scratch:
         store = WeightStore(scratch)
-        evaluator = Evaluator(read_whole(path, before.graph, store), target, store, most_cpu_nodes)
-        start = _in_float32(_with_input_shapes(path, target, evaluator), evaluator)
+        original = read_whole(path, graph, store)
+        evaluators = [Evaluator(original, target, store, most_cpu_nodes) for target in targets]
+        start = _in_float32(_with_input_shapes(path, targets[0], evaluators[0]), evaluators[0])
         tester = Tester(start.model, start.analysis.graph, store, inputs)
-        best, comparison, cautions = equal_result(start, evaluator, tester, progress)
+        found, comparison, cautions = shared_result(start, evaluators, tester, progress)
+        model, changes = found[0].model, found[0].changes
         if comparison and not comparison.equal:
-            return Fixed(before, None, best.changes, comparison)
+            return Fixed(list(map(OnTarget, before)), False, changes, comparison)
+        if len(found) > 1 and not all(best.analysis.passes for best in found):
+            pairs = zip(before, found, strict=True)
+            unsuited = [OnTarget(old, best.analysis, best.options) for old, best in pairs]
+            return Fixed(unsuited, False, changes, comparison, cautions)
         with staged(output) as place:
-            if best.changes or before.graph.data_files:
-                store.save(best.model, place, external=bool(before.graph.data_files))
+            if changes or graph.data_files:
+                store_sources(model.graph, original.graph)
+                store.save(model, place, external=bool(graph.data_files))
             else:
                 shutil.copyfile(path, place)
-        cautions += _spread_names(best, evaluator) + _left_for_speed(best, evaluator)
-    after = analyse(output, evaluator.target.with_options(best.options))
-    return Fixed(before, after, best.changes, comparison, cautions, best.options)
+        for best, evaluator in zip(found, evaluators, strict=True):
+            cautions += _spread_names(best, evaluator) + _left_for_speed(best, evaluator)
+    results = [
+        OnTarget(old, analyse(output, best.analysis.target), best.options)
+        for old, best in zip(before, found, strict=True)
+    ]
+    return Fixed(results, True, changes, comparison, list(dict.fromkeys(cautions)))
 
 
 def _with_input_shapes(path: Path, target: Target, evaluator: Evaluator) -> Candidate:

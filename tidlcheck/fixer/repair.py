@@ -23,7 +23,7 @@ def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
         if not found:
             break
         candidate = evaluator.rewritten(candidate, distinct(found.values()))
-    return _with_options_of(candidate, evaluator.new_faults(candidate), evaluator)
+    return with_options_of(candidate, evaluator.new_faults(candidate), evaluator)
 
 
 def without_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
@@ -39,7 +39,7 @@ def without_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
 def with_cures(best: Candidate, evaluator: Evaluator) -> Candidate:
     """With the options that its remaining findings need, and no others."""
     for rule in dict.fromkeys(fault.rule for fault in best.faults):
-        for cure in (_with_options_of, _denying):
+        for cure in (with_options_of, _denying):
             faults = [f for f in best.faults if f.rule == rule and f.severity != "note"]
             if cure is _denying:  # a warning alone is not worth a cut
                 faults = [f for f in faults if f.severity == "error" or f.entry.no_layer]
@@ -50,13 +50,13 @@ def with_cures(best: Candidate, evaluator: Evaluator) -> Candidate:
         if not evaluator.new_faults(fewer) and evaluator.score(fewer) <= evaluator.score(best):
             best = fewer
     for _ in range(_MOST_ROUNDS):  # each list of names includes the one before
-        best = _with_options_of(
+        best = with_options_of(
             best, (f for f in best.analysis.findings if f.needs_16_bits), evaluator
         )
     return best
 
 
-def _with_options_of(
+def with_options_of(
     candidate: Candidate, findings: Iterable[Finding], evaluator: Evaluator
 ) -> Candidate:
     options = {**candidate.options, **{k: v for f in findings for k, v in f.options.items()}}

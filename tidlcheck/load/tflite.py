@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 
 from tidlcheck import bounds
 from tidlcheck.errors import ModelError
-from tidlcheck.graph import Graph, Node, Shape, Tensor
-from tidlcheck.load.modules import module_in_tflite_name
+from tidlcheck.graph import Graph, Node, Shape, Source, Tensor
 
 POST_PROCESS = "TFLite_Detection_PostProcess"
 # Converters store its outputs as scalars; TFLite sizes them from the number of detections.
@@ -184,7 +183,7 @@ class _Reader:
             inputs=self._tensor_names(operator.InputsAsNumpy(), tensors),
             outputs=outputs,
             label=label,
-            module=module_in_tflite_name(label),
+            source=Source(_module_in(label)),
             attributes={**code.attributes, **_options(operator)},
         )
 
@@ -225,3 +224,8 @@ def _getters(kind: type) -> dict[str, Any]:
         if getattr(getattr(getter, "__code__", None), "co_argcount", 0) == 1
         and not name.endswith(("AsNumpy", "Length", "IsNone"))
     }
+
+
+def _module_in(name: str) -> str:
+    """The converter joins the names of all the operations that it fused, with semicolons."""
+    return ".".join(filter(None, name.partition(";")[0].split("/")[:-1]))

@@ -63,7 +63,7 @@ def data(assessment: Assessment) -> dict[str, Any]:
             {
                 "name": name,
                 "snr_db": round(run.ratios[name], 2),
-                "module": stage.layer.main.module or None,
+                "module": stage.layer.main.source.module or None,
                 "causes": list(causes[name].causes) if name in causes else [],
             }
             for stage in layers
@@ -98,7 +98,7 @@ def render(assessment: Assessment, width: int | None) -> Lines:
     if found := faults(assessment):
         out.add()
         out.add(
-            "Mend these first. No simulation shows them, so the figures below are too good.",
+            "Fix these first. No simulation shows them, so the figures below are too good.",
             style="bold red",
         )
         for finding in found:
@@ -111,6 +111,8 @@ def render(assessment: Assessment, width: int | None) -> Lines:
         f"At {run.scheme.bits} bits with scale type {scale_type}; calibrated on {frames}, {tested}.",
         indent=2,
     )
+    if assessment.raw_pixels:
+        out.add("Without --mean and --scale, the model got pixels from 0 to 255.", indent=2)
     _add_outputs(out, run)
     worst = notable(list(assessment.losses), MOST_LOSSES)
     if worst and (run.worst or 0) < decibels("good"):
@@ -169,7 +171,11 @@ def _figures(run: Run, output: Output) -> Iterator[str]:
 
 def _add_loss(out: Lines, loss: Loss, *, with_figures: bool) -> None:
     layer = loss.stage.layer
-    where = f"{layer.main.op} in {layer.main.module}" if layer.main.module else layer.main.op
+    where = (
+        f"{layer.main.op} in {layer.main.source.module}"
+        if layer.main.source.module
+        else layer.main.op
+    )
     fall = f"{loss.before:.0f} -> " if loss.before is not None else ""
     figures = f": {fall}{loss.after:.0f} dB" if with_figures else ""
     out.add(

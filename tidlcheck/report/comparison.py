@@ -1,7 +1,7 @@
 """What `tidlcheck compare` prints: two exports side by side, one model across targets, or a ranking."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from tidlcheck.compare.exports import Comparison, ranking
 from tidlcheck.diagnose.analysis import Analysis
@@ -27,16 +27,32 @@ _COLUMNS = [
 _MOST_LINES = 12
 
 
-def two_exports(comparison: Comparison, output_format: str, width: int | None) -> Lines | str:
-    before, after = comparison.before, comparison.after
+def two_exports(pairs: Sequence[Comparison], output_format: str, width: int | None) -> Lines | str:
+    """A pair for each target."""
     if output_format == "json":
-        return json_report.document(passed=_passes([after]), **_changes_data(comparison))
+        models = [model_data(each) for pair in pairs for each in (pair.before, pair.after)]
+        changes = list(map(_changes_data, pairs))
+        more = {"changes_by_target": changes} if len(pairs) > 1 else {}
+        passed = _passes([pair.after for pair in pairs])
+        return json_report.document(passed=passed, models=models, changes=changes[0], **more)
+    parts = [_two_exports(pair, output_format, width) for pair in pairs]
+    if output_format == "markdown":
+        return "\n\n".join(map(str, parts))
+    out = Lines(width)
+    for part in cast(list[Lines], parts):
+        if out.lines:
+            out.add()
+        out.lines += part.lines
+    return out
+
+
+def _two_exports(pair: Comparison, output_format: str, width: int | None) -> Lines | str:
     table = [
         ["model", *_COLUMNS],
-        *([analysis.path, *_figures(analysis)] for analysis in (before, after)),
+        *([analysis.path, *_figures(analysis)] for analysis in (pair.before, pair.after)),
     ]
-    heading = f"Two exports on {phrases.target_line(after.target)}"
-    return _laid_out(heading, table, _changes(comparison), output_format, width)
+    heading = f"Two exports on {phrases.target_line(pair.after.target)}"
+    return _laid_out(heading, table, _changes(pair), output_format, width)
 
 
 def across_targets(
@@ -148,7 +164,7 @@ def _changes(comparison: Comparison) -> Sections:
 
 
 def _changes_data(comparison: Comparison) -> dict[str, Any]:
-    before, after = comparison.before, comparison.after
+    after = comparison.after
     moved = [
         {
             "before": old.id,
@@ -158,14 +174,13 @@ def _changes_data(comparison: Comparison) -> dict[str, Any]:
         }
         for old, new in comparison.moved
     ]
-    changes = {
+    return {
         "moved": moved,
         "added": [node.id for node in comparison.added],
         "removed": [node.id for node in comparison.removed],
         "new_findings": list(map(finding_data, comparison.new_findings)),
         "gone_findings": list(map(finding_data, comparison.gone_findings)),
     }
-    return {"models": [model_data(before), model_data(after)], "changes": changes}
 
 
 def _laid_out(

@@ -86,6 +86,11 @@ def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
         "rules": [reason.rule for reason in analysis.partition.verdicts[node.index].reasons],
         "uncertain": node.index in analysis.uncertain_nodes,
         "ms": None if analysis.tally.ms is None else rounded(analysis.tally.latency.ms_of(node)),
+        "source": {
+            "module": node.source.module or None,
+            "file": node.source.file or None,
+            "line": node.source.line,
+        },
     }
     if node.index in analysis.stages:
         data["stages"] = list(analysis.stages[node.index])
@@ -104,6 +109,8 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "wrong_values": finding.wrong_values,
         "options": dict(finding.options),
     }
+    if finding.edits:
+        data["pytorch"] = phrases.pytorch_lines(finding)
     if finding.gain:
         data["what_if"] = {
             "supposing": finding.gain.supposing,

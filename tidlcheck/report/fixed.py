@@ -1,5 +1,6 @@
 """What `tidlcheck fix` prints."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,17 +12,25 @@ from tidlcheck.report import phrases, timing
 from tidlcheck.report.data import model_data
 from tidlcheck.report.lines import Lines
 from tidlcheck.report.text import add_finding
-from tidlcheck.words import counted, scaled, shortened, some
+from tidlcheck.words import counted, listed, scaled, shortened, some
 from tidlcheck.workflow.outcome import Outcome
 
 
 def data(fixed: Fixed) -> dict[str, Any]:
+    """The keys of the first target stand at the top too."""
     found = fixed.comparison
+    targets = [
+        {
+            "before": model_data(result.before),
+            "after": model_data(result.after) if result.after else None,
+            "options": dict(result.options),
+        }
+        for result in fixed.results
+    ]
     return {
         "schema_version": 1,
-        "written": fixed.after is not None,
-        "before": model_data(fixed.before),
-        "after": fixed.after and model_data(fixed.after),
+        "written": fixed.written,
+        **targets[0],
         "changes": [
             {
                 "summary": c.summary,
@@ -31,20 +40,22 @@ def data(fixed: Fixed) -> dict[str, Any]:
             }
             for c in fixed.changes
         ],
-        "options": dict(fixed.options),
         "test": found and {"equal": found.equal, "inputs": found.trials, "message": tested(found)},
         "cautions": list(fixed.cautions),
+        **({"targets": targets} if len(targets) > 1 else {}),
     }
 
 
 def render(fixed: Fixed, width: int | None) -> Lines:
-    out, after = Lines(width), fixed.after
-    out.add(phrases.header(fixed.before), style="bold")
-    out.add()
-    out.add(_state(fixed.before), indent=2, lead="before:", style="bold")
-    if after:
-        out.add(_state(after), indent=2, lead="after: ", style="bold")
-    out.add()
+    out = Lines(width)
+    for result in fixed.results:
+        out.add(phrases.header(result.before), style="bold")
+        out.add()
+        out.add(_state(result.before), indent=2, lead="before:", style="bold")
+        if result.after:
+            lead = "after: " if fixed.written else "at best:"
+            out.add(_state(result.after), indent=2, lead=lead, style="bold")
+        out.add()
     for change in fixed.changes:
         out.add(_change(change), lead="-")
         for summary in change.further:
@@ -56,28 +67,42 @@ def render(fixed: Fixed, width: int | None) -> Lines:
         if found.equal and not found.outputs_vary:
             doubt = "The outputs were the same for every input, so this shows little. Are the weights trained?"
             out.add(doubt, lead="warning:", style="bold yellow")
-    if after is None:
-        return out
     for caution in fixed.cautions:
         out.add(caution, lead="warning:", style="bold yellow")
-    out.add(
-        f"Wrote {after.path}."
-        if fixed.changes
-        else f"No change to the model helps, so {after.path} is a copy."
-    )
-    if fixed.options:
-        needed = (
-            "The verdict above holds only with these, since no change to the model does their job:"
+    _add_ending(out, fixed)
+    for result in fixed.results:
+        if result.after:
+            where = f" on {result.after.target.name}" if len(fixed.results) > 1 else ""
+            _add_remainder(out, result.after, result.options if fixed.written else {}, where)
+    return out
+
+
+def _add_ending(out: Lines, fixed: Fixed) -> None:
+    after = [result.after for result in fixed.results if result.after]
+    if fixed.written and fixed.changes:
+        out.add(f"Wrote {after[0].path}.")
+    elif fixed.written:
+        out.add(f"No change to the model helps, so {after[0].path} is a copy.")
+    elif after:
+        failing = listed(analysis.target.name for analysis in after if not analysis.passes)
+        text = (
+            f"No one model was found that suits every target: the errors below remain on {failing}. "
+            "Nothing was written. --soc and --tidl choose one target."
         )
+        out.add(text, style="bold red")
+
+
+def _add_remainder(out: Lines, after: Analysis, options: Mapping[str, object], where: str) -> None:
+    if options:
+        needed = f"The verdict{where or ' above'} holds only with these, since no change to the model does their job:"
         out.add(needed, lead="options:", style="bold yellow")
-        out.add(phrases.options_to_paste(fixed.options), indent=2)
+        out.add(phrases.options_to_paste(options), indent=2, wrap=False)
     remaining = [finding for finding in after.findings if finding.severity != "note"]
     if remaining:
         out.add()
-        out.add("What remains", style="bold")
+        out.add(f"What remains{where}", style="bold")
     for finding in remaining:
         add_finding(out, Outcome(after), replace(finding, command=None))
-    return out
 
 
 def _state(analysis: Analysis) -> str:

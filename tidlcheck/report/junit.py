@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from tidlcheck.report import phrases, timing
-from tidlcheck.report.items import UNUSABLE, items_of, path_of
+from tidlcheck.report.items import UNUSABLE, items_of, name_of, with_targets
 from tidlcheck.words import printable
 from tidlcheck.workflow.outcome import Outcome, Result
 
 
 def render(results: Sequence[Result]) -> str:
     root = ElementTree.Element("testsuites", name="tidlcheck")
-    for result in results:
-        name = printable(path_of(result))
+    for result, target in with_targets(results):
+        name = printable(name_of(result, target))
         suite = ElementTree.SubElement(root, "testsuite", name=name)
         if isinstance(result, Outcome):
             properties = ElementTree.SubElement(suite, "properties")

@@ -39,6 +39,9 @@ class Lines:
             end = len(piece) if not lead else 0 if place else indent + len(lead)
             self.lines.append(Line(piece, style, end))
 
+    def has_said(self, text: str) -> bool:
+        return any(line.text.endswith(text) for line in self.lines)
+
     def table(self, rows: Sequence[Sequence[str]], *, indent: int = 2) -> None:
         """The first row is the heading."""
         cells = [[inert(cell) for cell in row] for row in rows]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tidlcheck.report import phrases, timing
+from tidlcheck.report.sources import place_lines
 from tidlcheck.words import counted, printable
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
@@ -18,6 +19,11 @@ def escaped(text: str) -> str:
 def code(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {printable(text)} {fence}" if "`" in text else f"`{printable(text)}`"
+
+
+def with_code(text: str) -> str:
+    """For our own sentences, whose backticks mark code."""
+    return "".join(code(part) if n % 2 else escaped(part) for n, part in enumerate(text.split("`")))
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -57,8 +63,10 @@ def _findings(outcome: Outcome) -> Iterator[str]:
         )
         if finding.nodes:
             yield f"- Nodes: {code(phrases.node_list(analysis, finding))}"
+        yield from (f"- At: {code(line)}" for line in place_lines(analysis.graph, finding.culprits))
         yield from (f"- {escaped(line)}" for line in phrases.details(finding))
         yield f"- Fix: {escaped(phrases.remedy(finding).replace('`', ''))}"
+        yield from (f"- PyTorch: {with_code(line)}" for line in phrases.pytorch_lines(finding))
         if gain := phrases.cost_line(analysis, finding):
             yield f"- Gain {escaped(gain)}"
     notes = [code(finding.rule) for finding in outcome.findings if finding.severity == "note"]

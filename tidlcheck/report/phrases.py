@@ -9,11 +9,24 @@ from tidlcheck.cost.objective import time_of
 from tidlcheck.cost.sizes import macs_are_exact
 from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.finding import ALSO, Finding, Gain
+from tidlcheck.diagnose.finding import ALSO, Edit, Finding, Gain
 from tidlcheck.diagnose.verdict import verdict_on
+from tidlcheck.load.in_memory import IN_MEMORY
 from tidlcheck.report import timing
+from tidlcheck.report.sources import place_lines
 from tidlcheck.targets.target import Target
-from tidlcheck.words import NAME_WIDTH, counted, dims, listed, percent, scaled, some, two_digits
+from tidlcheck.words import (
+    NAME_WIDTH,
+    counted,
+    dims,
+    listed,
+    percent,
+    printable,
+    scaled,
+    shortened,
+    some,
+    two_digits,
+)
 from tidlcheck.workflow.outcome import Outcome
 
 
@@ -23,7 +36,7 @@ def target_line(target: Target) -> str:
         basis += "; release assumed: give --tidl the tools version at the top of a compile log"
     sizes = [f"{name or 'the input'} were {dims(s)}" for name, s in target.input_shapes.items()]
     supposed = f", as if {listed(sizes)}" if sizes else ""
-    return f"{target.chip.id.upper()}, TIDL {target.version} ({basis}){supposed}"
+    return f"{target.name} ({basis}){supposed}"
 
 
 def header(analysis: Analysis) -> str:
@@ -77,6 +90,14 @@ def placement(analysis: Analysis) -> str:
 
 def verdict(analysis: Analysis) -> str:
     return f"{verdict_on(analysis)}: {placement(analysis)}"
+
+
+def in_one_line(analysis: Analysis) -> str:
+    rules = dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note")
+    time = "" if analysis.tally.ms is None else f"an estimated {two_digits(analysis.tally.ms)} ms"
+    parts = (str(verdict_on(analysis)), time, some(list(rules)))
+    subject = f"{shortened(analysis.path, 40)} on {analysis.target.name}"
+    return printable(f"{subject}: {'; '.join(filter(None, parts))}")
 
 
 def options_to_paste(options: Mapping[str, object]) -> str:
@@ -146,7 +167,7 @@ def cost_line(analysis: Analysis, finding: Finding) -> str | None:
         return gain_line(analysis, finding.gain)
     own = time_of(finding.nodes, analysis.tally)
     if finding.on_cpu and own and analysis.tally.ms is not None:
-        return f"at stake: an estimated {two_digits(own)} ms on the CPU"
+        return f"at most: the estimated {two_digits(own)} ms that they take on the CPU"
     return None
 
 
@@ -164,6 +185,19 @@ def remedy(finding: Finding) -> str:
     return " ".join(filter(None, (finding.remedy, options, fixing, finding.denial)))
 
 
+def pytorch_lines(finding: Finding) -> list[str]:
+    return list(map(_edit, finding.edits))
+
+
+def _edit(edit: Edit) -> str:
+    if not edit.instead_of:
+        return f"Export with `{edit.code}`."
+    first = f", after {listed(f'`{line}`' for line in edit.first)}" if edit.first else ""
+    which = f" ({counted(edit.nodes, 'node')})" if edit.nodes else ""
+    effect = "It is equal" if edit.equal else "It needs training"
+    return f"For `{edit.instead_of}`{which} write `{edit.code}`{first}. {effect}."
+
+
 def commands(outcome: Outcome) -> list[str]:
     """The commands that the findings suggest, ready to paste."""
     path = Path(outcome.analysis.path)
@@ -179,6 +213,8 @@ def commands(outcome: Outcome) -> list[str]:
         command = finding.command
         if command and (finding.severity != "note" or (finding.gain and not finding.fixable)):
             wanted[command.name] = wanted.get(command.name) or command.flags
+    if outcome.analysis.path == IN_MEMORY:  # the other commands need a file
+        return ["tidlcheck.fix(model, ...), with the same arguments"] if "fix" in wanted else []
     lines = []
     for name, flags in wanted.items():
         target = outcome.arguments if name == "fix" else ""
@@ -199,5 +235,8 @@ def summary(analysis: Analysis, finding: Finding) -> str:
     """A finding in one paragraph, for formats that have no layout."""
     where = f"Nodes: {node_list(analysis, finding)}." if finding.nodes else ""
     gain = f"Gain {line}." if (line := cost_line(analysis, finding)) else ""
-    parts = (f"{title(finding)}.", *details(finding), where, f"Fix: {remedy(finding)}", gain)
+    at = (f"At {line}." for line in place_lines(analysis.graph, finding.culprits))
+    edits = (f"PyTorch: {line}" for line in pytorch_lines(finding))
+    fix = f"Fix: {remedy(finding)}"
+    parts = (f"{title(finding)}.", *details(finding), where, *at, fix, *edits, gain)
     return " ".join(filter(None, parts))

@@ -9,11 +9,12 @@ from typing import Any
 from urllib.parse import quote
 
 from tidlcheck.report import phrases
-from tidlcheck.report.items import Item, items_of, path_of
+from tidlcheck.report.items import Item, items_of, name_of, path_of, with_targets
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.version import __version__
 from tidlcheck.words import printable
 from tidlcheck.workflow.outcome import Outcome, Result
+from tidlcheck.workflow.repository import PythonFiles
 
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -22,19 +23,27 @@ _MOST_NODES = 20
 
 
 def render(results: Sequence[Result]) -> str:
-    found = [(path_of(result), item) for result in results for item in items_of(result)]
-    rules = {item.rule: _rule(item) for _, item in found}
+    code = PythonFiles()
+    found = [
+        (path_of(result), target, item)
+        for result, target in with_targets(results)
+        for item in items_of(result, code, target)
+    ]
+    rules = {item.rule: _rule(item) for *_, item in found}
     driver = {"name": "tidlcheck", "version": __version__, "rules": list(rules.values())}
     verdicts = [
-        {"level": "note", "message": _message(f"{path_of(r)}: {phrases.verdict(r.analysis)}")}
-        for r in results
+        {
+            "level": "note",
+            "message": _message(f"{name_of(r, target)}: {phrases.verdict(r.analysis)}"),
+        }
+        for r, target in with_targets(results)
         if isinstance(r, Outcome)
     ]
     invocation = {"executionSuccessful": True, "toolExecutionNotifications": verdicts}
     run = {
         "invocations": [invocation],
         "tool": {"driver": driver},
-        "results": [_result(path, item) for path, item in found],
+        "results": [_result(*entry) for entry in found],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
@@ -56,17 +65,24 @@ def _message(text: str) -> dict[str, str]:
     return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", escaped)}
 
 
-def _result(path: str, item: Item) -> dict[str, Any]:
-    uri = Path(path).as_uri() if Path(path).is_absolute() else quote(path, errors="replace")
+def _uri(path: str) -> str:
+    return Path(path).as_uri() if Path(path).is_absolute() else quote(path, errors="replace")
+
+
+def _result(path: str, target: str, item: Item) -> dict[str, Any]:
     # GitHub needs a line, and tells findings on one line apart only by primaryLocationLineHash.
     location: dict[str, Any] = {
-        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": 1}}
+        "physicalLocation": {
+            "artifactLocation": {"uri": _uri(item.file or path)},
+            "region": {"startLine": item.line},
+        }
     }
     if item.nodes:
         location["logicalLocations"] = [
             {"name": name} for name in dict.fromkeys(item.nodes[:_MOST_NODES])
         ]
-    identity = "\n".join((uri, item.rule, *(item.nodes[:1] or (item.title,))))
+    parts = (_uri(path), item.rule, *(item.nodes[:1] or (item.title,)))
+    identity = "\n".join((*parts, target) if target else parts)
     fingerprint = hashlib.sha256(identity.encode()).hexdigest()
     return {
         "ruleId": item.rule,

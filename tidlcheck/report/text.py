@@ -7,7 +7,9 @@ from math import prod
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.diagnose.verdict import verdict_on
 from tidlcheck.report import phrases, timing
+from tidlcheck.report.items import with_targets
 from tidlcheck.report.lines import Lines
+from tidlcheck.report.sources import place_lines, places_of
 from tidlcheck.words import counted, inert, some
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
@@ -52,12 +54,18 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
 
 def closing_line(results: Sequence[Result]) -> str:
     outcomes = [result for result in results if isinstance(result, Outcome)]
-    failed = [outcome.analysis.path for outcome in outcomes if not outcome.passed]
+    named = list(with_targets(outcomes))
+    failed = [
+        f"{outcome.analysis.path} on {target}" if target else outcome.analysis.path
+        for outcome, (_, target) in zip(outcomes, named, strict=True)
+        if not outcome.passed
+    ]
+    noun = "check" if any(target for _, target in named) else "file"
     unusable = [result.path for result in results if isinstance(result, Unusable)]
     parts = [f"{len(outcomes) - len(failed)} passed"]
     for paths, what in ((failed, "failed"), (unusable, "could not be checked")):
         parts += [f"{len(paths)} {what} ({some(paths)})"] if paths else []
-    return inert(f"{counted(len(results), 'file')}: {', '.join(parts)}")
+    return inert(f"{counted(len(results), noun)}: {', '.join(parts)}")
 
 
 def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool = False) -> None:
@@ -66,9 +74,16 @@ def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool
     out.add(phrases.title(finding), lead=phrases.label(finding), style=_STYLES[finding.severity])
     if finding.nodes and (verbose or finding.rule != "input.dynamic-shape"):
         out.add(phrases.node_list(analysis, finding, most), indent=2, style="dim")
+    for line in place_lines(analysis.graph, finding.culprits, _EVERYTHING if verbose else 2):
+        out.add(line, indent=2, lead="at:", style="bold")
     for line in phrases.details(finding, most):
         out.add(line, indent=2)
     out.add(phrases.remedy(finding), indent=2, lead="fix:", style="green")
+    for line in phrases.pytorch_lines(finding):
+        if not out.has_said(line):  # one way to export cures several findings
+            out.add(line, indent=2, lead="PyTorch:", style="green", wrap=False)
+        else:
+            out.add("As above.", indent=2, lead="PyTorch:", style="green")
     if gain := phrases.cost_line(analysis, finding):
         out.add(gain, indent=2, lead="gain", style="green")
 
@@ -85,6 +100,10 @@ def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, s
     for why, count in Counter(outcome.suppressed.values()).items():
         words = "ignored" if why == "ignore" else "accepted by the baseline"
         lines.append(("", f"{counted(count, 'finding')} {words}", "dim"))
+    graph = outcome.analysis.graph
+    places = [p for f in outcome.findings if f not in unshown for p in places_of(graph, f.culprits)]
+    if graph.exporter == "torchscript" and places and not any(p.source.file for p in places):
+        lines.append(("", "Export with verbose=True, and findings name their lines too.", "dim"))
     lines += [("next:", command, "green") for command in phrases.commands(outcome)]
     return lines + [("failed:", gate, _STYLES["error"]) for gate in outcome.failed_gates]
 

@@ -79,7 +79,7 @@ def layer_table(analysis: Analysis) -> list[list[str]]:
 
 def module_table(analysis: Analysis) -> list[list[str]]:
     latency = analysis.tally.latency
-    modules = _by_module([cost for cost in latency.costs if cost.node and cost.node.module])
+    modules = _by_module([cost for cost in latency.costs if cost.node and cost.node.source.module])
     if analysis.tally.ms is None or len(modules) < 2:
         return []
     wholes = {name: _together(costs) for name, costs in modules.items()}
@@ -92,7 +92,7 @@ def module_table(analysis: Analysis) -> list[list[str]]:
 
 def _by_module(costs: Sequence[Cost]) -> dict[str, list[Cost]]:
     """At the shallowest level at which there are several, and none takes most of the time."""
-    paths = {cost: cost.node.module.split(".") for cost in costs if cost.node}
+    paths = {cost: cost.node.source.module.split(".") for cost in costs if cost.node}
     total = sum(cost.ms for cost in costs)
     modules: dict[str, list[Cost]] = {}
     for depth in range(1, max(map(len, paths.values()), default=0) + 1):

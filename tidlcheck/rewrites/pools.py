@@ -17,7 +17,7 @@ def _planar(site: Site) -> list[Window]:
     return windows(site, site.attribute("kernel_shape"))
 
 
-def _pool(
+def pool(
     site: Site, op: str, x: Value, kernel: int, stride: int, pads: tuple[int, ...] = (0, 0, 0, 0)
 ) -> Value:
     sizes = ((x.shape[2 + a] + pads[a] + pads[a + 2] - kernel) // stride + 1 for a in (0, 1))
@@ -52,7 +52,7 @@ def shrink_global_pool(site: Site) -> Value:
         require(x.rank == 4)
         while prod(x.shape[2:]) > site.view.target.limits["GLOBAL_POOL_PLANE"]:
             require(not x.shape[2] % 2 and not x.shape[3] % 2)
-            x = _pool(site, "AveragePool", x, 2, 2)
+            x = pool(site, "AveragePool", x, 2, 2)
         return site.emit("GlobalAveragePool", x, shape=site.shape)
 
     def by_products() -> Value:
@@ -92,7 +92,7 @@ def halve_repeatedly(site: Site) -> Value:
     for window, length in zip(along, x.shape[2:], strict=True):
         require(window == Window(size, size, 1, 0, length // size))
     for _ in range(size.bit_length() - 1):
-        x = _pool(site, site.op, x, 2, 2)
+        x = pool(site, site.op, x, 2, 2)
     return x
 
 
@@ -112,7 +112,7 @@ def chain_max_pools(site: Site) -> Value:
     for stage, kernel in enumerate(kernels, start=1):
         pads = tuple(min(side, 1) for side in left)
         left = [side - pad for side, pad in zip(left, pads, strict=True)]
-        x = _pool(site, "MaxPool", x, kernel, stride if stage == len(kernels) else 1, pads)
+        x = pool(site, "MaxPool", x, kernel, stride if stage == len(kernels) else 1, pads)
     require(not any(left))
     return x
 

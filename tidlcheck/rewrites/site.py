@@ -272,6 +272,11 @@ class Site:
         self._replacement.constants[tensor.name] = array
         return Value(Operand("constant", tensor, tensor, readable=dtype in ("float32", "int64")))
 
+    def zeros(self, shape: Shape) -> Value:
+        """A weight of which only the shape matters."""
+        require_room(shape)
+        return self.constant(np.broadcast_to(np.float32(0), shape))
+
     def emit(
         self, op: str, *inputs: Value, shape: Sequence[int] | None = None, **attributes: Any
     ) -> Value:
@@ -350,7 +355,9 @@ class Site:
         """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
         if self._replacement.exists:
             return [] if self._replacement.exists(view.node.op) else ["op.unsupported"]
-        late = (r for r in observe_offloaded(view) if catalogue()[r.rule].is_avoided(r.severity))
+        # What 16 bits cure is no objection, since `fix` returns the list of names.
+        found = (r for r in observe_offloaded(view) if not catalogue()[r.rule].widen)
+        late = (r for r in found if catalogue()[r.rule].is_avoided(r.severity))
         return [reason.rule for reason in judge(view).reasons or late]
 
     def _tensor(self, shape: Shape, dtype: str) -> Tensor:

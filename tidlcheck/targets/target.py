@@ -39,6 +39,10 @@ class Target:
         return {**self.release.limits, **self.team.limits}
 
     @property
+    def name(self) -> str:
+        return f"{self.chip.id.upper()}, TIDL {self.version}"
+
+    @property
     def evidence(self) -> str:
         """Only the very build that was run counts as recorded."""
         return self.release.evidence if self.version == self.release.version else "read"

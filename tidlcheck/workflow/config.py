@@ -8,6 +8,8 @@ from typing import Any
 
 from tidlcheck.errors import UsageError
 from tidlcheck.graph import Shape
+from tidlcheck.targets.chips import find_chip
+from tidlcheck.targets.releases import default_release, find_release
 from tidlcheck.targets.target import Target, resolve_target
 
 
@@ -17,6 +19,9 @@ class Config:
 
     soc: str | None = None
     tidl: str | None = None
+    targets: tuple[
+        tuple[str, str | None], ...
+    ] = ()  # chips and releases; the two above pick among them
     ort_opt: str | None = None
     options: Mapping[str, object] = field(default_factory=dict)
     input_shapes: Mapping[str, Shape] = field(default_factory=dict)
@@ -43,7 +48,25 @@ class Config:
                 merged[name] = theirs + mine
             else:
                 merged[name] = theirs if mine is None else mine
+        if self.targets:
+            merged |= {"targets": self.targets, "soc": self.soc, "tidl": self.tidl}
         return Config(**merged)
+
+    def for_each_target(self) -> "list[Config]":
+        """A chip or a release that no listed target has takes the place of the listed ones."""
+        pairs = list(self.targets)
+        if pairs and self.soc:
+            chip = find_chip(self.soc).id
+            pairs = [pair for pair in pairs if pair[0] == chip]
+        if pairs and self.tidl:
+            release = find_release(self.tidl)[0]
+            alike = [p for p in pairs if find_release(p[1] or default_release().id)[0] == release]
+            is_a_build = find_release(self.tidl)[1] != release.version
+            pairs = (
+                alike if alike and not is_a_build else [(p[0], self.tidl) for p in alike or pairs]
+            )
+        chosen = dict.fromkeys(pairs) or [(self.soc, self.tidl)]
+        return [replace(self, soc=soc, tidl=tidl, targets=()) for soc, tidl in chosen]
 
     def target(self) -> Target:
         if self.soc is None:

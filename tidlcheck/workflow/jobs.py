@@ -1,13 +1,17 @@
 """Puts together, for each file that the user names, the model and all that was chosen for it."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidlcheck.errors import UsageError
 from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.workflow.config import Config
+from tidlcheck.workflow.repository import tracked_files
 from tidlcheck.workflow.settings import find_settings, read_settings
+
+_MODEL_SUFFIXES = (".onnx", ".tflite")
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Job:
     model: Path
     config: Config
     config_files: tuple[Path, ...] = ()
+    is_excluded: bool = False  # by the settings
 
     @property
     def inputs(self) -> list[Path]:
@@ -40,8 +45,8 @@ def expanded(path: Path) -> list[Path]:
     return indexed_configs(path)
 
 
-def job_for(path: Path, typed: Config, config_files: Sequence[Path]) -> Job:
-    """The command line wins over a TI config, and that over the settings."""
+def jobs_for(path: Path, typed: Config, config_files: Sequence[Path]) -> list[Job]:
+    """One for each target. The command line wins over a TI config, and that over the settings."""
     model, beneath = path, Config()
     ti_paths = [file for file in (path, *config_files) if is_ti_config(file)]
     settings_paths = [file for file in config_files if not is_ti_config(file)]
@@ -56,9 +61,21 @@ def job_for(path: Path, typed: Config, config_files: Sequence[Path]) -> Job:
     settings = read_settings(settings_paths[0]) if settings_paths else find_settings(model)
     if settings:
         beneath, settings_paths = settings.for_model(model), [settings.path]
-    config = typed.over(beneath)
+    configs = typed.over(beneath).for_each_target()
     if ti_paths:
         from tidlcheck.workflow.ti_config import runner_defaults
 
-        config = config.over(runner_defaults(config))
-    return Job(model, config, (*ti_paths, *settings_paths))
+        configs = [config.over(runner_defaults(config)) for config in configs]
+    is_excluded = settings is not None and settings.excludes(model)
+    return [Job(model, config, (*ti_paths, *settings_paths), is_excluded) for config in configs]
+
+
+def models_affected_by(changed: Sequence[Path], jobs_of: Callable[[Path], list[Job]]) -> list[Path]:
+    """The changed models, and the tracked ones whose settings, prototxt, rules or baseline changed."""
+    models = [path for path in changed if path.suffix.lower() in _MODEL_SUFFIXES]
+    others = {os.path.realpath(path) for path in changed if path not in models}
+    for model in tracked_files(*(f"*{suffix}" for suffix in _MODEL_SUFFIXES)) if others else ():
+        job = jobs_of(model)[0]
+        if not job.is_excluded and not others.isdisjoint(map(os.path.realpath, job.inputs)):
+            models.append(model)
+    return list(dict.fromkeys(models))

@@ -21,18 +21,10 @@ from tidlcheck.workflow.config import Config, parse_shape
 
 VERSION = 1
 _KEYS = (
-    *("soc", "tidl", "ort-opt", "options", "meta-arch", "meta-arch-type", "input-shapes", "limits"),
-    *(
-        "rules",
-        "fail-on",
-        "max-subgraphs",
-        "max-cpu-nodes",
-        "min-offload",
-        "max-ms",
-        "ignore",
-        "baseline",
-    ),
-)
+    "soc", "tidl", "targets", "ort-opt", "options", "meta-arch", "meta-arch-type", "input-shapes",
+    "limits", "rules", "fail-on", "max-subgraphs", "max-cpu-nodes", "min-offload", "max-ms",
+    "ignore", "baseline",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -40,6 +32,11 @@ class Settings:
     path: Path
     common: Config
     overrides: tuple[tuple[tuple[str, ...], Config], ...]
+    exclude: tuple[str, ...]  # models that a change to another file does not have checked
+
+    def excludes(self, model: Path) -> bool:
+        relative = relative_path(model, self.path.parent)
+        return any(_matches(relative, pattern) for pattern in self.exclude)
 
     def for_model(self, model: Path) -> Config:
         relative = relative_path(model, self.path.parent)
@@ -92,7 +89,7 @@ def _own_table(path: Path) -> Any:
 
 def _settings(table: Any, path: Path) -> Settings:
     folder = path.absolute().parent
-    top = Fields(_tidied(table), str(path), (*_KEYS, "version", "overrides"))
+    top = Fields(_tidied(table), str(path), (*_KEYS, "version", "overrides", "exclude"))
     top.check_version(VERSION)
     overrides = []
     for number, entry in enumerate(top.many("overrides", dict), start=1):
@@ -100,7 +97,9 @@ def _settings(table: Any, path: Path) -> Settings:
         if not override.many("files", str):
             override.fail("files is missing")
         overrides.append((override.many("files", str), _config(override, folder)))
-    return Settings(path.absolute(), _config(top, folder), tuple(overrides))
+    return Settings(
+        path.absolute(), _config(top, folder), tuple(overrides), top.many("exclude", str)
+    )
 
 
 def _tidied(table: Any) -> Any:
@@ -121,10 +120,12 @@ def _config(table: Fields, folder: Path) -> Config:
     limits = Fields(
         table.get("limits", dict, {}), f"{table.where}, limits", table.get("limits", dict, {})
     )
+    targets = _targets(table)
     with table.errors_named():
         return Config(
             soc=find_chip(table.get("soc", str)).id if "soc" in table else None,
-            tidl=find_release(str(table.get("tidl", object)))[1] if "tidl" in table else None,
+            tidl=None if targets else _version(table),
+            targets=targets,
             ort_opt=table.choice("ort-opt", ORT_LEVELS, "") or None,
             options=options,
             input_shapes={
@@ -140,6 +141,26 @@ def _config(table: Fields, folder: Path) -> Config:
             ignore=tuple(find_rule(name).id for name in table.many("ignore", str)),
             baseline=file("baseline"),
         )
+
+
+def _version(table: Fields) -> str | None:
+    return find_release(str(table.get("tidl", object)))[1] if "tidl" in table else None
+
+
+def _targets(table: Fields) -> tuple[tuple[str, str | None], ...]:
+    """A `tidl` beside the list is for the targets that name none."""
+    entries = table.many("targets", dict)
+    if "targets" in table and ("soc" in table or not entries):
+        table.fail("give either soc, or targets with at least one entry")
+    with table.errors_named():
+        common = _version(table)
+    pairs = []
+    for number, entry in enumerate(entries, start=1):
+        target = Fields(_tidied(entry), f"{table.where}, target {number}", ("soc", "tidl"))
+        chip = target.get("soc", str)
+        with target.errors_named():
+            pairs.append((find_chip(chip).id, _version(target) or common))
+    return tuple(pairs)
 
 
 def _within(table: Fields, key: str, number: Any, most: float = float("inf")) -> Any:

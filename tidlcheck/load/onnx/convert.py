@@ -6,19 +6,21 @@ from itertools import chain
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
-from tidlcheck.graph import COPY_SUFFIX, Node, Shape, Tensor
-from tidlcheck.load.modules import module_in_onnx_name
+from tidlcheck.graph import COPY_SUFFIX, Node, Shape, Source, Tensor
 from tidlcheck.load.onnx import protos
+from tidlcheck.load.onnx.sources import sources_of
 from tidlcheck.load.onnx.validation import checked_attributes, invalid_nodes
 from tidlcheck.load.onnx.weights import Weight
 
 
-def nodes_of(model: ModelProto) -> tuple[Node, ...]:
-    invalid = invalid_nodes(model)
-    return tuple(_node(i, node, valid=i not in invalid) for i, node in enumerate(model.graph.node))
+def nodes_of(model: ModelProto, original: ModelProto) -> tuple[Node, ...]:
+    """`model` is what ONNX Runtime made of `original`."""
+    invalid, sources = invalid_nodes(model), sources_of(model.graph, original.graph)
+    nodes = enumerate(model.graph.node)
+    return tuple(_node(i, node, sources[i], valid=i not in invalid) for i, node in nodes)
 
 
-def _node(index: int, node: NodeProto, *, valid: bool) -> Node:
+def _node(index: int, node: NodeProto, source: Source, *, valid: bool) -> Node:
     first = node.output[0] if node.output else ""
     return Node(
         index=index,
@@ -29,7 +31,7 @@ def _node(index: int, node: NodeProto, *, valid: bool) -> Node:
         outputs=tuple(node.output),
         label=node.name or first,
         attributes=checked_attributes(node),
-        module=module_in_onnx_name(node.name),
+        source=source,
         valid=valid,
         captured=tuple(protos.captured_by(node)),
     )

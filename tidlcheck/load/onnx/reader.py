@@ -9,6 +9,7 @@ from tidlcheck.graph import Caveat, Graph
 from tidlcheck.load.onnx import convert, protos, shapes, stripped
 from tidlcheck.load.onnx.folding import true_values, with_true_operands
 from tidlcheck.load.onnx.ort_disabled import load_unoptimised
+from tidlcheck.load.onnx.sources import exporter_of
 from tidlcheck.load.onnx.stripped import StrippedModel
 from tidlcheck.load.onnx.transposes import uncancelled_transposes
 from tidlcheck.load.onnx.validation import checked_attributes
@@ -51,7 +52,7 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
     values = true_values(seen.graph, model.graph, weights, invented, scratch)
     return Graph(
         format="onnx",
-        nodes=convert.nodes_of(seen),
+        nodes=convert.nodes_of(seen, file.model),
         tensors=convert.tensors_of(seen.graph, inferred, values),
         inputs=tuple(info.name for info in seen.graph.input if info.name),
         outputs=tuple(info.name for info in seen.graph.output),
@@ -62,6 +63,7 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
         unsorted=not protos.is_sorted(file.model.graph),
         caveats=tuple(caveats),
         data_files=file.data_files,
+        exporter=exporter_of(file.model),
     )
 
 

@@ -1,0 +1,67 @@
+"""Remedies in PyTorch's terms, for a model that it exported."""
+
+from collections import Counter
+from dataclasses import replace
+
+from tidlcheck.diagnose.finding import Edit, Finding
+from tidlcheck.nodes.views import NodeView
+from tidlcheck.partition.results import Partition
+from tidlcheck.rulebook.judge import may_find
+from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.target import Target
+
+_MOST_TRIALS = 100
+_MOST_EDITS = 3
+_OF_THE_EXPORT = ("model.opset", "model.ir-version", "reshape.allowzero", "fault.slice-opset")
+
+
+def with_edits(partition: Partition, finding: Finding) -> Finding:
+    if partition.graph.exporter is None or finding.severity == "note":
+        return finding
+    if _is_cured_by_export(partition, finding):
+        return replace(finding, edits=(Edit(_export(partition)),))
+    if not finding.culprits:
+        return finding
+    from tidlcheck.diagnose.pytorch_layers import edit_for  # it imports numpy
+
+    tried = finding.culprits[:_MOST_TRIALS]
+    found = [edit_for(NodeView(partition.context, node), finding.rule) for node in tried]
+    return replace(finding, edits=_merged([edit for edit in found if edit], len(tried)))
+
+
+def _merged(found: list[Edit], nodes: int) -> tuple[Edit, ...]:
+    """One line of code may run at several sizes, and its edit must suit them all."""
+    merged = []
+    for old, count in Counter(edit.instead_of for edit in found).most_common(_MOST_EDITS):
+        alike = [edit for edit in found if edit.instead_of == old]
+        fullest, equal = max(alike, key=lambda edit: edit.first), all(e.equal for e in alike)
+        merged.append(replace(fullest, equal=equal, nodes=count if count < nodes else 0))
+    return tuple(merged)
+
+
+def _is_cured_by_export(partition: Partition, finding: Finding) -> bool:
+    if finding.rule == "op.unsupported" and finding.nodes:
+        # Below this opset, PyTorch spells the operator out as a pattern that the release knows.
+        since, pattern = table("spelled-out-by-pytorch").get(finding.nodes[0].op, (0, ""))
+        target = partition.target
+        return bool(_opset(target) < since and pattern in target.release.patterns)
+    return finding.rule in _OF_THE_EXPORT
+
+
+def _opset(target: Target) -> int:
+    """For the older exporter."""
+    if may_find(target, "Slice", "fault.slice-opset"):
+        return min(int(max(table("slice-opsets"))), target.limits["DOCUMENTED_OPSET"])
+    return min(int(table("torchscript-opset")), target.limits["DOCUMENTED_OPSET"])
+
+
+def _export(partition: Partition) -> str:
+    """The current exporter starts at one opset, writes one IR version, and sets allowzero."""
+    target, opset = partition.target, table("dynamo-opset")
+    suits = opset <= target.limits["DOCUMENTED_OPSET"] and target.is_among("releases-for-dynamo")
+    if partition.graph.exporter != "dynamo" or not suits:
+        return f"torch.onnx.export(model, args, path, dynamo=False, opset_version={_opset(target)})"
+    return (
+        f"program = torch.onnx.export(model, args, opset_version={opset}); "
+        f"program.model.ir_version = {target.limits['DOCUMENTED_IR_VERSION']}; program.save(path)"
+    )

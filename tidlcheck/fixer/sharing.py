@@ -1,0 +1,66 @@
+"""Finds one model for several targets, by improving it for each in turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidlcheck.execute.comparison import Comparison
+from tidlcheck.execute.equivalence import Tester
+from tidlcheck.fixer.bisecting import equal_result
+from tidlcheck.fixer.candidate import Candidate
+from tidlcheck.fixer.evaluator import Evaluator
+from tidlcheck.fixer.repair import with_cures, with_options_of, without_new_faults
+from tidlcheck.fixer.search import Progress
+from tidlcheck.targets.releases import releases
+
+_MOST_ROUNDS = 3
+
+
+def shared_result(
+    start: Candidate, evaluators: Sequence[Evaluator], tester: Tester, progress: Progress
+) -> tuple[list[Candidate], Comparison | None, list[str]]:
+    """The model on each target with its options there, the comparison, and what the user should know."""
+    if len(evaluators) == 1:
+        only, comparison, cautions = equal_result(start, evaluators[0], tester, progress)
+        return [only], comparison, cautions
+    # The oldest release goes first, since it decides the opset.
+    turns = sorted(evaluators, key=lambda each: list(releases()).index(each.target.release.id))
+    current, cautions = start, []
+    reached = [_on_each(start, evaluators)]
+    for _ in range(_MOST_ROUNDS):
+        before = current
+        for evaluator in turns:
+            progress(f"working for {evaluator.target.name}")
+            improved, comparison, more = equal_result(
+                evaluator.evaluate(current.model), evaluator, tester, progress
+            )
+            cautions += more
+            if comparison and comparison.equal:
+                current = replace(improved, changes=current.changes).after(*improved.changes)
+                reached.append(_on_each(current, evaluators))
+        if current is before:
+            break
+    # What helps one target may harm another, so the last model need not be the best.
+    best = min(reversed(reached), key=lambda found: _joint_score(found, evaluators))
+    return best, tester.compare(best[0].model) if best[0].changes else None, cautions
+
+
+def _on_each(candidate: Candidate, evaluators: Sequence[Evaluator]) -> list[Candidate]:
+    judged = (
+        (each.evaluate(candidate.model).after(*candidate.changes), each) for each in evaluators
+    )
+    return [
+        with_cures(without_new_faults(_cured(found, each), each), each) for found, each in judged
+    ]
+
+
+def _cured(candidate: Candidate, evaluator: Evaluator) -> Candidate:
+    return with_options_of(candidate, evaluator.new_faults(candidate), evaluator)
+
+
+def _joint_score(found: Sequence[Candidate], evaluators: Sequence[Evaluator]) -> list[float]:
+    """A fault that the original lacked on some target outweighs every gain."""
+    scores = (
+        (len(evaluator.new_faults(candidate)), *evaluator.score(candidate))
+        for candidate, evaluator in zip(found, evaluators, strict=True)
+    )
+    return [sum(column) for column in zip(*scores, strict=True)]
