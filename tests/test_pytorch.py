@@ -32,7 +32,6 @@ LAYERS = [
     ("nn.Conv2d(c_in, c_out, 7, 4, 3)", 16, "conv.kernel-stride", "11.2"),
     ("x.softmax(1)", 16, "softmax.axis", "11.2"),
     ("c - x", 16, "values.constant-first", "11.2"),
-    ("x.clamp(min=0)", 16, "values.clip-unbounded", "11.2"),
     (
         'F.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)',
         16,
@@ -43,6 +42,9 @@ LAYERS = [
     ('F.interpolate(x, (32, 32), mode="nearest")', 16, "fault.resize-sizes", "9.2"),
     ("nn.Softplus()", 16, "op.unsupported", "11.2"),
 ]
+CASES = [(*layer, exporter) for layer in LAYERS for exporter in EXPORTERS]
+# The current exporter writes no such Clip.
+CASES.append(("x.clamp(min=0)", 16, "values.clip-unbounded", "11.2", "torchscript"))
 
 
 @pytest.fixture(scope="module")
@@ -99,15 +101,14 @@ def serious(report):
     return [f["rule"] for f in report["findings"] if f["severity"] != "note"]
 
 
-@pytest.mark.parametrize("exporter", EXPORTERS)
-@pytest.mark.parametrize(("code", "side", "rules", "tidl"), LAYERS)
+@pytest.mark.parametrize(("code", "side", "rules", "tidl", "exporter"), CASES)
 def test_a_remedy_removes_its_finding(torch, tmp_path, code, side, rules, tidl, exporter):
     x, target = torch.randn(1, 3, side, side), ("am68pa" if tidl == "9.2" else "am62a", tidl)
     groups = 8 if "groups" in code else 1
     before = network(torch, code, groups=groups)
     report = advised_export(torch, before, x, exporter, target, tmp_path / "before.onnx")
-    (finding,) = (found for rule in rules.split() for found in findings(report, rule))
-    (line,) = finding["pytorch"]
+    found = (finding for rule in rules.split() for finding in findings(report, rule))
+    (line,) = (line for finding in found for line in finding.get("pytorch", ()))
     old, new, *first = re.findall("`(.*?)`", line)
     assert old.partition("(")[0] == code.partition("(")[0]
 

@@ -446,7 +446,6 @@ CASES += [
 # These need files around the model, and other tests meet them.
 MET_ELSEWHERE = {
     "config.optimised",
-    "detection.wrong-decoding",
     "model.rewrites-unknown",
     "model.shape-inference",
     "model.unknown-operator",

@@ -115,7 +115,7 @@ def test_a_slip_in_a_teams_file(cli, tmp_path, text, words):
 def test_rules_lists_what_holds_in_a_release(cli):
     assert "LayerNormalization" in cli("rules")[1]
     assert "LayerNormalization" not in cli("rules", "--tidl", "9.2")[1]
-    assert "1x1: 1x1 or 3x3" in cli("rules", "maxpool")[1]
+    assert "1x1: 1x1 or 3x3" in cli("rules", "maxpool", "--verbose")[1]
     assert "spells it out" in cli("rules", "Gelu")[1]
     assert "did you mean Conv" in cli("rules", "Convv")[1]
 

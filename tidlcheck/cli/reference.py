@@ -5,38 +5,67 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tidlcheck.cli import output
+from tidlcheck.errors import UsageError
 
 
 def rules(
     operator: Annotated[
         str | None, Argument(metavar="[OP]", help="Such as Conv or CONV_2D.")
     ] = None,
+    soc: Annotated[str | None, Option("--soc", metavar="CHIP", help="Such as am62a.")] = None,
     tidl: Annotated[
-        str | None, Option("--tidl", metavar="VERSION", help="Only what holds in this release.")
+        str | None, Option("--tidl", metavar="VERSION", help="The version of TI's tools.")
     ] = None,
+    verbose: Annotated[
+        bool, Option("-v", "--verbose", help="Also list every row, with its evidence.")
+    ] = False,
     as_page: Annotated[bool, Option("--markdown", help="Print the whole reference page.")] = False,
 ) -> None:
-    """List the operators that TIDL offloads, or the limits of one."""
+    """List the operators that TIDL offloads, or say what one may look like."""
     from tidlcheck.report import reference
-    from tidlcheck.targets.releases import find_release
+    from tidlcheck.targets.chips import chips
+    from tidlcheck.targets.target import resolve_target
 
-    release = find_release(tidl)[0] if tidl else None
+    target, width = resolve_target(soc or next(iter(chips())), tidl), output.width()
     if as_page:
         output.show(reference.page().rstrip())
     elif operator:
-        output.show(reference.operator_rules(operator.strip(), release, output.width()))
+        assumed = [flag for flag, value in (("--soc", soc), ("--tidl", tidl)) if not value]
+        output.show(
+            reference.operator_rules(operator.strip(), target, assumed, width, verbose=verbose)
+        )
     else:
-        output.show(reference.operator_list(release, output.width()))
+        release = target.release if tidl else None
+        output.show(reference.operator_list(release, target if soc else None, width))
 
 
 def explain(
-    rule: Annotated[str, Argument(metavar="RULE", help="Such as pool.kernel-stride.")],
+    words: Annotated[
+        list[str],
+        Argument(metavar="RULE", help="Such as pool.kernel-stride, or the text of TI's message."),
+    ],
+    verbose: Annotated[
+        bool, Option("-v", "--verbose", help="Give each condition, with its evidence.")
+    ] = False,
 ) -> None:
     """Say when a rule applies, and what to do about it."""
+    from tidlcheck.logs.messages import harmless_in, rules_for_message
     from tidlcheck.report import reference
     from tidlcheck.targets.catalogue import find_rule
 
-    output.show(reference.explanation(find_rule(rule), output.width()))
+    text = " ".join(" ".join(words).split())
+    if harmless := harmless_in(text.lower()):
+        output.show(f'"{harmless[0]}" is harmless: it {harmless[1]}.')
+        return
+    found = rules_for_message(text) if " " in text else [text]
+    if not found:
+        raise UsageError(
+            "that is no rule, and no message of TI's that is known; `tidlcheck check` on the model names the cause"
+        )
+    for place, rule in enumerate(found):
+        if place:
+            output.show("")
+        output.show(reference.explanation(find_rule(rule), output.width(), verbose=verbose))
 
 
 def targets() -> None:

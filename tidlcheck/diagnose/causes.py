@@ -93,9 +93,9 @@ class _Describer:
 
     def _of_rule(self, rule: str, nodes: list[Node]) -> Finding:
         verdicts = [self._partition.verdicts[node.index] for node in nodes]
-        first = verdicts[0].reasons[0]
         entry = catalogue()[rule]
-        remedy = first.remedy or entry.remedy
+        remedies = {v.reasons[0].remedy or entry.remedy for v in verdicts}
+        remedy = remedies.pop() if len(remedies) == 1 else entry.remedy
         if later := newer_release(self._partition, nodes):
             remedy += f" {later} {'it' if len(nodes) == 1 else 'them'}."
         return Finding(

@@ -72,7 +72,7 @@ class WhatIf:
             return None, flags
         if len(trial.graph.caveats) > len(current.graph.caveats):  # the model cannot take that size
             return None, flags
-        return Gain(f"with {', '.join(_pairs(shapes))}", tally(trial.context)), flags
+        return Gain(f"with the guess {', '.join(_pairs(shapes))}", tally(trial.context)), flags
 
     def _regrouped(
         self, supposing: str, assessment: Assessment, nodes: Sequence[Node]

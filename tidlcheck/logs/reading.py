@@ -1,14 +1,14 @@
 """Reads a log as people paste it: with colours and times, cut short, or several in one."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from tidlcheck import bounds
 from tidlcheck.errors import UsageError
+from tidlcheck.logs.messages import harmless_in, rule_for, signs
 from tidlcheck.logs.run import Run
 from tidlcheck.logs.stamps import size_in_words, stamp_in_words
-from tidlcheck.targets.rule_files import rule_file
 
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\033|\\x1b|\ufffd)?\[[0-9;]{1,12}m|\x1b\[[0-9;?]*[A-Za-z]")
 _PIECE, _LONGEST_LINE = 1 << 20, 2000
@@ -59,18 +59,13 @@ def read_log(path: Path) -> list[Run]:
     return runs
 
 
-def _signs(table: str) -> Mapping[str, Sequence[Sequence[str]]]:
-    signs: Mapping[str, Sequence[Sequence[str]]] = rule_file("logs.toml")[table]
-    return signs
-
-
 def _telling_lines(path: Path) -> Iterator[str]:
     """A piece at a time, and only the lines that hold a known text: a debug log has millions."""
-    signs = (*_signs("reasons").values(), *_signs("failures").values())
+    lists = (*signs("reasons").values(), *signs("failures").values())
     texts = {
         *_OF_STRUCTURE,
-        *map(str.lower, _signs("harmless")),
-        *(t[0] for sign in signs for t in sign),
+        *map(str.lower, signs("harmless")),
+        *(t[0] for sign in lists for t in sign),
     }
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         while piece := file.read(_PIECE) + file.readline(_LONGEST_LINE):
@@ -82,13 +77,6 @@ def _telling_lines(path: Path) -> Iterator[str]:
             if present := [re.escape(text) for text in texts if text in whole]:
                 search = re.compile("|".join(present)).search
                 yield from (line for line in lines if search(line.lower()))
-
-
-def _rule_for(text: str, table: str) -> str | None:
-    signs = _signs(table).items()
-    return next(
-        (rule for rule, lists in signs if any(all(t in text for t in each) for each in lists)), None
-    )
 
 
 class _Reader:
@@ -172,8 +160,8 @@ class _Reader:
             self._in_reasons = True
             return
         self._in_reasons &= text.count("|") >= 4 and "| layer |" not in text
-        if harmless := next((t for t in _signs("harmless") if t.lower() in text), None):
-            run.harmless[harmless] = str(_signs("harmless")[harmless])
+        if harmless := harmless_in(text):
+            run.harmless.update([harmless])
         elif "tidl_e_dataflow_info_null" in text:
             if run.calibrated and not run.in_float_pass:
                 run.add("log.memory-planning", "error", line)
@@ -181,9 +169,9 @@ class _Reader:
                 run.harmless["TIDL_E_DATAFLOW_INFO_NULL"] = (
                     "is always printed in the first, float pass"
                 )
-        elif rule := _rule_for(text, "reasons"):
+        elif rule := rule_for(text, "reasons"):
             run.add(rule, "warning", line)
-        elif rule := _rule_for(text, "failures"):
+        elif rule := rule_for(text, "failures"):
             self._add_failure(rule, line, text)
         elif self._in_reasons or "allowlisting" in text:
             run.add("log.cpu-nodes", "warning", line)

@@ -231,6 +231,11 @@ def commands(outcome: Outcome) -> list[str]:
     return lines
 
 
+def guess_line(outcome: Outcome) -> str | None:
+    is_guessed = any("--input-shape" in command for command in commands(outcome))
+    return "The input size is a guess: give the one that you will run at." if is_guessed else None
+
+
 def summary(analysis: Analysis, finding: Finding) -> str:
     """A finding in one paragraph, for formats that have no layout."""
     where = f"Nodes: {node_list(analysis, finding)}." if finding.nodes else ""

@@ -4,39 +4,50 @@ from collections.abc import Iterator, Sequence
 
 from tidlcheck.graph import FORMATS
 from tidlcheck.report import markdown
+from tidlcheck.report.allowed import add_allowed, is_offered
 from tidlcheck.report.lines import Lines
 from tidlcheck.rewrites.selection import REWRITES, rewrites_for
 from tidlcheck.rulebook import describe
 from tidlcheck.rulebook.describe import Operator
+from tidlcheck.rulebook.examples import Example, examples
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, Row
 from tidlcheck.targets import releases
 from tidlcheck.targets.catalogue import Rule, catalogue
 from tidlcheck.targets.chips import chips
 from tidlcheck.targets.releases import Release
+from tidlcheck.targets.target import Target
 from tidlcheck.words import did_you_mean, listed
 
 _OWN_LIMITS = ("OPSET", "IR_VERSION", "TIDL_MAX_ALG_OUT_BUFS")
 
 
-def operator_list(release: Release | None, width: int | None) -> Lines:
+def operator_list(release: Release | None, target: Target | None, width: int | None) -> Lines:
+    """For a target, if a chip is chosen; or else for a release, or for all."""
     out = Lines(width or 100)
     for model_format, title in FORMATS.items():
         spans: dict[str, list[str]] = {}
-        for operator in describe.operators():
-            there = release.id in operator.releases if release else operator.releases
-            if operator.format == model_format and there:
-                span = f"in {release.id}" if release else _availability(operator)
+        for operator in (op for op in describe.operators() if op.format == model_format):
+            if target:
+                span = f"on {target.name}" if is_offered(operator, target) else ""
+            elif release:
+                span = f"in {release.id}" if release.id in operator.releases else ""
+            else:
+                span = _availability(operator) if operator.releases else ""
+            if span:
                 spans.setdefault(span, []).append(operator.name)
         out.add(f"{title} operators that TIDL can offload", style="bold")
         for span in sorted(spans, key=lambda span: -len(spans[span])):
             out.add(", ".join(spans[span]), indent=2, lead=f"{span}:", style="cyan")
         out.add()
-    out.add("`tidlcheck rules OP` gives an operator's limits.")
+    out.add("`tidlcheck rules OP --soc CHIP` says what an operator may look like.")
     return out
 
 
-def operator_rules(name: str, release: Release | None, width: int | None) -> Lines:
+def operator_rules(
+    name: str, target: Target, assumed: Sequence[str], width: int | None, *, verbose: bool
+) -> Lines:
+    """`assumed` holds the flags that the user left out."""
     known = describe.operators()
     named = [op for op in known if op.name == name] or [
         op for op in known if op.name.lower() == name.lower()
@@ -49,22 +60,29 @@ def operator_rules(name: str, release: Release | None, width: int | None) -> Lin
             f"No release of TIDL has a layer for {name}{hint}."
             + (" `tidlcheck fix` spells it out in operators that it has." if fixed else "")
         )
-    for place, operator in enumerate(named):
-        if place:
+        return out
+    for operator in named:
+        add_allowed(out, operator, target)
+        if target.release.id not in operator.releases:
+            out.add(f"Releases that have it: {_availability(operator)}.", indent=2)
+        out.add()
+        if verbose and (rows := _on_release(operator.rows, target.release)):
+            out.add(
+                "Every row, malformed models included. The first that applies decides.",
+                style="bold",
+            )
+            for row in rows:
+                _add_row(out, row, row.rule or "accepted")
             out.add()
-        out.add(
-            f"{operator.name} ({FORMATS[operator.format]}): {_availability(operator)}",
-            style="bold",
-        )
-        rows = _on_release(operator.rows, release)
-        if not rows:
-            out.add("Only the checks on every node apply: known shapes, and the rank.", indent=2)
-        for row in rows:
-            _add_row(out, row, row.rule or "accepted")
+    hints = [f"The target is assumed: give {listed(assumed)}."] if assumed else []
+    hints.append(
+        "`tidlcheck explain RULE` says more" + ("." if verbose else "; --verbose lists every row.")
+    )
+    out.add(" ".join(hints), style="dim")
     return out
 
 
-def explanation(rule: Rule, width: int | None) -> Lines:
+def explanation(rule: Rule, width: int | None, *, verbose: bool) -> Lines:
     out = Lines(width)
     rows = [row for row in all_rows() if row.rule == rule.id]
     subjects = {op for row in rows for op in row.operators.get("onnx", ())}
@@ -77,11 +95,32 @@ def explanation(rule: Rule, width: int | None) -> Lines:
         lead="fix:",
         style="green",
     )
+    if example := examples().get(rule.id):
+        _add_example(out, example)
     if rows:
         out.add()
+    if example and rows and not verbose:
+        releases_met = frozenset().union(*(case.releases for row in rows for case in row.cases))
+        where = releases.describe(releases_met)
+        out.add(f"Releases: {where}. --verbose gives each condition and its evidence.", style="dim")
+        return out
     for row in rows:
         _add_row(out, row, describe.operators_in_words(row))
     return out
+
+
+def _add_example(out: Lines, example: Example) -> None:
+    titles = (
+        f"On {example.soc.upper()} with {example.tidl}, this breaks the rule:",
+        "This does not:",
+    )
+    for title, sample, style in zip(
+        titles, (example.bad, example.good), ("bold red", "bold green"), strict=True
+    ):
+        out.add()
+        out.add(title, style=style)
+        for line in sample.lines():
+            out.add(line, indent=4, wrap=False)
 
 
 def targets() -> Lines:
@@ -111,10 +150,8 @@ def _availability(operator: Operator) -> str:
     return {"all": "every release", "none": "known, but never offloaded"}.get(words, words)
 
 
-def _on_release(rows: Sequence[Row], release: Release | None) -> list[Row]:
-    return [
-        row for row in rows if not release or any(release.id in case.releases for case in row.cases)
-    ]
+def _on_release(rows: Sequence[Row], release: Release) -> list[Row]:
+    return [row for row in rows if any(release.id in case.releases for case in row.cases)]
 
 
 def _add_row(out: Lines, row: Row, lead: str) -> None:

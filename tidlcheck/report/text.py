@@ -105,6 +105,8 @@ def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, s
     if graph.exporter == "torchscript" and places and not any(p.source.file for p in places):
         lines.append(("", "Export with verbose=True, and findings name their lines too.", "dim"))
     lines += [("next:", command, "green") for command in phrases.commands(outcome)]
+    if guess := phrases.guess_line(outcome):
+        lines.append(("", guess, "dim"))
     return lines + [("failed:", gate, _STYLES["error"]) for gate in outcome.failed_gates]
 
 

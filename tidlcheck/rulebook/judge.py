@@ -7,6 +7,7 @@ from functools import lru_cache
 from tidlcheck.graph import Format
 from tidlcheck.layers.imported import import_around
 from tidlcheck.nodes.views import ModelView, NodeView
+from tidlcheck.rulebook.advice import remedy_for
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, VERDICT_STAGES, Case, Row
 from tidlcheck.severity import Severity
@@ -150,5 +151,5 @@ def _reason(row: Row, case: Case, view: ModelView) -> Reason:
         return stop(target, row.rule, text, uncertain=uncertain)
     entry = catalogue()[row.rule]
     uncertain |= entry.harms == "values" and target.release.assumed and bool(case.severity)
-    remedy = row.remedy or entry.older.get(target.release.id)
+    remedy = row.remedy or entry.older.get(target.release.id) or remedy_for(row.rule, view)
     return Reason(row.rule, text, case.severity, remedy, uncertain, row.options)

@@ -32,7 +32,7 @@ _ROW_KEYS = (
     *FORMATS,
     *_CASE_KEYS,
     *("stage", "rule", "step", "input", "when", "unless", "also"),
-    *("doubt", "evidence", "says", "remedy", "options", "final", "by_release"),
+    *("doubt", "evidence", "says", "allows", "remedy", "options", "final", "by_release"),
 )
 _EVIDENCE = ("recorded", "source", "doc", "log", "assumed")
 
@@ -91,6 +91,7 @@ def _row(fields: Fields, position: object) -> Row:
         doubt=spans(fields.many("doubt", str)),
         evidence=_evidence(fields),
         says=fields.get("says", str) if refuses else "",
+        allows=fields.get("allows", str, ""),
         remedy=fields.get("remedy", str, None),
         options=fields.get("options", dict, None),
         final=fields.get("final", bool, False),
@@ -99,6 +100,9 @@ def _row(fields: Fields, position: object) -> Row:
         conditions.find_fact(name, subject)
         if is_limit and row.test_on(name) is None:
             fields.fail(f"says quotes the limit of {name}, which the row does not test")
+    for name, is_limit in PLACEHOLDER.findall(row.allows):
+        if not is_limit or row.test_on(name) is None:
+            fields.fail(f"allows may quote only the limits that the row tests, and not {name}")
     return row
 
 

@@ -65,6 +65,7 @@ class Row:
     doubt: frozenset[str]  # releases in which it is not sure whether the row exists
     evidence: str
     says: str
+    allows: str  # the limit as someone who designs a network needs it; empty for malformed models
     remedy: str | None
     options: Mapping[str, object] | None  # that cure it, in place of the catalogue's
     final: bool  # later rows would say nothing true of such a node
@@ -91,6 +92,21 @@ class Row:
     def message(self, view: ModelView) -> str:
         """`says`, with what the model has and what the row's own tests allow."""
         return PLACEHOLDER.sub(lambda match: self._fill(match[1], bool(match[2]), view), self.says)
+
+    def allowance(self, view: ModelView) -> str:
+        """`allows`, with the limits of the view's target."""
+        return PLACEHOLDER.sub(lambda match: self._limit_in_words(match[1], view), self.allows)
+
+    def _limit_in_words(self, name: str, view: ModelView) -> str:
+        test = self.test_on(name)
+        assert test is not None  # reading the row made sure of it
+        if test.key is not None and test.key.subject is not ModelView:
+            return "; ".join(f"{conditions.wording(v)} at {key}" for key, v in test.operand.items())
+        limit = test.limit(view)
+        written = (
+            [v for v in limit if v != conditions.OMITTED] if isinstance(limit, list) else limit
+        )
+        return conditions.wording(written)
 
     def test_on(self, name: str) -> conditions.Test | None:
         tests = (test for condition in (self.when, *self.unless) for test in condition)

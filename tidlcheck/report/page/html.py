@@ -1,23 +1,28 @@
-"""Fills page.html with the pictures and the data that page.js shows."""
+"""Fills page.html with the pictures and the data that its scripts show."""
 
 import html
 import json
+import shlex
+from collections import Counter
 from importlib import resources
 from string import Template
 from typing import Any
 
 from tidlcheck.cost.latency import Cost
-from tidlcheck.cost.sizes import macs_are_exact, macs_by_node
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
-from tidlcheck.graph import Graph, Node
+from tidlcheck.diagnose.verdict import verdict_on
 from tidlcheck.report import phrases, timing
+from tidlcheck.report.page.nodes import node_data
+from tidlcheck.report.picture.boxes import Box
 from tidlcheck.report.picture.dot import Drawing
 from tidlcheck.report.picture.svg import drawn
-from tidlcheck.rulebook.conditions import wording
-from tidlcheck.targets.catalogue import catalogue
-from tidlcheck.words import dims, printable, scaled, shortened, two_digits
+from tidlcheck.report.sources import place_lines
+from tidlcheck.severity import SEVERITIES
+from tidlcheck.words import NAME_WIDTH, counted, listed, printable, two_digits
 from tidlcheck.workflow.outcome import Outcome
+
+_SCRIPTS = ("view.js", "panels.js", "page.js")
 
 
 def render(outcome: Outcome) -> str:
@@ -26,24 +31,29 @@ def render(outcome: Outcome) -> str:
     runs = [box for box in drawing.boxes if box.is_run]
     run_of = {node.index: box.id for box in runs for node in box.nodes}
     data = {
-        "path": analysis.path,
         "target": phrases.target_line(analysis.target),
         "verdict": phrases.verdict(analysis),
+        "severity": verdict_on(analysis).severity if outcome.passed else "error",
         "time": timing.time_line(analysis.tally),
+        "count": _count(outcome),
         "costliest": [_cost(analysis, cost) for cost in timing.costliest(analysis)],
-        "passed": outcome.passed,
         "cautions": [f"Uncertain: {line}" for line in phrases.caution_lines(analysis)]
         + [f"Failed: {gate}" for gate in outcome.failed_gates],
-        "commands": phrases.commands(outcome),
+        "commands": phrases.commands(outcome) or _compiling(outcome),
+        "guess": phrases.guess_line(outcome),
         "findings": [_finding(outcome, drawing, finding) for finding in analysis.findings],
-        "nodes": [{**_node(analysis, n), "run": run_of.get(n.index)} for n in analysis.graph.nodes],
+        "nodes": [
+            {**node_data(analysis, n), "run": run_of.get(n.index)} for n in analysis.graph.nodes
+        ],
+        "order": [node.index for node in analysis.graph.in_flow_order],
+        "runs": {box.id: _run_title(analysis, box) for box in runs},
     }
     names = ["whole", *(box.id for box in runs)]
     files = resources.files("tidlcheck.report.page")
     return Template((files / "page.html").read_text("utf-8")).substitute(
         title=html.escape(printable(analysis.path)),
         style=(files / "page.css").read_text("utf-8"),
-        script=(files / "page.js").read_text("utf-8"),
+        script="\n".join((files / name).read_text("utf-8") for name in _SCRIPTS),
         data=json.dumps(_all_printable(data)).replace("<", "\\u003c"),
         pictures="\n".join(
             f'<template id="picture-{name}">{svg[svg.index("<svg") :]}</template>'
@@ -65,24 +75,48 @@ def _all_printable(value: Any) -> Any:
     return printable(value) if isinstance(value, str) else value
 
 
+def _count(outcome: Outcome) -> str:
+    counts = Counter(finding.severity for finding in outcome.findings)
+    parts = [counted(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
+    return f"{listed(parts)}." if parts else "No findings."
+
+
+def _compiling(outcome: Outcome) -> list[str]:
+    """What comes next for a model that needs no change."""
+    words = "tidlcheck script", shlex.quote(outcome.analysis.path), outcome.arguments, "-o compile"
+    return [" ".join(filter(None, words))] if outcome.analysis.passes else []
+
+
+def _run_title(analysis: Analysis, run: Box) -> str:
+    subgraph = analysis.subgraph_of(run.nodes[0])
+    side = "the CPU" if subgraph is None else f"C7x #{subgraph}"
+    first, last = (analysis.graph.title(run.nodes[end], NAME_WIDTH) for end in (0, -1))
+    return f"{counted(len(run.nodes), 'node')} on {side}, from {first} to {last}"
+
+
 def _finding(outcome: Outcome, drawing: Drawing, finding: Finding) -> dict[str, Any]:
-    suppressed = (
-        f" (suppressed: {outcome.suppressed[finding]})" if finding in outcome.suppressed else ""
-    )
+    why = outcome.suppressed.get(finding)
     return {
         "number": drawing.number(finding),
         "rule": finding.rule,
         "severity": finding.severity,
-        "title": phrases.title(finding) + suppressed,
-        "details": list(finding.details[:6]),
+        "title": phrases.title(finding) + (f" (suppressed: {why})" if why else ""),
+        "places": place_lines(outcome.analysis.graph, finding.culprits, 4),
+        "details": phrases.details(finding, 6),
         "remedy": phrases.remedy(finding),
+        "pytorch": phrases.pytorch_lines(finding),
         "gain": phrases.cost_line(outcome.analysis, finding),
         "nodes": [node.index for node in finding.nodes],
     }
 
 
 def _cost(analysis: Analysis, cost: Cost) -> dict[str, Any]:
-    node = cost.node or analysis.graph.producers.get(cost.tensor)
+    graph = analysis.graph
+    node = (
+        cost.node
+        or graph.producers.get(cost.tensor)
+        or next(iter(graph.consumers(cost.tensor)), None)
+    )
     name, what = timing.subject(analysis, cost)
     return {
         "name": name,
@@ -90,46 +124,3 @@ def _cost(analysis: Analysis, cost: Cost) -> dict[str, Any]:
         "share": cost.ms / analysis.tally.latency.ms,
         "node": node.index if node else None,
     }
-
-
-def _node_time(analysis: Analysis, node: Node) -> str | None:
-    cost = analysis.tally.latency.by_node.get(node.index)
-    if cost is None or analysis.tally.ms is None:
-        return None
-    return f"an estimated {two_digits(cost.ms)} ms, bound by {cost.bound}"
-
-
-def _node(analysis: Analysis, node: Node) -> dict[str, Any]:
-    graph, subgraph = analysis.graph, analysis.subgraph_of(node)
-    place = "On the CPU" if subgraph is None else f"On the C7x, in subgraph {subgraph}"
-    place += (
-        ", in the detection layer"
-        if node.index in analysis.partition.context.detector.absorbed
-        else ""
-    )
-    place += ", in a fused pattern" if node.index in analysis.partition.assessment.fused else ""
-    macs = macs_by_node(graph)[node.index]
-    return {
-        "title": f"{node.index}:{node.op}",
-        "name": node.label,
-        "place": place + (" (uncertain)" if node.index in analysis.uncertain_nodes else ""),
-        "macs": scaled(macs, "MACs") if macs and macs_are_exact(graph) else None,
-        "time": _node_time(analysis, node),
-        "reasons": [
-            [reason.rule, reason.text, reason.remedy or catalogue()[reason.rule].remedy]
-            for reason in analysis.partition.verdicts[node.index].reasons
-        ],
-        "inputs": [_tensor(graph, name) for name in node.inputs if name],
-        "outputs": [_tensor(graph, name) for name in node.outputs if name],
-        "attributes": [
-            [name, shortened(wording(value), 200)] for name, value in node.attributes.items()
-        ],
-    }
-
-
-def _tensor(graph: Graph, name: str) -> list[str]:
-    tensor = graph.tensors[name]
-    return [
-        name,
-        f"{dims(tensor.shape)} {tensor.dtype or ''}{(', stored' if tensor.stored else '')}",
-    ]

@@ -1,204 +1,212 @@
-"use strict";
-// Names from the model reach the page only through textContent.
-const data = JSON.parse(document.getElementById("data").textContent);
-const byId = (id) => document.getElementById(id);
-const stage = byId("stage");
-const view = { picture: null, x: 0, y: 0, scale: 1 };
-const tour = { nodes: [], at: 0 }; // the nodes of a finding or of a search
-let placeInWhole = null;
+// What is chosen, and how clicks, keys and the address change it.
+const NOTHING = { finding: null, search: "", node: null, run: null, folded: null };
+// `run` is the run that is open, and `folded` a closed one that the keyboard has reached.
+let state = { ...NOTHING };
+let matches = [];
 
-function add(parent, tag, text, className) {
-  const element = parent.appendChild(document.createElement(tag));
-  if (text) element.textContent = text;
-  if (className) element.className = className;
-  return element;
+const findingNames = data.findings.map(({ rule }, index) => {
+  const earlier = data.findings.slice(0, index).filter((other) => other.rule === rule).length;
+  return earlier ? `${rule}.${earlier + 1}` : rule;
+});
+
+function address() {
+  const parts = new URLSearchParams();
+  if (state.finding !== null) parts.set("finding", findingNames[state.finding]);
+  if (state.search) parts.set("search", state.search);
+  if (state.node !== null) parts.set("node", data.nodes[state.node].id);
+  else if (state.run) parts.set("run", state.run);
+  return "#" + parts;
 }
 
-function addLabelled(parent, label, text) {
-  const line = add(parent, "p");
-  add(line, "strong", label + " ");
-  line.append(text);
+function readAddress() {
+  const parts = new URLSearchParams(location.hash.slice(1));
+  const found = (index) => (index < 0 ? null : index);
+  const node = found(data.nodes.findIndex(({ id }) => id === parts.get("node")));
+  const run = node === null ? Object.keys(data.runs).find((id) => id === parts.get("run")) : data.nodes[node].run;
+  const finding = found(findingNames.indexOf(parts.get("finding")));
+  state = { ...NOTHING, finding, node, run: run || null, search: parts.get("search") || "" };
+  byId("search").value = state.search;
+  matches = search(state.search);
+  render();
 }
 
-// Pan and zoom
-
-function move(changes) {
-  Object.assign(view, changes);
-  stage.firstElementChild.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.scale})`;
+function go(changes) {
+  Object.assign(state, { folded: null }, changes);
+  if (address() !== (location.hash || "#")) history.pushState(null, "", address());
+  render();
 }
 
-function zoom(factor, x = stage.clientWidth / 2, y = stage.clientHeight / 2) {
-  const scale = Math.min(4, Math.max(0.01, view.scale * factor));
-  const ratio = scale / view.scale;
-  move({ scale, x: x - (x - view.x) * ratio, y: y - (y - view.y) * ratio });
+function goToNode(node, changes = {}) {
+  go({ node, run: data.nodes[node].run, ...changes });
 }
 
-function fit(smallest) {
-  const { width, height } = stage.firstElementChild;
-  const [across, down] = [width.baseVal.value, height.baseVal.value];
-  const whole = Math.min(1.3, stage.clientWidth / across, stage.clientHeight / down);
-  const scale = Math.max(whole, Math.min(smallest, stage.clientWidth / across));
-  move({ scale, x: (stage.clientWidth - across * scale) / 2, y: Math.max(0, (stage.clientHeight - down * scale) / 2) });
+// The terminal cuts long names to "...end", and folds modules into stages.*.se.
+function search(text) {
+  const wanted = text.trim().toLowerCase().replace(/^\.\.\./, "").replace(/ \.\.\./, " *");
+  if (!wanted) return [];
+  const pieces = wanted.split("*");
+  const holds = (word) => {
+    let from = 0;
+    for (const piece of pieces) {
+      const at = word.indexOf(piece, from);
+      if (at < 0) return false;
+      from = at + piece.length;
+    }
+    return true;
+  };
+  const [exact, partial] = [[], []];
+  for (const index of data.order) {
+    const node = data.nodes[index];
+    const tensors = [...node.outputs, ...node.inputs].map(([name]) => name);
+    const custom = node.attributes.filter(([name]) => name === "custom_code").map(([, value]) => value);
+    const own = [node.name, node.title, `${node.title} ${node.name}`, node.module, node.line, ...custom];
+    const words = [...own, ...tensors].map((word) => word.toLowerCase());
+    if (words.slice(0, own.length + node.outputs.length).includes(wanted)) exact.push(index);
+    else if (words.some(holds)) partial.push(index);
+  }
+  return [...exact, ...partial];
 }
 
-function centre(element) {
-  if (view.scale < 0.8) zoom(1 / view.scale);
-  const [box, frame] = [element.getBoundingClientRect(), stage.getBoundingClientRect()];
-  move({
-    x: view.x + frame.left + frame.width / 2 - box.left - box.width / 2,
-    y: view.y + frame.top + frame.height / 2 - box.top - box.height / 2,
-  });
+// The nodes that next and previous go through, if they are not all.
+function tour() {
+  return state.finding === null ? matches : data.findings[state.finding].nodes;
 }
-
-function show(picture) {
-  if (picture === view.picture) return;
-  if (view.picture === "whole") placeInWhole = { ...view };
-  stage.replaceChildren(byId("picture-" + picture).content.querySelector("svg").cloneNode(true));
-  view.picture = picture;
-  byId("back").hidden = picture === "whole";
-  if (picture === "whole" && placeInWhole) move(placeInWhole);
-  else fit(0.8);
-  markTour();
-}
-
-// Nodes
 
 function boxOf(index) {
   return byId("node" + index) || byId(data.nodes[index].run);
 }
 
-function describe(index) {
-  const node = data.nodes[index];
-  const panel = byId("node");
-  panel.replaceChildren();
-  panel.hidden = false;
-  add(panel, "button", "Close").onclick = () => (panel.hidden = true);
-  add(panel, "h2", node.title);
-  add(add(panel, "p"), "code", node.name);
-  addLabelled(panel, node.place, node.macs ? `(${node.macs})` : "");
-  if (node.time) addLabelled(panel, "Time:", node.time);
-  for (const [rule, text, remedy] of node.reasons) {
-    add(panel, "h3", rule);
-    add(panel, "p", text);
-    addLabelled(panel, "Fix:", remedy);
-  }
-  for (const finding of data.findings) {
-    if (finding.nodes.includes(index) && !node.reasons.some(([rule]) => rule === finding.rule)) {
-      add(panel, "h3", finding.rule);
-      add(panel, "p", finding.title);
-      addLabelled(panel, "Fix:", finding.remedy);
-    }
-  }
-  for (const part of ["inputs", "outputs", "attributes"]) {
-    if (node[part].length) add(panel, "h3", part);
-    for (const [name, value] of node[part]) {
-      const line = add(panel, "p");
-      add(line, "code", name);
-      line.append(": " + value);
-    }
-  }
-  for (const old of stage.querySelectorAll(".chosen")) old.classList.remove("chosen");
-  boxOf(index).classList.add("chosen");
-}
-
-function markTour() {
-  for (const old of stage.querySelectorAll(".match")) old.classList.remove("match");
-  for (const index of tour.nodes) boxOf(index)?.classList.add("match");
-}
-
 function step(by) {
-  const count = tour.nodes.length;
-  if (!count) return;
-  tour.at = (tour.at + by + count) % count;
-  const index = tour.nodes[tour.at];
-  show(data.nodes[index].run || "whole");
-  describe(index);
-  centre(boxOf(index));
-  byId("position").textContent = `${tour.at + 1} of ${count}`;
+  const following = (items, at) => items[at < 0 ? (by > 0 ? 0 : items.length - 1) : (at + by + items.length) % items.length];
+  if (tour().length) return goToNode(following(tour(), tour().indexOf(state.node)));
+  const boxes = [...new Set(data.order.map(boxOf))].filter(Boolean);
+  const { id } = following(boxes, boxes.indexOf(stage.querySelector(".chosen"))) || { id: "" };
+  if (id.startsWith("run")) go({ node: null, folded: id });
+  else if (id) goToNode(Number(id.slice("node".length)));
 }
 
-function startTour(nodes, otherwise) {
-  Object.assign(tour, { nodes, at: 0 });
-  byId("position").textContent = otherwise;
-  byId("previous").hidden = byId("next").hidden = nodes.length < 2;
-  markTour();
-  step(0);
+function position() {
+  const [count, at] = [tour().length, tour().indexOf(state.node)];
+  if (state.folded) return "A folded run: Enter opens it";
+  if (at >= 0) return `${at + 1} of ${count}`;
+  if (state.finding !== null) return count ? `${count} in this finding` : "This finding is about no node";
+  if (count) return `${count} ${count > 1 ? "matches" : "match"}: press Enter`;
+  return state.search ? "No match" : "";
 }
 
-// Findings
-
-function addFinding(finding) {
-  const card = add(byId("findings"), "section", "", "finding " + finding.severity);
-  const number = finding.number ? `[${finding.number}] ` : "";
-  add(card, "code", `${number}${finding.severity} ${finding.rule}`);
-  add(add(card, "p"), "strong", finding.title);
-  for (const line of finding.details) add(card, "p", line);
-  addLabelled(card, "Fix:", finding.remedy);
-  if (finding.gain) addLabelled(card, "Gain", finding.gain);
-  if (!finding.nodes.length) return;
-  card.tabIndex = 0;
-  card.onclick = () => {
-    byId("findings").querySelector(".chosen")?.classList.remove("chosen");
-    card.classList.add("chosen");
-    startTour(finding.nodes, "");
-  };
-  card.onkeydown = (event) => event.key === "Enter" && card.click();
+function mark(className, elements) {
+  for (const old of document.querySelectorAll(`#stage .${className}, #findings .${className}`)) old.classList.remove(className);
+  for (const element of elements) element?.classList.add(className);
 }
 
-function addCost(cost) {
-  const row = add(byId("findings"), "button", "", "cost");
-  add(row, "code", cost.name);
-  add(row, "meter").value = cost.share;
-  add(row, "span", cost.text);
-  row.onclick = () => startTour(cost.node === null ? [] : [cost.node], "");
+function renderTour() {
+  mark("match", tour().map(boxOf));
+  byId("position").textContent = position();
 }
 
-// Wiring
+function render() {
+  byId("run").hidden = !state.run;
+  byId("run-title").textContent = data.runs[state.run] || "";
+  byId("node").hidden = state.node === null;
+  if (state.node !== null) fillNodePanel(state.node, closeNode);
+  showPicture(state.run || "whole");
+  const chosen = state.node === null ? byId(state.folded) : boxOf(state.node);
+  mark("chosen", [chosen, cards[state.finding]]);
+  renderTour();
+  if (chosen) reveal(chosen);
+  cards[state.finding]?.scrollIntoView({ block: "nearest" });
+}
 
-let drag = null;
-stage.onpointerdown = (event) => (drag = { x: event.clientX, y: event.clientY, from: { ...view }, moved: false });
-window.onpointermove = (event) => {
-  if (!drag || !event.buttons) return;
-  const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
-  drag.moved ||= Math.hypot(dx, dy) > 4;
-  if (drag.moved) move({ x: drag.from.x + dx, y: drag.from.y + dy });
+function chooseFinding(finding) {
+  const [node] = data.findings[finding].nodes;
+  clearSearch();
+  if (node === undefined) go({ finding, node: null });
+  else goToNode(node, { finding });
+}
+
+function clearSearch() {
+  [state.search, byId("search").value, matches] = ["", "", []];
+}
+
+function closeNode() {
+  if (byId("node").contains(document.activeElement)) stage.focus();
+  go({ node: null });
+}
+
+function closeRun() {
+  if (!state.run) return;
+  go({ node: null, run: null, folded: state.run });
+  stage.focus();
+}
+
+function closeInnermost() {
+  if (state.node !== null) return closeNode();
+  if (state.run) return closeRun();
+  clearSearch();
+  go(NOTHING);
+}
+
+const PAN = 80;
+const KEYS = {
+  ArrowLeft: () => pan(PAN, 0),
+  ArrowRight: () => pan(-PAN, 0),
+  ArrowUp: () => pan(0, PAN),
+  ArrowDown: () => pan(0, -PAN),
+  "+": () => zoom(1.3),
+  "=": () => zoom(1.3),
+  "-": () => zoom(1 / 1.3),
+  f: () => fit(0),
+  0: () => fit(0),
+  n: () => step(1),
+  p: () => step(-1),
+  "/": () => byId("search").select(),
+  "?": () => byId("key").togglePopover(),
+  Enter: () => state.folded && go({ run: state.folded }),
+  Backspace: closeRun,
+  Escape: closeInnermost,
 };
-window.onpointerup = () => setTimeout(() => (drag = null));
-stage.onclick = (event) => {
-  const id = event.target.closest(".node")?.id || "";
-  if (drag?.moved) return;
-  if (id.startsWith("run")) show(id);
-  else if (id.startsWith("node")) describe(Number(id.slice("node".length)));
-};
-stage.addEventListener("wheel", (event) => {
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  const isTheBrowsers = event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented;
+  const isTheTargets =
+    target === byId("search") ||
+    (key === "Enter" && target.closest("button")) ||
+    (key === "Escape" && byId("key").matches(":popover-open")) ||
+    (key.startsWith("Arrow") && target.closest("#node"));
+  if (isTheBrowsers || isTheTargets || !Object.hasOwn(KEYS, key)) return;
   event.preventDefault();
-  const frame = stage.getBoundingClientRect();
-  if (event.ctrlKey || event.metaKey) zoom(Math.exp(-event.deltaY / 300), event.clientX - frame.left, event.clientY - frame.top);
-  else move({ x: view.x - event.deltaX, y: view.y - event.deltaY });
-}, { passive: false });
+  KEYS[key]();
+  if (state.folded) stage.focus(); // so that Enter opens it, and presses no button
+});
 
-byId("search").oninput = (event) => {
-  const wanted = event.target.value.trim().toLowerCase();
-  const words = (node) => [node.title, node.name, ...node.outputs.map(([name]) => name)].join("\n").toLowerCase();
-  const found = data.nodes.flatMap((node, index) => (wanted && words(node).includes(wanted) ? [index] : []));
-  startTour(found, wanted ? "No match" : "");
-};
-byId("search").onkeydown = (event) => event.key === "Enter" && step(event.shiftKey ? -1 : 1);
-byId("next").onclick = () => step(1);
-byId("previous").onclick = () => step(-1);
-byId("back").onclick = () => show("whole");
-byId("zoom-in").onclick = () => zoom(1.3);
-byId("zoom-out").onclick = () => zoom(1 / 1.3);
-byId("fit").onclick = () => fit(0);
+// Typing only marks the matches, so that a search that fails has moved nothing.
+byId("search").addEventListener("input", ({ target }) => {
+  Object.assign(state, { search: target.value.trim(), finding: null, folded: null });
+  matches = search(state.search);
+  for (const card of cards) card.classList.remove("chosen");
+  renderTour();
+});
+byId("search").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && matches.length) step(event.shiftKey ? -1 : 1);
+  if (event.key !== "Escape") return;
+  event.preventDefault();
+  stage.focus();
+});
 
-byId("verdict").textContent = data.verdict;
-byId("verdict").className = data.passed ? "" : "failed";
-byId("time").textContent = data.time;
-byId("target").textContent = data.target;
-for (const line of data.cautions) add(byId("findings"), "strong", line);
-if (!data.findings.length) add(byId("findings"), "p", "No findings.", "quiet");
-data.findings.forEach(addFinding);
-for (const command of data.commands) add(byId("findings"), "code", command);
+stage.addEventListener("click", ({ target }) => {
+  const [, kind, number] = /^([a-z]+)(\d+)$/.exec(target.closest(".node")?.id) || [];
+  if (drag?.moved || !kind) return;
+  if (kind === "run") go({ node: null, run: kind + number });
+  else goToNode(Number(number));
+});
+const BUTTONS = { next: "n", previous: "p", back: "Backspace", "zoom-in": "+", "zoom-out": "-", fit: "f" };
+for (const [id, key] of Object.entries(BUTTONS)) byId(id).addEventListener("click", KEYS[key]);
+window.addEventListener("popstate", readAddress);
+
+fillHeader();
+for (const line of data.cautions) add(add(byId("findings"), "p"), "strong", line);
+const cards = data.findings.map((finding, index) => addFinding(finding, () => chooseFinding(index)));
 if (data.costliest.length) add(byId("findings"), "h2", "Where the estimated time goes");
-data.costliest.forEach(addCost);
-show("whole");
+for (const cost of data.costliest) addCost(cost, () => cost.node !== null && goToNode(cost.node, { finding: null }));
+readAddress();

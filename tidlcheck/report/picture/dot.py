@@ -91,7 +91,28 @@ class Drawing:
         if self._outline:
             dot.attr(layout="osage")  # rows of boxes, in linear time
             return _labelled(dot, ["The connections are left out."])
-        return _labelled(dot, _remark_on(self._add_edges(dot, boxes)))
+        left_out = self._add_edges(dot, boxes)
+        self._add_neighbours(dot, run)
+        return _labelled(dot, _remark_on(left_out))
+
+    def _add_neighbours(self, dot: graphviz.Digraph, run: Box) -> None:
+        """The nodes outside a run that feed it or read from it."""
+        graph, inside = self._graph, set(run.nodes)
+        for kind, neighbours in (("from", graph.feeders), ("to", graph.readers)):
+            links: dict[Node, list[Node]] = {}
+            for node in run.nodes:
+                for other in (other for other in neighbours(node) if other not in inside):
+                    links.setdefault(other, []).append(node)
+            for other, nodes in list(links.items())[:_MOST_ENDS]:
+                name, subgraph = f"{kind}{other.index}", self._analysis.subgraph_of(other)
+                side = "the CPU" if subgraph is None else f"C7x #{subgraph}"
+                label = _plain(f"{kind} {other.index}:{shortened(other.op, 40)}", f"on {side}")
+                dot.node(
+                    name, label, id=name, style="dashed", tooltip=_tip(graph.title(other, 200))
+                )
+                for node in nodes[:_MOST_ENDS]:
+                    ends = name, Box((node,)).id
+                    dot.edge(*(ends if kind == "from" else ends[::-1]), style="dotted")
 
     def _draw(self, boxes: Sequence[Box]) -> graphviz.Digraph:
         dot = graphviz.Digraph(
