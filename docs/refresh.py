@@ -38,11 +38,11 @@ def session(block: re.Match[str]) -> str:
 
 
 def pages() -> dict[Path, str]:
-    rows = [[", ".join(rewrite.operators), rewrite.summary] for rewrite in REWRITES]
+    rows = sorted([", ".join(r.operators), r.summary, ", ".join(r.rules)] for r in REWRITES)
     rewrites = "\n".join(
         [
             "<!-- rewrites -->",
-            *markdown.table([["Operators", "What `fix` reports"], *rows]),
+            *markdown.table([["Operators", "What `fix` reports", "For the rules"], *rows]),
             "<!-- end -->",
         ]
     ).replace("\\`", "`")

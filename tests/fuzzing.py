@@ -25,6 +25,10 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
+import numpy as np
+import onnx
+from PIL import Image
+
 from mutations import damage_bytes, damage_fields, damage_text
 from tidlcheck.cli.main import run
 from tidlcheck.targets.releases import releases
@@ -80,6 +84,37 @@ def text_cases(files, words, random):
         yield words
 
 
+def file_cases(seeds, damage, command, random):
+    while True:
+        name = random.choice(list(seeds))
+        Path(name).write_bytes(damage(random.choice(seeds[name]), random))
+        yield command(name)
+
+
+def damage_header(data, random):
+    """Most of an array or a picture is values, where damage shows little."""
+    end = random.choice((200, len(data)))
+    return bytes(damage_bytes(data[:end], random)) + data[end:]
+
+
+def frames():
+    (info,) = onnx.load("model.onnx").graph.input
+    values = np.random.default_rng(0).random([d.dim_value for d in info.type.tensor_type.shape.dim])
+    np.save("a.npy", values.astype(np.float32))
+    np.savez_compressed("a.npz", values.round(1))
+    for name in ("a.png", "a.jpg"):
+        Image.fromarray((255 * values[0, 0, :16, :16]).astype(np.uint8)).save(name)
+    return {name: [Path(name).read_bytes()] for name in ("a.npy", "a.npz", "a.png", "a.jpg")}
+
+
+def from_pytorch(data):
+    model = onnx.ModelProto.FromString(data)
+    for node in model.graph.node:
+        node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'stages.1', 'op']")
+        node.metadata_props.add(key="pkg.torch.onnx.stack_trace", value='File "a.py", line 3')
+    return model.SerializeToString()
+
+
 def documented(page):
     return re.search("```toml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1].encode()
 
@@ -97,6 +132,16 @@ def cases(reader, random):
     if reader == "onnx-fix":
         checks = model_cases(models("onnx-tensor", "onnx-compute"), damage_fields, random)
         return (["fix", *words[:7], "-o", "fixed.onnx"] for words in checks)
+    if reader == "onnx-pytorch":  # their findings get sources and remedies in PyTorch's terms
+        seeds = models("onnx-tensor", "onnx-compute", "onnx-values")
+        return model_cases(seeds, lambda data, _: damage_fields(from_pytorch(data), random), random)
+    if reader == "log":
+        logs = [path.read_bytes() for path in sorted((SUITES / "logs").glob("*.log"))]
+        return file_cases({"file": logs}, damage_text, lambda name: ["log", name], random)
+    if reader == "inputs":
+        shutil.copy(SAMPLES / "classifier.onnx", "model.onnx")
+        words = ["accuracy", *target, "--inputs"]
+        return file_cases(frames(), damage_header, lambda name: [*words, name], random)
     if reader == "tflite":
         return model_cases(models("tflite-ops"), damage_bytes, random)
     if reader == "artifacts":
@@ -115,6 +160,8 @@ def cases(reader, random):
         return text_cases({"file": documented("trust.md")}, [*target, "--rules", "file"], random)
     if reader == "settings":
         seed = documented("ci.md").replace(b"detectors/*", b"*")
+        targets = b'targets = [{ soc = "am62a" }, { soc = "am68pa", tidl = "9.2" }]'
+        seed = seed.replace(b"[[overrides]]", b"[[overrides]]\n" + targets)
         Path("detectors").mkdir()
         shutil.copy(SAMPLES / "detector.prototxt", "detectors/yolo.prototxt")
         return text_cases({"tidlcheck.toml": seed}, ["model.onnx", *target[-2:]], random)
@@ -124,8 +171,8 @@ def cases(reader, random):
 
 
 READERS = (
-    *("onnx-bytes", "onnx-fields", "onnx-weights", "onnx-fix", "tflite"),
-    *("artifacts", "prototxt", "baseline", "rules", "settings", "ti-config"),
+    *("onnx-bytes", "onnx-fields", "onnx-weights", "onnx-fix", "onnx-pytorch", "tflite"),
+    *("artifacts", "prototxt", "baseline", "rules", "settings", "ti-config", "log", "inputs"),
 )
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import AM62A, SAMPLES, assert_refused, check, findings
+from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings
 from sample_models.onnx_builder import Net
 from sample_models.tflite_builder import Lite
 
@@ -129,3 +129,9 @@ def test_compare_ranks_any_number_of_candidates(cli, tmp_path):
     names = [network(side).save(tmp_path / f"{side}.onnx").name for side in (224, 64, 128)]
     ranking = json.loads(cli("compare", *names, *AM62A, "--format", "json")[1])["ranking"]
     assert [names[index] for index in ranking] == ["64.onnx", "128.onnx", "224.onnx"]
+
+
+def test_a_model_that_takes_no_time_has_a_page(cli, tmp_path):
+    chain("Identity").save(tmp_path / "m.onnx")
+    assert check(tmp_path / "m.onnx")["summary"]["ms"] == 0
+    assert cli("m.onnx", *AM62A, "-v", "--html", "page.html")[2] == "wrote page.html\n"

@@ -165,12 +165,11 @@ def _reading(file: Path, *errors: type[Exception]) -> Iterator[None]:
 def _arrays(file: Path, inputs: Sequence[Input]) -> Arrays:
     takes = f"the model takes {listed(inputs) if inputs else 'no input'}"
     with _reading(file):
-        loaded = np.load(file, mmap_mode="r")
-        if isinstance(loaded, np.ndarray):
-            arrays = {"arr_0": loaded}
+        if file.suffix.lower() == ".npy":
+            arrays: Arrays = {"arr_0": np.lib.format.open_memmap(file, "r")}
         else:
-            with loaded:
-                arrays = dict(loaded)
+            with file.open("rb") as opened, np.lib.npyio.NpzFile(opened) as archive:
+                arrays = dict(archive)
     if list(arrays) == ["arr_0"] and len(inputs) == 1:  # numpy's name for an array without one
         return {inputs[0].name: arrays["arr_0"]}
     if any(each.name not in arrays for each in inputs):

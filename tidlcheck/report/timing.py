@@ -50,7 +50,7 @@ def share(ms: float, latency: Latency) -> str:
 
 def costliest(analysis: Analysis) -> list[Cost]:
     costs = [] if analysis.tally.ms is None else analysis.tally.latency.costs
-    return sorted(costs, key=lambda cost: -cost.ms)[:_MOST_ROWS]
+    return sorted((cost for cost in costs if cost.ms), key=lambda cost: -cost.ms)[:_MOST_ROWS]
 
 
 def subject(analysis: Analysis, cost: Cost) -> tuple[str, str]:
