@@ -36,10 +36,12 @@ def places_of(graph: Graph, nodes: Sequence[Node]) -> list[Place]:
     groups: dict[tuple[str, int | None] | str, list[Node]] = {}
     for node in nodes if graph.format == "onnx" else ():
         source = node.source
-        is_at_root = graph.exporter == "torchscript" and node.name.startswith("/")
+        # Other exporters' names with slashes would only be repeated.
+        is_scoped = node.name.startswith("/")
+        is_at_root = is_scoped and graph.exporter == "torchscript"
         if source.file:
             groups.setdefault((source.file, source.line), []).append(node)
-        elif source.module or is_at_root:
+        elif is_at_root or (source.module and (is_scoped or graph.exporter)):
             groups.setdefault(_pattern(source.module), []).append(node)
     places = (Place(group[0].source, group) for group in groups.values())
     return sorted(places, key=lambda place: -len(place.nodes))

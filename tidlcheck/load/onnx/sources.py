@@ -25,7 +25,7 @@ _PYTORCH = re.compile(
 
 def exporter_of(model: ModelProto) -> Exporter | None:
     keys = (entry.key for node in model.graph.node for entry in node.metadata_props)
-    if not {_SCOPES, _TRACE}.isdisjoint(keys):
+    if not {_SCOPES, _NAMESPACE, _TRACE}.isdisjoint(keys):
         return "dynamo"
     return "torchscript" if model.producer_name == "pytorch" else None
 
