@@ -3,7 +3,7 @@
     python benchmarks/fix_rate.py FOLDER [--soc am62a] [--tidl 11.2] [--only NAME ...]
 
 Models without fixed input sizes are passed over. Weights that are all zero, or all but one value,
-would prove nothing, so they are drawn at random first.
+would test nothing, so they are drawn at random first.
 """
 
 import argparse

@@ -209,7 +209,7 @@ def test_fix_refuses_an_impossible_opset_or_input_type(cli, tmp_path):
     models["opset"].opset_import[0].version = 1 << 40
     models["no type"].graph.input[0].type.tensor_type.elem_type = 99
     for words, model in models.items():
-        model.ir_version = 10  # so that there is a change to prove
+        model.ir_version = 10  # so that there is a change to test
         onnx.save(model, tmp_path / "m.onnx")
         status, _, err = cli("fix", "m.onnx", *AM62A, "-o", "out.onnx")
         assert status == 2 and words in err.splitlines()[-1]

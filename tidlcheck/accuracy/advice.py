@@ -67,7 +67,7 @@ class _Search:
         for start in sorted((first, *others), key=_rank, reverse=True):
             if self._is_allowed(start.options):
                 yield from self._with_names(start)
-        # Scale type 4 leaves no headroom, which 16 bits do not mend; so type 0 goes first.
+        # Scale type 4 leaves no headroom, which 16 bits do not cure; so type 0 goes first.
         types.sort(key=lambda options: options.get(SCALE_TYPE, 4 * first.scheme.asymmetric) == 4)
         yield from self._tried([{**options, "tensor_bits": 16} for options in types])
 

@@ -13,10 +13,9 @@ from tidlcheck.nodes.context import Context
 _COPY_NOTHING = ("Identity", "Shape", "Size", "SHAPE", "RANK")
 
 
-def node_work(context: Context, hardware: Hardware, node: Node) -> Work:
+def node_work(graph: Graph, hardware: Hardware, node: Node) -> Work:
     """Its multiply-accumulates, and the values that it writes or, if they are more, goes through."""
-    graph = context.graph
-    if node.op in (*_COPY_NOTHING, *layer_rule("kinds")["reshape"]) or _is_fused(context, node):
+    if node.op in (*_COPY_NOTHING, *layer_rule("kinds")["reshape"]):
         return {}
     macs = {f"{hardware.arm}_mac": macs_by_node(graph)[node.index]}
     stored = (graph.tensors[name] for name in node.inputs if name and graph.tensors[name].stored)
@@ -27,7 +26,8 @@ def node_work(context: Context, hardware: Hardware, node: Node) -> Work:
     return {**max(macs, loading, key=milliseconds), f"{hardware.arm}_value": _values(graph, node)}
 
 
-def _is_fused(context: Context, node: Node) -> bool:
+def is_fused(context: Context, node: Node) -> bool:
+    """An activation takes no time of its own after a Conv or an Add on the CPU."""
     if node.op not in layer_rule("activations"):
         return False
     feeders = context.graph.feeders(node)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from tidlcheck.cost.c7x import layer_work
-from tidlcheck.cost.cpu import conversion_work, crossing_work, node_work
-from tidlcheck.cost.rates import Bound, Work, bound_of, hardware_of, milliseconds, setting
+from tidlcheck.cost.cpu import conversion_work, crossing_work, is_fused, node_work
+from tidlcheck.cost.rates import Bound, Hardware, Work, bound_of, hardware_of, milliseconds, setting
 from tidlcheck.cost.sizes import macs_are_exact
 from tidlcheck.cost.untested import untested_in
-from tidlcheck.graph import Node
+from tidlcheck.graph import Graph, Node
 from tidlcheck.layers.imported import import_of
 from tidlcheck.layers.layer import Layer
 from tidlcheck.nodes.context import Context
@@ -81,9 +81,12 @@ def estimate(context: Context) -> Latency:
 def _costs(context: Context) -> Iterator[Cost]:
     graph, placement = context.graph, context.placement
     hardware = hardware_of(context.target.chip)
+    known = _cpu_costs(graph, hardware)
     for node in graph.nodes:
-        if node.index not in placement.subgraph_of:
-            yield Cost("cpu", node_work(context, hardware, node), node)
+        if node.index not in placement.subgraph_of and not is_fused(context, node):
+            if node not in known:
+                known[node] = Cost("cpu", node_work(graph, hardware, node), node)
+            yield known[node]
     for subgraph in placement.subgraphs:
         imported = import_of(context, subgraph)
         yield Cost("handover", {"call": 1})
@@ -98,6 +101,12 @@ def _costs(context: Context) -> Iterator[Cost]:
                 yield Cost("handover", crossing_work(hardware, graph.tensors[name]), tensor=name)
             elif name not in normalised or name not in subgraph.inputs:
                 yield Cost("handover", conversion_work(hardware, graph.tensors[name]), tensor=name)
+
+
+@lru_cache(maxsize=4)
+def _cpu_costs(graph: Graph, hardware: Hardware) -> dict[Node, Cost]:
+    """Each what-if places the same graph anew, and a node's time on the CPU stays the same."""
+    return {}
 
 
 def time_on_c7x(context: Context) -> float:

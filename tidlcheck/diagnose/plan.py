@@ -29,7 +29,7 @@ class Plan:
     def chosen(self) -> list[Replacement]:
         return [r for r in distinct(self.found.values()) if r.node not in self.slower]
 
-    def mends(self, node: Node) -> bool:
+    def fixes(self, node: Node) -> bool:
         found = self.found.get(node)
         return found is not None and found.node not in (*self.slower, *self.unweighed)
 

@@ -55,7 +55,7 @@ def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) ->
             return finding
         if any(has_halves(graph, node) for node in nodes):
             return replace(finding, command=FIX)
-        fixable = sum(map(planned.mends, nodes))
+        fixable = sum(map(planned.fixes, nodes))
         # The nodes that were not tried are taken to be like those that were.
         whole = fixable == len(nodes) or finding.entry.fixed_as == "pattern"
         return (
