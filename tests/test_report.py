@@ -43,7 +43,7 @@ def test_a_dynamic_input_is_one_finding_with_a_command_that_works(cli, tmp_path)
     assert len(cause["nodes"]) == cause["what_if"]["summary"]["offloaded"] == len(report["nodes"])
     status, out, _ = cli("my model.onnx", *AM62A)
     assert status == 1
-    assert cli(*shlex.split(out.partition("next: tidlcheck ")[2]))[0] == 0
+    assert cli(*shlex.split(out.partition("next: tidlcheck ")[2].splitlines()[0]))[0] == 0
     assert cli("my model.fixed.onnx", *AM62A, "--max-cpu-nodes", 0)[0] == 0
 
 

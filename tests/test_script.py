@@ -185,3 +185,11 @@ def test_nothing_is_written_for_a_failing_model_or_over_files(cli, tmp_path):
     assert status == 1 and "Nothing was written" in out and not any(tmp_path.iterdir())
     cli("script", CLASSIFIER, *AM62A, "-o", "out")
     assert_refused(cli("script", CLASSIFIER, *AM62A, "-o", "out"), "not an empty folder")
+
+
+def test_an_error_that_compiles_leads_back_to_the_users_file(cli, tmp_path):
+    net = Net()
+    net.op("Sub", net.constant(np.ones((1, 4, 8, 8))), net.conv(net.input(1, 4, 8, 8), 4, 4))
+    net.save(tmp_path / "m.onnx")
+    status, out, _ = cli("script", "m.onnx", *AM62A, "-o", "out")
+    assert status == 1 and "next: tidlcheck fix m.onnx " in out and "Fix that first" in out

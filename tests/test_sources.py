@@ -123,3 +123,15 @@ def test_notes_that_are_not_text_are_passed_over():
     assert sources(tidlcheck.check(data, "am62a").to_dict(), "Conv") == [
         ("stages.0.conv", None, None)
     ]
+
+
+def test_a_module_that_is_called_again_keeps_its_name():
+    net = Net()
+    x = net.input(1, 4, 8, 8)
+    for scope in ("m", "m_1", "m_2", "head/head.0_1"):
+        x = net.op("MaxPool", x, kernel_shape=[5, 5], pads=[2] * 4, name=f"/{scope}/MaxPool")
+    for scope in ("conv", "conv_1"):
+        x = net.conv(x, 4, 4, name=f"/{scope}/Conv")
+    report = check(net)
+    assert [module for module, *_ in sources(report, "MaxPool")] == ["head.0", "m", "m", "m"]
+    assert [module for module, *_ in sources(report, "Conv")] == ["conv", "conv_1"]

@@ -131,10 +131,9 @@ class Quantiser:
     def _is_signed(self, stage: Stage) -> bool:
         if stage.bounds:
             return stage.bounds[0] < 0
-        unsigned = [
-            *constant("unsigned"),
-            *constant("unsigned_with_type_4") * self._scheme.asymmetric,
-        ]
+        unsigned = list(constant("unsigned"))
+        if self._scheme.asymmetric:
+            unsigned += constant("unsigned_with_type_4")
         if stage.kind in ("concat", *_POOLS) or (
             stage.kind == "elementwise" and stage.op in ("Add", "Mul")
         ):
@@ -178,7 +177,7 @@ class Quantiser:
         size = min(max(-found.least, found.most, LEAST_RANGE), _LARGEST_RANGE)
         if self._scheme.asymmetric:
             signed = found.least <= 0
-            return Grid((half(entry.bits) * (2 - signed) - 1) / size, entry.bits, signed)
+            return Grid((_steps(entry.bits, signed) - 1) / size, entry.bits, signed)
         start = constant("input_scale_at_8_bits") if entry.bits == 8 else 2.0**100
         grid = _shifted(start, size, entry.bits, signed=True)
         return self._with_room(grid, entry.readers) if grid.scale < start else grid
@@ -224,17 +223,15 @@ class Quantiser:
             scale = (2 * half(stage.bits) - 1) / min(max(high - low, LEAST_RANGE), _LARGEST_RANGE)
             return Grid(scale, stage.bits, signed=False, zero_point=round(-low * scale))
         size = min(max(-low, high, LEAST_RANGE), _LARGEST_RANGE)
-        return Grid((half(stage.bits) * (2 - signed) - 1) / size, stage.bits, signed)
+        return Grid((_steps(stage.bits, signed) - 1) / size, stage.bits, signed)
 
     def _with_room(self, grid: Grid, readers: Sequence[Stage]) -> Grid:
         weighted = [(reader, weights) for reader in readers if (weights := self.weights[reader])]
         if not weighted or not self._scheme.makes_room:
             return grid
-        room = (
-            half(8)
-            * (2 - grid.signed)
-            * (half(8) if all(r.weight_bits == 16 for r, _ in weighted) else 1)
-        )
+        room = _steps(8, grid.signed)
+        if all(reader.weight_bits == 16 for reader, _ in weighted):
+            room *= half(8)
         excess = grid.scale * max(weights.bias_ratio for _, weights in weighted) / room
         halvings = math.ceil(math.log2(excess)) if excess > 1 else 0
         return replace(grid, scale=grid.scale / 2 ** ((halvings + 1) // 2))
@@ -290,7 +287,8 @@ class Quantiser:
         )
         is_small = stage.bits == 8 and set(kernel) in ({2}, {3}) and set(strides) == {2}
         factor = float(constant("small_pool_factor" if is_small else "pool_factor"))
-        if window := math.prod(kernel) * bool(kernel):
+        if kernel:
+            window = math.prod(kernel)
             name = f"{node.output[0]}/gained"
             gain = self._draft.constant(factor // window * window / factor or 1)
             self._draft.insert(helper.make_node("Mul", [node.input[0], gain], [name]), before=node)
@@ -303,22 +301,21 @@ class Quantiser:
         """Gives their scale."""
         scheme, bits = self._scheme, stage.weight_bits
         kernel, bias = self._clamped(stage, weights.kernel, bits), weights.bias
+        halved = 2 if source.signed else 1  # a signed input leaves half the room
         is_scalar = stage.kind == "affine" and kernel.size == 1 and bits == 8 and not stage.bounds
         if is_scalar and scheme.chip not in constant("no_exact_scalar_chips"):
             return (half(bits) - 1) / largest(kernel)
         scale = scale_for(kernel, bits, scheme)
         if stage.kind == "convolution":
-            scale = min(
-                scale, half(2 * bits) / (1 + source.signed) / (source.scale * largest(bias))
-            )
+            scale = min(scale, half(2 * bits) / halved / (source.scale * largest(bias)))
         if stage.ends_in_clip and stage.bounds and stage.bounds[0] in (0, -stage.bounds[1]):
-            wanted = half(stage.bits) * (2 - signed) / size
+            wanted = _steps(stage.bits, signed) / size
             if (excess := source.scale * scale / wanted) >= 1:
                 scale /= excess / 2 ** math.floor(math.log2(excess))
         if bias.any():
             own = scale_for(bias, bits, scheme)
             factor = source.scale * scale / own
-            most = constant("largest_bias_factor") // (1 + source.signed) if bits == 8 else math.inf
+            most = constant("largest_bias_factor") // halved if bits == 8 else math.inf
             bias = rounded(bias, own, bits) * (
                 min(math.floor(factor), most) / factor if factor > 1 else 1
             )
@@ -333,8 +330,13 @@ class Quantiser:
         return scale
 
 
+def _steps(bits: int, signed: bool) -> float:
+    """From 0 to the end of the range."""
+    return half(bits) if signed else 2 * half(bits)
+
+
 def _shifted(accumulator: float, size: float, bits: int, *, signed: bool) -> Grid:
     """By as few bits as let the range fit."""
-    excess = accumulator * size / (half(bits) * (2 - signed))
+    excess = accumulator * size / _steps(bits, signed)
     shift = math.ceil(math.log2(excess) - 1e-9) if excess > 1 else 0
     return Grid(max(accumulator / 2.0**shift, 1 / _LARGEST_RANGE), bits, signed)

@@ -86,9 +86,8 @@ class Simulator:
             path = self._written(exact, missing, "exact")
             self.ranges |= _call("ranges", path, self._calibration, missing)
         draft, quantiser = self._quantised(placed, scheme, self.ranges)
-        if (
-            quantiser.clamped
-        ):  # TIDL measures again in fixed point, which matters if weights were cut
+        # TIDL measures again in fixed point, which matters if weights were cut.
+        if quantiser.clamped:
             raw = list(map(unrounded, inner))
             again = _call("ranges", self._written(draft, raw, "simulated"), self._calibration, raw)
             ranges = {**self.ranges, **{name: again[unrounded(name)] for name in inner}}

@@ -76,7 +76,7 @@ def write_script(path: Path, target: Target, folder: Path, source: FrameSource |
         if parameters:
             (place / "param.yaml").write_text(parameters, "utf-8")
     return Script(
-        replace(written, path=str(folder / model)),
+        replace(written, path=analysis.path),  # advice is for the user's file, not for the copy
         folder,
         choices,
         [*remarks, *filter(None, [remark])],

@@ -32,9 +32,8 @@ def normalize(
     store_constants(model)
     if not protos.is_sorted(graph):
         sort_nodes(graph)
-    protos.replace_all(
-        graph.input, protos.fed_inputs(graph)
-    )  # listed as inputs, weights do not fold
+    # Weights that are listed as inputs do not fold.
+    protos.replace_all(graph.input, protos.fed_inputs(graph))
     prune(graph, kept)
     name_nodes(graph.node)
     for dim in (

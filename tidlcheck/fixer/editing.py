@@ -54,9 +54,8 @@ def _nodes_of(
     for result, output in zip(replacement.results, old.output, strict=False):
         if result in made and result not in renamed:
             renamed[result] = output
-        elif (
-            output in pinned or result in made
-        ):  # TIDL takes a Reshape where it refuses an Identity
+        elif output in pinned or result in made:
+            # TIDL takes a Reshape where it refuses an Identity.
             shape = f"{output}/shape"
             replacement.constants[shape] = replacement.shape_of(output)
             copies.append(

@@ -126,7 +126,7 @@ def render(assessment: Assessment, width: int | None) -> Lines:
     out.add()
     out.add(
         "This is a simulation of the PC kernels of TIDL 11.2. At 8 bits it came within 3 dB of them for most small "
-        "models, and was 9 dB off for one trained network. The ratio of signal to noise is not your task's accuracy."
+        "models; a trained network can be 9 dB off. The ratio of signal to noise is not your task's accuracy."
     )
     return out
 
@@ -160,13 +160,13 @@ def _figures(run: Run, output: Output) -> Iterator[str]:
     noise = output.noise
     if noise.decibels is None and not noise.choices:
         yield "since it is 0 on every test frame"
-    if (
-        noise.decibels is not None and run.scheme.bits == 8
-    ):  # at 16, the tables' own error is not simulated
+    # At 16 bits the tables' own error matters, and it is not simulated.
+    if noise.decibels is not None and run.scheme.bits == 8:
         yield f"{noise.decibels:.0f} dB" + (" as a whole" if output.parts else "")
-    if noise.choices:
-        what = "values" if noise.decibels is None else "top classes"
-        yield f"{percent(noise.same_choices, noise.choices)} of {noise.choices:,} {what} equal"
+    if noise.choices and noise.decibels is None:
+        yield f"{percent(noise.same_choices, noise.choices)} of {noise.choices:,} values equal"
+    elif noise.choices:
+        yield f"the same top class in {noise.same_choices:,} of {counted(noise.choices, 'frame')}"
 
 
 def _add_loss(out: Lines, loss: Loss, *, with_figures: bool) -> None:

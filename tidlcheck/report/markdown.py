@@ -68,7 +68,7 @@ def _findings(outcome: Outcome) -> Iterator[str]:
         yield f"- Fix: {escaped(phrases.remedy(finding).replace('`', ''))}"
         yield from (f"- PyTorch: {with_code(line)}" for line in phrases.pytorch_lines(finding))
         if gain := phrases.cost_line(analysis, finding):
-            yield f"- Gain {escaped(gain)}"
+            yield f"- {escaped(gain)}"
     notes = [code(finding.rule) for finding in outcome.findings if finding.severity == "note"]
     if notes:
         yield from ("", f"{counted(len(notes), 'note')}: {', '.join(notes)}")

@@ -142,7 +142,7 @@ def details(finding: Finding, most: int = 3) -> list[str]:
     return own + further
 
 
-def gain_line(analysis: Analysis, gain: Gain) -> str:
+def _gain_line(analysis: Analysis, gain: Gain) -> str:
     before, after = analysis.tally, gain.tally
     if after.nodes != before.nodes or not shows_macs(analysis):
         changes = [_absolute(after)]
@@ -158,16 +158,17 @@ def gain_line(analysis: Analysis, gain: Gain) -> str:
         changes = [f"{what} {old} -> {new}" for what, (old, new) in pairs.items() if old != new]
     if changes and (time := timing.saved(before, after)):
         changes.insert(0, time)
-    return f"{gain.supposing}: {', '.join(changes) or 'no change by itself'}"
+    kind = "Cost" if changes and timing.is_slower(before, after) else "Gain"
+    return f"{kind} {gain.supposing}: {', '.join(changes) or 'no change by itself'}"
 
 
 def cost_line(analysis: Analysis, finding: Finding) -> str | None:
     """What removing a cause would gain; failing that, the time of its own nodes."""
     if finding.gain:
-        return gain_line(analysis, finding.gain)
+        return _gain_line(analysis, finding.gain)
     own = time_of(finding.nodes, analysis.tally)
     if finding.on_cpu and own and analysis.tally.ms is not None:
-        return f"at most: the estimated {two_digits(own)} ms that they take on the CPU"
+        return f"Gain at most: the estimated {two_digits(own)} ms that they take on the CPU"
     return None
 
 
@@ -239,7 +240,7 @@ def guess_line(outcome: Outcome) -> str | None:
 def summary(analysis: Analysis, finding: Finding) -> str:
     """A finding in one paragraph, for formats that have no layout."""
     where = f"Nodes: {node_list(analysis, finding)}." if finding.nodes else ""
-    gain = f"Gain {line}." if (line := cost_line(analysis, finding)) else ""
+    gain = f"{line}." if (line := cost_line(analysis, finding)) else ""
     at = (f"At {line}." for line in place_lines(analysis.graph, finding.culprits))
     edits = (f"PyTorch: {line}" for line in pytorch_lines(finding))
     fix = f"Fix: {remedy(finding)}"

@@ -23,6 +23,11 @@ def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
         )
     for remark in script.remarks:
         out.add(remark, lead="note:", style="bold yellow")
+    if not script.analysis.passes:
+        out.add(
+            "It would compile with the error above. Fix that first, and run this on the result.",
+            style="bold red",
+        )
     out.add(
         f"Wrote {script.folder}. Copy it to the machine that has TI's tools, and in their Python run:"
     )

@@ -85,7 +85,8 @@ def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool
         else:
             out.add("As above.", indent=2, lead="PyTorch:", style="green")
     if gain := phrases.cost_line(analysis, finding):
-        out.add(gain, indent=2, lead="gain", style="green")
+        lead, _, change = gain.partition(" ")
+        out.add(change, indent=2, lead=lead.lower(), style="green")
 
 
 def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, str]]:

@@ -44,6 +44,12 @@ def saved(before: Tally, after: Tally) -> str | None:
     return f"an estimated {two_digits(abs(change))} ms {'less' if change > 0 else 'more'}"
 
 
+def is_slower(before: Tally, after: Tally) -> bool:
+    if before.ms is None or after.ms is None:
+        return False
+    return -saving(before, after) >= _NEGLIGIBLE_SHARE * before.ms
+
+
 def share(ms: float, latency: Latency) -> str:
     return f"{100 * ms / latency.ms:.0f}%" if latency.ms else "0%"
 

@@ -107,9 +107,8 @@ def true_values(
         name = tensor.name
         if name in invented:
             continue
-        if (
-            stripped.location_of(tensor) == wire.IN_MODEL_FILE
-        ):  # the runtime made it, and it is large
+        # The runtime made it, and it is large.
+        if stripped.location_of(tensor) == wire.IN_MODEL_FILE:
             weight = stripped.locate(tensor, scratch / stripped.SAVED)
             if name not in produced or name not in asked or weight is None:
                 continue

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import replace
 
 from onnx import GraphProto, ModelProto, NodeProto
 
@@ -32,7 +33,8 @@ def exporter_of(model: ModelProto) -> Exporter | None:
 
 def sources_of(rewritten: GraphProto, original: GraphProto) -> list[Source]:
     """For each node of a graph that was made from `original`."""
-    return list(map(_source, _originals(rewritten, original)))
+    called = {(_source(node).module, *_operation(node)) for node in original.node}
+    return [_first_call(node, called) for node in _originals(rewritten, original)]
 
 
 def store_sources(rewritten: GraphProto, original: GraphProto) -> None:
@@ -66,6 +68,19 @@ def _notes(node: NodeProto) -> Mapping[str, str]:
     """protobuf hands over bytes in place of a string that is not UTF-8."""
     pairs = ((entry.key, entry.value) for entry in node.metadata_props)
     return {key: value for key, value in pairs if isinstance(key, str) and isinstance(value, str)}
+
+
+def _operation(node: NodeProto) -> tuple[str, ...]:
+    return (node.op_type, *node.input[1:])
+
+
+def _first_call(node: NodeProto, called: Container[tuple[str, ...]]) -> Source:
+    """The older exporter writes relu_1 for the second call of relu, which reads the same weights."""
+    source = _source(node)
+    again = re.fullmatch(r"(.+)_[0-9]+", source.module) if node.name.startswith("/") else None
+    if again and (again[1].rpartition(".")[2].isdigit() or (again[1], *_operation(node)) in called):
+        return replace(source, module=again[1])
+    return source
 
 
 def _source(node: NodeProto) -> Source:

@@ -48,7 +48,7 @@ function fillHeader() {
 function addRemedy(parent, finding) {
   addLine(parent, "Fix:", finding.remedy);
   for (const line of finding.pytorch) addLine(parent, "PyTorch:", line);
-  if (finding.gain) addLine(parent, "Gain", finding.gain);
+  if (finding.gain) addLine(parent, ...finding.gain.split(/ (.*)/, 2));
 }
 
 function addFinding(finding, choose) {

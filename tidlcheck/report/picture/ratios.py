@@ -104,7 +104,7 @@ def render(assessment: Assessment) -> str:
             add("text", str(numbers[stage]), x=x, y=y + 4, text_anchor="middle", fill="white")
     add(
         "text",
-        f"{len(stages):,} layers, from the input to the output",
+        f"{len(stages):,} layers, in order. The grades are for outputs: inner layers often fall lower.",
         x=_WIDTH // 2,
         y=_BOTTOM + 20,
         text_anchor="middle",
