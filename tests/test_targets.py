@@ -9,6 +9,7 @@ import pytest
 
 from helpers import SAMPLES, assert_refused, chain
 from sample_models.onnx_builder import Net
+from tidlcheck.fixer.candidate import Change, merged
 
 BOTH = 'targets = [{ soc = "am62a", tidl = "10.1" }, { soc = "TDA4VM", tidl = "9.2" }]\n'
 NEW, OLD = ("am62a", "10_01"), ("am68pa", "09_02")
@@ -85,6 +86,11 @@ def test_fix_makes_one_model_that_suits_each(cli, tmp_path):
     assert status == 0 and len(json.loads(out)["targets"]) == 2
     assert cli("fixed.onnx", "--fail-on", "warning", "--max-cpu-nodes", "0")[0] == 0
     assert onnx.load(tmp_path / "fixed.onnx").ir_version <= 8
+
+
+def test_a_rewrite_that_ran_for_each_target_is_listed_once():
+    changes = [Change("Split", ("a",), 1), Change("Lowered"), Change("Split", ("b",), 2)]
+    assert merged(changes) == [Change("Split", ("a", "b"), 3), Change("Lowered")]
 
 
 def test_fix_says_why_no_model_suits_each(cli, tmp_path):

@@ -79,3 +79,22 @@ def changes_of(replacements: Sequence[Replacement], graph: Graph) -> Iterator[Ch
                 dict.fromkeys(r.summary for replacement in own for r in replacement.further)
             ),
         )
+
+
+def merged(changes: Sequence[Change]) -> list[Change]:
+    """One for each rewrite, though it ran in several rounds or for several targets."""
+    by_summary: dict[str, Change] = {}
+    for change in changes:
+        first = by_summary.get(change.summary)
+        by_summary[change.summary] = _joined(first, change) if first else change
+    return list(by_summary.values())
+
+
+def _joined(first: Change, second: Change) -> Change:
+    return replace(
+        first,
+        nodes=first.nodes + second.nodes,
+        node_ids=first.node_ids + second.node_ids,
+        added_macs=first.added_macs + second.added_macs,
+        further=tuple(dict.fromkeys(first.further + second.further)),
+    )

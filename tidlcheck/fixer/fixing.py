@@ -14,7 +14,7 @@ from tidlcheck.execute.frames import FrameSource
 from tidlcheck.execute.preparing import require_fixed_sizes
 from tidlcheck.execute.weight_store import WeightStore, data_file_of, read_whole
 from tidlcheck.files import refuse_overwriting, scratch_folder, staged
-from tidlcheck.fixer.candidate import Candidate, Change
+from tidlcheck.fixer.candidate import Candidate, Change, merged
 from tidlcheck.fixer.evaluator import Evaluator
 from tidlcheck.fixer.search import Progress, plan_for
 from tidlcheck.fixer.sharing import shared_result
@@ -67,7 +67,7 @@ def fix(
         start = _in_float32(_with_input_shapes(path, targets[0], evaluators[0]), evaluators[0])
         tester = Tester(start.model, start.analysis.graph, store, inputs)
         found, comparison, cautions = shared_result(start, evaluators, tester, progress)
-        model, changes = found[0].model, found[0].changes
+        model, changes = found[0].model, merged(found[0].changes)
         if comparison and not comparison.equal:
             return Fixed(list(map(OnTarget, before)), False, changes, comparison)
         if len(found) > 1 and not all(best.analysis.passes for best in found):
