@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tidlcheck.cli.main import run
 from tidlcheck.report import markdown, reference
-from tidlcheck.rewrites.selection import REWRITES
+from tidlcheck.rewrites.choosing import REWRITES
 
 ROOT = Path(__file__).resolve().parent.parent
 PICTURE = "sample_models/cut_in_two.onnx --soc am62a --tidl 11.2 --svg docs/cut_in_two.svg"

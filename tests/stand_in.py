@@ -64,6 +64,8 @@ class Compiler:
 
 
 def outputs(*, emulated):
+    if emulated and FAULT == "size":
+        return [np.ones(3)]
     return [np.full(OUTPUT_SHAPE, 1 + emulated * (1 if FAULT == "noise" else 0.01))]
 
 

@@ -1,6 +1,8 @@
 """`accuracy`, and the inputs that it shares with other commands. benchmarks/ holds it against TIDL."""
 
 import json
+import shlex
+import zipfile
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +15,8 @@ from helpers import HOSTILE, SAMPLES, assert_refused, check, findings
 from random_graphs import graphs
 from sample_models.onnx_builder import Net
 from tidlcheck.accuracy.assessing import assess
+from tidlcheck.accuracy.measuring import Noise
+from tidlcheck.accuracy.simulation import Output
 from tidlcheck.execute.frames import FrameSource, Input
 from tidlcheck.targets.target import resolve_target
 
@@ -70,10 +74,7 @@ def test_the_cheapest_cure_that_the_chip_has_is_advised(accuracy, soc, options):
 
 
 def test_a_wide_clip_is_named(accuracy):
-    net = between_convs(
-        lambda n, x: n.op("Clip", x, n.constant(-1000), n.constant(1000), name="wide")
-    )
-    out = accuracy(net, form="text")
+    out = accuracy(between_convs(widely_clipped), form="text")
     assert "last_out: ruined" in out and "a wide Clip" in out and '"wide_out"' in out
 
 
@@ -85,6 +86,94 @@ def test_the_parts_of_an_output_are_judged_apart(accuracy):
     (output,) = accuracy(net)["outputs"]
     assert output["snr_db"] > 25 and output["verdict"] == "ruined"
     assert [part["snr_db"] < 5 for part in output["parts"]] == [False, True]
+
+
+def test_the_parts_of_an_inner_concat_are_judged_too(accuracy):
+    net, scales = Net(), []
+    x = net.input(*SHAPE)
+    for scale in "ab":
+        head = net.op("Transpose", net.op("Sigmoid", net.conv(x, 4, 2)), perm=[0, 2, 3, 1])
+        boxes = net.op("Mul", head, net.constant(640), name=f"boxes_{scale}")
+        joined = net.op("Concat", boxes, net.op("Relu", head, name=f"scores_{scale}"), axis=3)
+        scales.append(net.op("Reshape", joined, net.integers(1, 256, 4), name=scale))
+    net.op("Transpose", net.op("Concat", *scales, axis=1), perm=[0, 2, 1])
+    result = accuracy(net)
+    (output,) = result["outputs"]
+    ruined = [part["name"] for part in output["parts"] if part["snr_db"] < 5]
+    assert ruined == ["scores_a_out", "scores_b_out"] and len(output["parts"]) == 6
+    assert output["verdict"] == "ruined" and WIDE in result["advice"]["options"]
+
+
+def widely_clipped(net, x):
+    return net.op("Clip", x, net.constant(-1000), net.constant(1000), name="wide")
+
+
+@pytest.mark.parametrize("is_cast", [False, True])
+def test_whole_numbers_are_judged_by_the_scores_that_chose_them(accuracy, is_cast):
+    net = between_convs(widely_clipped)
+    chosen = net.op("ArgMax", "last_out", axis=1)
+    if is_cast:
+        net.op("Cast", chosen, to=onnx.TensorProto.FLOAT)
+    result = accuracy(net)
+    assert result["outputs"][0]["verdict"] == "ruined" and result["advice"]
+    assert [part["name"] for part in result["outputs"][0]["parts"]] == ["last_out"]
+
+
+def test_layers_after_a_collapse_are_not_blamed(accuracy):
+    net = Net()
+    x = widely_clipped(net, net.op("Mul", net.input(*SHAPE), net.constant(0.01)))
+    for _ in range(5):
+        x = net.op("Conv", x, net.weight(4, 4, 1, 1))
+    losses = accuracy(net, form="text").partition("is lost\n")[2].partition("\n\n")[0]
+    assert losses.startswith("  wide_out") and "conv" not in losses and "-0" not in losses
+
+
+def test_an_offset_that_all_logits_share_does_not_pass_for_signal():
+    noise = Noise()
+    for logits in RANDOM.normal(-100, 1, (8, 1, 50)):
+        noise.add(logits, logits + RANDOM.normal(0, 5, logits.shape))
+    assert 20 < noise.decibels < 30 and Output("y", noise, {}).grade == "poor"
+
+
+def test_a_subgraph_may_read_what_the_cpu_makes_of_constants(accuracy):
+    net = Net()
+    made = net.op("Softsign", net.weight(*SHAPE))
+    net.conv(net.op("Add", net.conv(net.input(*SHAPE), 4, 4), made), 4, 4)
+    assert accuracy(net, "--ort-opt", "disable")["outputs"][0]["snr_db"] > 20
+
+
+def test_a_model_of_which_nothing_can_be_judged_does_not_pass(cli, tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros(SHAPE))
+    net = Net()
+    net.op("Relu", net.input(*SHAPE))
+    words = ("accuracy", net.save(tmp_path / "m.onnx"), "--soc", "am62a", "--inputs", "x.npy")
+    status, out, _ = cli(*words)
+    assert status == 1 and "not judged" in out and "next:" not in out
+    np.save(tmp_path / "x.npy", np.full(SHAPE, np.nan))
+    assert_refused(cli(*words), "x.npy", "NaN")
+
+
+def test_values_that_overflow_in_float_are_passed_over(accuracy):
+    net = between_convs(lambda net, x: net.op("Exp", net.op("Mul", x, net.constant(60))))
+    assert "last_out: " in accuracy(net, "-O", f"{TYPE}=4", form="text")
+
+
+def test_the_next_command_carries_the_advice(accuracy, cli, tmp_path):
+    out = accuracy(between_convs(widely_clipped), form="text")
+    assert cli(*shlex.split(out.partition("next: tidlcheck ")[2]))[0] == 0
+    assert "'wide_out'" in (tmp_path / "m.compile" / "compile.py").read_text()
+
+
+@pytest.mark.parametrize(
+    ("mean", "scale", "words"),
+    [((), (), "unscaled"), ((120,), (), "Without --scale"), ((0.485,), (0.229,), "255 * mean")],
+)
+def test_slips_in_mean_and_scale_are_pointed_out(tmp_path, mean, scale, words):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.WEBP")
+    floats, whole = ([Input("x", (1, 3, 4, 4), kind)] for kind in ("float32", "uint8"))
+    assert words in FrameSource(tmp_path, mean, scale).cautions(floats)[0]
+    assert not FrameSource(tmp_path, mean, scale).cautions(whole)
+    assert not FrameSource(tmp_path, (120,), (0.017,)).cautions(floats)
 
 
 def test_if_nothing_helps_training_is_next(accuracy):
@@ -153,6 +242,11 @@ def test_what_cannot_be_simulated_is_refused(cli, tmp_path):
     assert_refused(cli("accuracy", SAMPLES / "classifier.onnx", *words), "no such file")
 
 
+def save_text_as(path, member):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(member, "no array")
+
+
 @pytest.mark.parametrize(
     "save",
     [
@@ -160,6 +254,7 @@ def test_what_cannot_be_simulated_is_refused(cli, tmp_path):
         lambda path: np.save(path / "a.npy", np.zeros(SHAPE, np.uint8)),
         lambda path: np.savez(path / "a.npz", image=np.zeros(SHAPE, np.float32)),
         lambda path: Image.new("RGB", (8, 8)).save(path / "a.png"),
+        lambda path: save_text_as(path / "a.npz", "x"),
     ],
 )
 def test_wrong_inputs_get_what_the_model_takes(cli, tmp_path, save):

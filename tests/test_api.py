@@ -108,3 +108,15 @@ def test_a_report_shows_itself():
     report = tidlcheck.check(CUT.read_bytes(), "am62a")
     assert "pool.kernel-stride" in repr(report) and len(repr(report)) < 240
     assert "&lt;memory&gt;" in report._repr_html_() and "MaxPool" in report._repr_html_()
+
+
+def test_the_suggested_command_keeps_the_whole_target():
+    report = tidlcheck.check(
+        SAMPLES / "cut_in_two.onnx", "am62a", "10.1", {"tensor_bits": 16}, "disable"
+    )
+    assert "--tidl 10_01_04_00 --ort-opt disable -O tensor_bits=16 -o " in str(report)
+
+
+def test_a_budget_that_is_no_number_is_refused():
+    with pytest.raises(tidlcheck.TidlcheckError, match="max-ms"):
+        tidlcheck.check(SAMPLES / "classifier.onnx", "am62a").assert_passes(max_ms=float("nan"))

@@ -51,7 +51,7 @@ def test_a_file_that_is_no_model(cli, tmp_path, content, words):
         ([CLEAN, *AM62A, "--input-shape", "big"], "is no shape"),
         ([CLEAN, *AM62A, "--ignore", "pool.kernel"], "did you mean pool.kernel-stride"),
         ([CLEAN, *AM62A, "--format", "xml"], "--format"),
-        ([CLEAN, *AM62A, "--min-offload", "nan"], "--min-offload"),
+        ([CLEAN, *AM62A, "--min-offload", "nan"], "min-offload"),
         ([CLEAN, *AM62A, "--frobnicate"], "--frobnicate"),
         ([CLEAN, *AM62A, "--rules", "none.toml"], "none.toml"),
         ([SAMPLES / "classifier.tflite", *AM62A, "--input-shape", "1x8x8x3"], "is for ONNX"),

@@ -46,7 +46,7 @@ def test_heads_get_their_roles_whatever_their_channels(
 ):
     detectors.ultralytics(classes, **arguments).save(tmp_path / "m.onnx")
     out = cli("cut", "m.onnx", "--at", "heads", "-o", "o.onnx")[1]
-    assert f"{heads} tensors of this {family} detector, number of classes {classes}." in out
+    assert f"{heads} tensors of this {family} detector ({classes} class" in out
     assert_equal_in_a_row(tmp_path, (1, 3, detectors.HEIGHT, detectors.WIDTH), "image")
     assert check(tmp_path / "o.onnx")["findings"] == []
 

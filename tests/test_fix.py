@@ -1,5 +1,7 @@
 """`fix` as a whole; test_rewrites.py has each rewrite."""
 
+import shlex
+
 import numpy as np
 import onnx
 import pytest
@@ -86,6 +88,15 @@ def test_external_data_stays_external(cli, tmp_path):
     onnx.checker.check_model(tmp_path / "new" / "out.onnx")
     assert (tmp_path / "new" / "out.onnx.data").stat().st_size > 8000
     assert_refused(cli("fix", "in.onnx", *AM62A, "-o", "other.onnx"), "needs the weights")
+    assert "tidlcheck fix" not in cli("in.onnx", *AM62A)[1]
+
+
+def test_the_next_command_works_and_a_replaced_file_is_told(cli, tmp_path):
+    words = ("fix", SAMPLES / "lost_scale.onnx", *AM62A, "-o", "out.onnx")
+    _, out, err = cli(*words)
+    assert "replaced" not in err and "replaced the earlier out.onnx" in cli(*words)[2]
+    status, out, _ = cli(*shlex.split(out.partition("next: tidlcheck ")[2]))
+    assert status == 0 and (tmp_path / "out.compile" / "compile.py").is_file()
 
 
 def test_names_that_the_options_mention_stay(fixed):

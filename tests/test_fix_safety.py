@@ -189,6 +189,7 @@ def test_float16_becomes_float32_and_says_so(fixed):
     assert findings(check(net), "const.dtype")[0]["fixable"]
     result = fixed(net)
     assert on_cpu(result) == [] and [c["exact"] for c in result["changes"]].count(False) == 1
+    assert result["test"] is None  # it would be of the float32 model with itself
 
 
 def test_9_2_gets_an_opset_at_which_it_reads_slices(fixed, tmp_path):

@@ -117,3 +117,23 @@ def test_advice_fits_the_node():
     assert "zeros" in remedy("Conv", 4, group=8) and "zeros" not in remedy("Conv", 9, group=8)
     assert "GlobalAveragePool" in remedy("ReduceMean", 0, axes=[2, 3])
     assert "GlobalAveragePool" not in remedy("ReduceMax", 0, axes=[2, 3])
+
+
+@pytest.mark.parametrize(
+    ("name", "exported"),
+    [("SiLU", "Sigmoid and Mul"), ("nn.Conv2d", "Conv"), ("avg_pool2d", "AveragePool")],
+)
+def test_a_name_from_pytorch_is_translated(cli, name, exported):
+    assert f"PyTorch exports it as {exported}." in cli("rules", name)[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        (["explain", "HardSwish"], "tidlcheck rules HardSwish"),
+        (["fixx", "m.onnx"], "did you mean fix?"),
+        (["rules", "--soc", "tda4"], "tda4vm"),
+    ],
+)
+def test_a_slip_gets_a_hint(cli, words, hint):
+    assert hint in cli(*words)[2]

@@ -10,7 +10,7 @@ import pytest
 from helpers import check, rules
 from rewrite_cases import CASES, Dice
 from tidlcheck.fixer.fixing import fix
-from tidlcheck.rewrites.selection import REWRITES
+from tidlcheck.rewrites.choosing import REWRITES
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.target import resolve_target
 

@@ -84,6 +84,7 @@ def test_it_finishes_on_each_generation_and_sees_a_failed_plan(
     [
         ({"fault": "option"}, "fell back to the CPU"),
         ({"fault": "crash"}, "0 of 1 networks"),
+        ({"fault": "size"}, "has 3 values, and on the CPU 10"),
         ({"fault": "noise"}, "differs grossly"),
         ({"release": "10_01_04_00"}, "these tools are 10_01"),
         ({"tools": "my tools"}, "without spaces"),
@@ -193,3 +194,34 @@ def test_an_error_that_compiles_leads_back_to_the_users_file(cli, tmp_path):
     net.save(tmp_path / "m.onnx")
     status, out, _ = cli("script", "m.onnx", *AM62A, "-o", "out")
     assert status == 1 and "next: tidlcheck fix m.onnx " in out and "Fix that first" in out
+
+
+def test_a_node_that_the_release_cannot_run_is_no_success(cli, tmp_path):
+    net = Net(13)
+    net.op("ReduceMean", net.conv(net.input(1, 4, 8, 8), 4, 4), axes=[2, 3])
+    target = ("--soc", "am68pa", "--tidl", "9.2")
+    status, out, _ = cli("script", net.save(tmp_path / "m.onnx"), *target, "-o", "out")
+    assert status == 1 and "warning: Will probably not compile or run" in out
+
+
+def test_it_says_why_nothing_is_written(cli, tmp_path):
+    net = Net()
+    net.op("Softsign", net.input(1, 4, 8, 8))
+    out = cli("script", net.save(tmp_path / "m.onnx"), *AM62A, "-o", "out")[1]
+    assert out.endswith("since the C7x would have nothing to do.\n")
+
+
+def test_an_option_that_is_overruled_says_so(cli):
+    fold = ("-O", "advanced_options:pre_batchnorm_fold=1")
+    out = cli("script", SAMPLES / "lost_scale.onnx", *AM62A, *fold, "-o", "out")[1]
+    assert "(values.scale-before-grouped-conv); in place of your 1" in out
+
+
+def test_what_the_board_needs_beyond_the_folder_is_told(cli, tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
+    cli("cut", SAMPLES / "detector.onnx", "--at", "heads", "-o", "heads.onnx")
+    (tmp_path / "out").mkdir()
+    out = cli("script", "heads.onnx", *AM62A, "--inputs", "a.png", "--mean", "9", "-o", "out")[1]
+    assert "heads.tail.onnx, is not in the folder" in out and "Without --scale" in out
+    assert "(pixel - [9]) * [1]" in (tmp_path / "out" / "compile.py").read_text()
+    assert sorted(file.name for file in (tmp_path / "out").iterdir())[0] == "calibration"

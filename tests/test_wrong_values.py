@@ -101,7 +101,7 @@ def test_the_verdict_says_how_sure_it_is():
     ]
     assert verdicts == [
         "Expected to work.",
-        "Expected to work, by rules that were read and not run.",
+        "Expected to work. This release's rules were read, not tested.",
         "Expected to work (uncertain).",
     ]
 

@@ -89,13 +89,15 @@ def staged(path: Path) -> Iterator[Path]:
 def staged_folder(path: Path) -> Iterator[Path]:
     """A place to fill; it becomes `path`, which must be absent or empty, only when it is whole."""
     try:
-        with scratch_folder(_real_folder_of(path)) as folder:
+        # A folder that exists is filled from within: it may be a mount, or a shell may stand in it.
+        exists = path.is_dir()
+        with scratch_folder(path if exists else _real_folder_of(path)) as folder:
             (folder / "new").mkdir()
             yield folder / "new"
-            if not path.is_dir():
+            if not exists:
                 (folder / "new").rename(path)
                 return
-            for entry in (folder / "new").iterdir():  # a shell may stand in the empty folder
+            for entry in sorted((folder / "new").iterdir(), key=Path.is_file):
                 entry.rename(path / entry.name)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror or error}") from error

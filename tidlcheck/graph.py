@@ -137,6 +137,12 @@ class Graph:
     def why_unloadable(self) -> str | None:
         return next((caveat.text for caveat in self.caveats if caveat.severity == "error"), None)
 
+    @property
+    def lacks_weights(self) -> bool:
+        return any(
+            c.rule in ("model.values-missing", "model.weights-missing") for c in self.caveats
+        )
+
     @cached_property
     def producers(self) -> Mapping[str, Node]:
         return {name: node for node in self.nodes for name in node.outputs if name}

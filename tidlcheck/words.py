@@ -26,6 +26,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def classes(count: object) -> str:
+    return "1 class" if count == 1 else f"{count} classes"
+
+
 def listed(items: Iterable[object], conjunction: str = "and") -> str:
     *rest, last = [str(item) for item in items] or ["none"]
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last

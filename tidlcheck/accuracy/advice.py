@@ -4,49 +4,52 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tidlcheck.accuracy.losses import losses
 from tidlcheck.accuracy.scheme import decibels
-from tidlcheck.accuracy.simulation import Run, Simulator
+from tidlcheck.accuracy.simulation import Simulation, Simulator
 from tidlcheck.cost.tally import tally
 from tidlcheck.diagnose.analysis import diagnose
 from tidlcheck.execute.frames import Frames
 from tidlcheck.layers.imported import import_of
 from tidlcheck.targets.options import OUTPUTS_16BIT, SCALE_TYPE, WEIGHTS_16BIT
-from tidlcheck.words import shortened
 
 Options = Mapping[str, object]
 _MOST_NAMED_LAYERS, _SUSPECTS = 6, 3
 _MOST_FRAMES = 8
-_FORBIDDEN = ("option.unlike-widths", "option.hard-activation-16bit", "option.asymmetric-chip")
+FORBIDDEN_CHOICES = (
+    "option.unlike-widths",
+    "option.hard-activation-16bit",
+    "option.asymmetric-chip",
+)
 # The search is bounded by work, not by time, so that its result is the same on every machine.
 _MACS_FOR_TRIALS, _FEWEST_TRIALS, _MOST_TRIALS = 150e9, 10, 80
 _LEAST_GAIN = 0.5  # dB; a layer that gains less is not worth its 16 bits
 
 
-def is_usable(run: Run) -> bool:
-    return run.worst is None or run.worst >= decibels("usable")
-
-
 def cure(
-    first: Run, simulator: Simulator, frames: Frames, progress: Callable[[str], None]
-) -> Run | None:
+    first: Simulation, simulator: Simulator, frames: Frames, progress: Callable[[str], None]
+) -> Simulation | None:
     """None if nothing that was tried is enough."""
     search = _Search(first, simulator, frames, progress)
     for run in search.runs():
-        if is_usable(run):  # on the few frames of the search; now on all
+        if run.is_usable:  # on the few frames of the search; now on all
             whole = run if len(frames) <= _MOST_FRAMES else simulator.run(run.options, frames)
-            if is_usable(whole):
+            if whole.is_usable:
                 return whole
     return None
 
 
-def _rank(run: Run) -> float:
-    """The total noise, so that mending one of two ruined outputs counts too."""
+def _rank(run: Simulation) -> float:
+    """The total noise, so that curing one of two ruined outputs counts too."""
     ratios = (output.worst for output in run.outputs)
     return sum(min(ratio, decibels("usable") + 10) for ratio in ratios if ratio is not None)
 
 
 class _Search:
     def __init__(
-        self, first: Run, simulator: Simulator, frames: Frames, progress: Callable[[str], None]
+        self,
+        first: Simulation,
+        simulator: Simulator,
+        frames: Frames,
+        progress: Callable[[str], None],
     ) -> None:
         self._first, self._simulator, self._progress = first, simulator, progress
         self._frames = frames[:_MOST_FRAMES]
@@ -54,24 +57,28 @@ class _Search:
         work = max(tally(first.partition.context).macs, 1) * len(self._frames)
         self._trials_left = min(max(int(_MACS_FOR_TRIALS / work), _FEWEST_TRIALS), _MOST_TRIALS)
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[Simulation]:
         """The cheapest first."""
         first = self._first
         types: list[Options] = [{}]
         if first.scheme.asymmetric or first.partition.target.has_scale_type_4:
             types.append({SCALE_TYPE: 0 if first.scheme.asymmetric else 4})
+            self._progress("trying the other scale type")
         others = list(self._tried(types[1:]))
         yield from others
         if first.scheme.bits == 16:
             return
+        self._progress("trying a few layers at 16 bits")
         for start in sorted((first, *others), key=_rank, reverse=True):
             if self._is_allowed(start.options):
                 yield from self._with_names(start)
         # Scale type 4 leaves no headroom, which 16 bits do not cure; so type 0 goes first.
-        types.sort(key=lambda options: options.get(SCALE_TYPE, 4 * first.scheme.asymmetric) == 4)
+        if first.scheme.asymmetric:
+            types.reverse()
+        self._progress("trying 16 bits throughout")
         yield from self._tried([{**options, "tensor_bits": 16} for options in types])
 
-    def _with_names(self, best: Run) -> Iterator[Run]:
+    def _with_names(self, best: Simulation) -> Iterator[Simulation]:
         tried: list[Options] = []
         for _ in range(_MOST_NAMED_LAYERS):
             choices = [c for c in self._choices(best) if c not in tried and c != best.options]
@@ -87,7 +94,7 @@ class _Search:
                 return
             best = better
 
-    def _choices(self, run: Run) -> Iterator[Options]:
+    def _choices(self, run: Simulation) -> Iterator[Options]:
         """One more layer's output or weights; or its input, where the loss may have been prepared."""
         context = run.partition.context
         for loss in losses(run, self._simulator.ranges)[:_SUSPECTS]:
@@ -107,7 +114,7 @@ class _Search:
                 yield self._adding(run, WEIGHTS_16BIT, layer.outputs[:1])
 
     @staticmethod
-    def _adding(run: Run, option: str, names: Sequence[str]) -> Options:
+    def _adding(run: Simulation, option: str, names: Sequence[str]) -> Options:
         listed = run.partition.target.options.items(option, "onnx")
         return (
             {**run.options, option: ",".join(dict.fromkeys((*listed, *names)))}
@@ -115,16 +122,14 @@ class _Search:
             else run.options
         )
 
-    def _tried(self, choices: Sequence[Options]) -> Iterator[Run]:
+    def _tried(self, choices: Sequence[Options]) -> Iterator[Simulation]:
         for options in filter(self._is_allowed, choices):
-            words = (f"{name.rpartition(':')[2]}={value}" for name, value in options.items())
-            self._progress(f"trying {shortened(', '.join(words), 100)}")
             yield self._simulator.run(options, self._frames, with_layers=True)
 
     def _is_allowed(self, options: Options) -> bool:
         """No simulation shows the faults that some choices have on TIDL, but the rules know them."""
         faults = self._faults(options)
-        return faults <= self._known_faults and faults.isdisjoint(_FORBIDDEN)
+        return faults <= self._known_faults and faults.isdisjoint(FORBIDDEN_CHOICES)
 
     def _faults(self, options: Options) -> set[str]:
         findings = diagnose("", self._simulator.placed_with(options)).findings

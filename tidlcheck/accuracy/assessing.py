@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tidlcheck.accuracy.advice import cure, is_usable
+from tidlcheck.accuracy.advice import FORBIDDEN_CHOICES, cure
 from tidlcheck.accuracy.losses import Loss, losses
 from tidlcheck.accuracy.scheme import scheme_of
-from tidlcheck.accuracy.simulation import Run, Simulator
+from tidlcheck.accuracy.simulation import Simulation, Simulator, grade_of
 from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.diagnose.finding import Finding
 from tidlcheck.errors import UsageError
 from tidlcheck.execute.frames import Frames, FrameSource, inputs_of
 from tidlcheck.execute.preparing import normalized, require_fixed_sizes
@@ -25,13 +26,29 @@ _HELD_BACK = 4  # one frame in so many
 @dataclass(frozen=True)
 class Assessment:
     analysis: Analysis
-    run: Run
+    run: Simulation
     losses: Sequence[Loss]  # the worst first
-    advice: Run | None
+    advice: Simulation | None
     calibration_frames: int
     test_frames: int
     tested_on: str  # "given" frames, ones "held back", or the "same" as were calibrated on
-    raw_pixels: bool  # the pictures were given no mean or scale
+    cautions: Sequence[str]  # about the inputs
+
+    @property
+    def faults(self) -> list[Finding]:
+        """What goes wrong on TIDL whatever the simulation shows."""
+        serious = (f for f in self.analysis.findings if f.severity != "note")
+        return [
+            f
+            for f in serious
+            if f.wrong_values or f.stops or f.entry.no_layer or f.rule in FORBIDDEN_CHOICES
+        ]
+
+    @property
+    def passes(self) -> bool:
+        """A model of which nothing could be judged does not."""
+        is_wrong = any(finding.severity == "error" for finding in self.faults)
+        return not is_wrong and grade_of(self.run.worst) not in ("ruined", "not judged")
 
 
 def assess(
@@ -55,11 +72,9 @@ def assess(
             f"calibrating on {counted(len(calibration), 'frame')}, and testing on {len(test):,}"
         )
         run = simulator.run({}, test, with_layers=True)
-        advice = None if is_usable(run) else cure(run, simulator, test, progress)
-    lost, raw_pixels = losses(run, simulator.ranges), inputs.gives_raw_pixels
-    return Assessment(
-        analysis, run, lost, advice, len(calibration), len(test), tested_on, raw_pixels
-    )
+        advice = None if run.is_usable else cure(run, simulator, test, progress)
+    lost, cautions = losses(run, simulator.ranges), inputs.cautions(inputs_of(analysis.graph))
+    return Assessment(analysis, run, lost, advice, len(calibration), len(test), tested_on, cautions)
 
 
 def _refuse_unless_float(analysis: Analysis) -> None:

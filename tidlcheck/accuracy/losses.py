@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tidlcheck.accuracy.measuring import Range
-from tidlcheck.accuracy.quantising import KEEP_THEIR_SCALE
 from tidlcheck.accuracy.rounding import LEAST_RANGE
 from tidlcheck.accuracy.scheme import decibels
-from tidlcheck.accuracy.simulation import Run
-from tidlcheck.accuracy.stages import Array, Stage
+from tidlcheck.accuracy.simulation import Simulation
+from tidlcheck.accuracy.stages import KEEP_THEIR_SCALE, Array, Stage
 from tidlcheck.words import two_digits
 
 _UNEVEN = 8  # times; that leaves the usual value five of its eight bits
@@ -27,11 +26,12 @@ class Loss:
     @property
     def added_noise(self) -> float:
         """As a share of the signal. Nothing more is lost once it is all noise."""
-        before, after = (min(1, 10 ** (-db / 10)) for db in (self.before or np.inf, self.after))
+        ratios = (np.inf if self.before is None else self.before, self.after)
+        before, after = (min(1, 10 ** (-ratio / 10)) for ratio in ratios)
         return float(after - before)
 
 
-def losses(run: Run, ranges: Mapping[str, Range]) -> list[Loss]:
+def losses(run: Simulation, ranges: Mapping[str, Range]) -> list[Loss]:
     """The worst first."""
     ratios, found = dict(run.ratios), []
     of_parts = {name: n.decibels for output in run.outputs for name, n in output.parts.items()}
@@ -75,12 +75,13 @@ def _size(found: Range) -> float:
 
 def _spread(sizes: Array | float) -> float:
     """How far the largest is above the usual one."""
-    live = np.atleast_1d(sizes)[np.atleast_1d(sizes) > 0]
+    every = np.atleast_1d(sizes).astype(np.float64)
+    live = every[np.isfinite(every) & (every > 0)]
     return float(live.max() / np.median(live)) if live.size else 1.0
 
 
 def _causes(
-    run: Run, stage: Stage, inputs: Mapping[str, Range], ranges: Mapping[str, Range]
+    run: Simulation, stage: Stage, inputs: Mapping[str, Range], ranges: Mapping[str, Range]
 ) -> Iterator[str]:
     quantiser, own = run.quantiser, ranges[stage.outputs[0]]
     if (

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tidlcheck.accuracy.parts import Part
 from tidlcheck.accuracy.scheme import constant
 from tidlcheck.errors import ModelError
 from tidlcheck.execute.frames import Frames
@@ -33,6 +34,8 @@ class Range:
         values = np.atleast_1d(values)
         if not values.size:
             return
+        if not np.isfinite(values.sum()):  # such values are not compared either
+            values = np.where(np.isfinite(values), values, 0)
         axis = 1 if values.ndim == 4 else values.ndim - 1
         others = tuple(other for other in range(values.ndim) if other != axis)
         lows, highs = values.min(others), values.max(others)
@@ -43,13 +46,13 @@ class Range:
             trimmed[1] = _nth_largest(flat, count)
             trimmed[0] = -_nth_largest(-flat, count) if least < 0 else least
         self.frames += 1
-        self.sums += np.nan_to_num(np.array([least, most, *trimmed], np.float32))
+        self.sums += [least, most, *trimmed]
         self.least, self.most = min(self.least, least), max(self.most, most)
         if np.shape(self.by_channel) in ((), lows.shape):
             self.by_channel = np.maximum(self.by_channel, np.maximum(-lows, highs))
 
     def mean(self, *, trimmed: bool) -> tuple[float, float]:
-        low, high = self.sums[2 * trimmed :][:2] / max(self.frames, 1)
+        low, high = (self.sums[2:] if trimmed else self.sums[:2]) / max(self.frames, 1)
         return float(low), float(high)
 
 
@@ -66,17 +69,19 @@ class Noise:
 
     signal: float = 0.0
     noise: float = 0.0
+    values: int = 0
     choices: int = 0  # top classes, or whole numbers
     same_choices: int = 0
 
     def add(self, expected: NDArray[Any], actual: NDArray[Any]) -> None:
-        if expected.shape != actual.shape:
+        if expected.shape != actual.shape:  # its size depends on the data, so nothing can be paired
             return
         if expected.dtype.kind == "f":
             finite = np.isfinite(expected)
             wanted, got = (expected, actual) if finite.all() else (expected[finite], actual[finite])
             self.signal += _energy(wanted)
             self.noise += _energy(wanted - got)
+            self.values += wanted.size
             if expected.ndim < 2 or not 1 < expected.shape[1] == expected[0].size:
                 return
             expected, actual = expected.argmax(1), actual.argmax(1)
@@ -84,34 +89,23 @@ class Noise:
         self.same_choices += int((expected == actual).sum())
 
     @property
+    def usual_size(self) -> float:
+        return math.sqrt(self.signal / self.values) if self.values else 0.0
+
+    @property
     def decibels(self) -> float | None:
-        """None if the float values were all 0, or are whole numbers."""
+        """None if the float values were all 0 or not finite, or are whole numbers."""
         if not self.signal:
             return None
         ratio = self.noise / self.signal
         if not math.isfinite(ratio):
             return -_EXACT_DECIBELS
-        return min(-10 * math.log10(ratio), _EXACT_DECIBELS) if ratio else _EXACT_DECIBELS
+        return min(10 * math.log10(1 / ratio), _EXACT_DECIBELS) if ratio else _EXACT_DECIBELS
 
 
 def _energy(values: NDArray[Any]) -> float:
     flat = values.ravel()
     return float(np.einsum("i,i->", flat, flat, dtype=np.float64))
-
-
-@dataclass(frozen=True)
-class Part:
-    """A stretch of a tensor along an axis; without one, all of it."""
-
-    name: str
-    tensor: str
-    axis: int = 0
-    start: int = 0
-    end: int | None = None
-
-    def of(self, results: Mapping[str, Any]) -> NDArray[Any]:
-        values = np.atleast_1d(results[self.tensor])
-        return values[(*[slice(None)] * self.axis, slice(self.start, self.end))]
 
 
 def _results(path: Path, frames: Frames) -> Iterator[Mapping[str, Any]]:

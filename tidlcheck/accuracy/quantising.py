@@ -19,11 +19,17 @@ from tidlcheck.accuracy.rounding import (
     scale_for,
 )
 from tidlcheck.accuracy.scheme import Scheme, constant
-from tidlcheck.accuracy.stages import Array, Draft, Entry, Piece, Stage
+from tidlcheck.accuracy.stages import (
+    KEEP_THEIR_SCALE,
+    Array,
+    SimulatedModel,
+    Stage,
+    SubgraphInput,
+    SubgraphStages,
+)
 from tidlcheck.accuracy.weights import Weights, weights_of
 from tidlcheck.load.onnx import protos
 
-KEEP_THEIR_SCALE = ("reshape", "copy", "max-pool", "resize")
 _POOLS = ("average-pool", "global-pool")
 _LARGEST_RANGE = 1e30
 
@@ -35,7 +41,7 @@ def unrounded(name: str) -> str:
 class Quantiser:
     """Scales are worked out in order, since a symmetric layer can only shift its accumulator."""
 
-    def __init__(self, draft: Draft, scheme: Scheme, ranges: Mapping[str, Range]) -> None:
+    def __init__(self, draft: SimulatedModel, scheme: Scheme, ranges: Mapping[str, Range]) -> None:
         self._draft, self._scheme, self._ranges = draft, scheme, ranges
         self.weights = {stage: weights_of(draft, stage) for stage in draft.stages}
         self.grids: dict[str, Grid] = {}
@@ -48,7 +54,7 @@ class Quantiser:
         for number, piece in enumerate(self._draft.pieces):
             self._run_on(piece, number)
 
-    def _run_on(self, piece: Piece, number: int) -> None:
+    def _run_on(self, piece: SubgraphStages, number: int) -> None:
         self._source = piece.source
         for stage in reversed(piece.stages):
             self._zero_points[stage] = self._takes_zero_points(stage)
@@ -63,7 +69,7 @@ class Quantiser:
         self._round_entries(piece, number)
         self.grids.update(saved)
 
-    def _round_entries(self, piece: Piece, number: int) -> None:
+    def _round_entries(self, piece: SubgraphStages, number: int) -> None:
         draft = self._draft
         members = {id(each) for node in piece.nodes for each in draft.around(node)}
         nodes = [each for node in draft.nodes for each in draft.around(node) if id(each) in members]
@@ -167,7 +173,7 @@ class Quantiser:
 
     # Scales
 
-    def _entry_grid(self, entry: Entry) -> Grid:
+    def _entry_grid(self, entry: SubgraphInput) -> Grid:
         found = self._ranges.get(entry.name)
         if found is None:
             is_unsigned = (self._draft.context.graph.tensors[entry.name].dtype or "").startswith(
@@ -180,7 +186,7 @@ class Quantiser:
             return Grid((_steps(entry.bits, signed) - 1) / size, entry.bits, signed)
         start = constant("input_scale_at_8_bits") if entry.bits == 8 else 2.0**100
         grid = _shifted(start, size, entry.bits, signed=True)
-        return self._with_room(grid, entry.readers) if grid.scale < start else grid
+        return self._with_bias_headroom(grid, entry.readers) if grid.scale < start else grid
 
     def _grid(self, stage: Stage) -> Grid:
         inputs = list(map(self._input, stage.inputs)) or [self._input("")]
@@ -206,7 +212,7 @@ class Quantiser:
         accumulator = self._accumulator(stage, inputs, size, signed=signed)
         grid = _shifted(accumulator, size, stage.bits, signed=signed)
         if grid.scale < accumulator and not (stage.kind in _POOLS or stage.ends_in_clip):
-            grid = self._with_room(grid, stage.readers)
+            grid = self._with_bias_headroom(grid, stage.readers)
         return replace(grid, rounds_down=stage.weight_bits > stage.bits)
 
     def _free_grid(self, stage: Stage, low: float, high: float, *, signed: bool) -> Grid:
@@ -225,9 +231,9 @@ class Quantiser:
         size = min(max(-low, high, LEAST_RANGE), _LARGEST_RANGE)
         return Grid((_steps(stage.bits, signed) - 1) / size, stage.bits, signed)
 
-    def _with_room(self, grid: Grid, readers: Sequence[Stage]) -> Grid:
+    def _with_bias_headroom(self, grid: Grid, readers: Sequence[Stage]) -> Grid:
         weighted = [(reader, weights) for reader in readers if (weights := self.weights[reader])]
-        if not weighted or not self._scheme.makes_room:
+        if not weighted or not self._scheme.leaves_bias_headroom:
             return grid
         room = _steps(8, grid.signed)
         if all(reader.weight_bits == 16 for reader, _ in weighted):

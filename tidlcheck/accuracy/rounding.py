@@ -7,7 +7,7 @@ import numpy as np
 from onnx import NodeProto, helper
 
 from tidlcheck.accuracy.scheme import Scheme, constant
-from tidlcheck.accuracy.stages import Array, Draft
+from tidlcheck.accuracy.stages import Array, SimulatedModel
 
 LEAST_RANGE = 1e-12
 
@@ -33,7 +33,7 @@ class Grid:
         least = -half(self.bits) if self.signed else 0
         return least - self.zero_point, least + 2 * half(self.bits) - 1 - self.zero_point
 
-    def nodes(self, draft: Draft, source: str, result: str) -> list[NodeProto]:
+    def nodes(self, draft: SimulatedModel, source: str, result: str) -> list[NodeProto]:
         names = [f"{result}/rounding{number}" for number in range(4)]
         offset = draft.constant(1e-3 if self.rounds_down else 0.5)
         return [
@@ -45,7 +45,7 @@ class Grid:
         ]
 
 
-def clip(draft: Draft, source: str, result: str, low: float, high: float) -> NodeProto:
+def clip(draft: SimulatedModel, source: str, result: str, low: float, high: float) -> NodeProto:
     if draft.opset < 11:
         return helper.make_node("Clip", [source], [result], min=float(low), max=float(high))
     return helper.make_node("Clip", [source, draft.constant(low), draft.constant(high)], [result])

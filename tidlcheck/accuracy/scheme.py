@@ -25,7 +25,7 @@ class Scheme:
     trims: bool
     takes_extremes: bool  # over all frames, in place of the mean of each frame's
     clamps: bool
-    makes_room: bool  # for the biases of a layer's readers
+    leaves_bias_headroom: bool  # for the biases of a layer's readers
     depthwise_by_channel: bool
 
 
@@ -53,6 +53,6 @@ def scheme_of(target: Target) -> Scheme:
         trims=is_on("activation_clipping"),
         takes_extremes=level == 2,
         clamps=is_on("weight_clipping"),
-        makes_room=level != 0,
+        leaves_bias_headroom=level != 0,
         depthwise_by_channel=by_channel,
     )

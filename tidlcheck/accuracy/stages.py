@@ -11,7 +11,7 @@ from onnx import ModelProto, NodeProto, helper, numpy_helper
 
 from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.graph import Node
-from tidlcheck.layers.affine import AffineStep, is_affine, lines_of
+from tidlcheck.layers.affine import AffineStep, is_affine, scales_and_shifts
 from tidlcheck.layers.imported import Imported, import_of
 from tidlcheck.layers.layer import Layer
 from tidlcheck.load.onnx import protos
@@ -19,7 +19,8 @@ from tidlcheck.nodes.context import Context
 from tidlcheck.nodes.operands import Undetermined
 
 Array = NDArray[Any]
-_NO_LINE = np.array([[1.0], [0.0]])
+KEEP_THEIR_SCALE = ("reshape", "copy", "max-pool", "resize")
+_IDENTITY = np.array([[1.0], [0.0]])
 
 
 @dataclass(eq=False)
@@ -37,15 +38,15 @@ class Stage:
     ends_in_clip: bool = False
     changes_width: bool = False
     # The affine steps around its main node, as a row of scales and a row of shifts.
-    before: Array = field(default_factory=lambda: _NO_LINE)
-    after: Array = field(default_factory=lambda: _NO_LINE)
+    before: Array = field(default_factory=lambda: _IDENTITY)
+    after: Array = field(default_factory=lambda: _IDENTITY)
     bias_node: NodeProto | None = None  # the Add that has merged into a MatMul
     readers: list["Stage"] = field(default_factory=list)
     leaves: bool = False
 
 
 @dataclass(frozen=True)
-class Entry:
+class SubgraphInput:
     """An input of a subgraph, which is rounded too."""
 
     name: str
@@ -54,16 +55,16 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Piece:
+class SubgraphStages:
     """A subgraph."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[SubgraphInput]
     stages: Sequence[Stage]
     nodes: Sequence[NodeProto]
     source: Mapping[str, str]  # the tensors that reach a stage through nodes that make no layer
 
 
-class Draft:
+class SimulatedModel:
     """A copy of a normalized model, in which each stage's result is a tensor. It can be added to."""
 
     def __init__(self, source: ModelProto, store: WeightStore, context: Context) -> None:
@@ -75,6 +76,7 @@ class Draft:
         self._by_output = {name: node for node in self.nodes for name in node.output}
         self._before: dict[int, list[NodeProto]] = {}
         self._after: dict[int, list[NodeProto]] = {}
+        self.left_in_float = 0  # layers with weights or sums that could not be simulated
         self.pieces = [self._piece(import_of(context, s)) for s in context.placement.subgraphs]
 
     @cached_property
@@ -122,16 +124,18 @@ class Draft:
         for each in self._after.get(id(node), ()):
             yield from self.around(each)
 
-    def _piece(self, imported: Imported) -> Piece:
+    def _piece(self, imported: Imported) -> SubgraphStages:
         graph, wiring = self.context.graph, imported.final_wiring
 
         def is_float(name: str) -> bool:
             return graph.tensors[name].dtype in ("float32", None)
 
-        layers = (layer for layer in imported.layers if layer.kind != "detection")
-        present = (
-            layer for layer in layers if all(node.id in self._by_output for node in layer.nodes)
-        )
+        present = []
+        for layer in (layer for layer in imported.layers if layer.kind != "detection"):
+            if all(node.id in self._by_output for node in layer.nodes):
+                present.append(layer)
+            elif layer.kind not in KEEP_THEIR_SCALE and layer.main.id in self._by_output:
+                self.left_in_float += 1
         stages = [
             stage
             for layer in present
@@ -148,9 +152,9 @@ class Draft:
             stage.readers = [reader for name in stage.outputs for reader in readers.get(name, ())]
             stage.leaves = any(map(wiring.leaves, stage.outputs))
         members = [node for node in imported.subgraph.nodes if node.id in self._by_output]
-        return Piece(
+        return SubgraphStages(
             [
-                Entry(n, imported.widths.of_tensor(n), readers.get(n, ()))
+                SubgraphInput(n, imported.widths.of_tensor(n), readers.get(n, ()))
                 for n in imported.subgraph.inputs
             ],
             stages,
@@ -182,21 +186,22 @@ class Draft:
             stage.ends_in_clip, stage.bounds = nodes[-1].op == "Clip", self._bounds(stage.nodes[-1])
             nodes.pop()
 
-        def line(steps: Sequence[Node]) -> Array:
-            return np.array(lines_of(wiring, AffineStep(tuple(steps), None, None))).T
+        def stacked(steps: Sequence[Node]) -> Array:
+            return np.array(scales_and_shifts(wiring, AffineStep(tuple(steps), None, None))).T
 
         try:
             if layer.kind == "affine":
-                stage.after = line(nodes)
-                self._as_line(stage, len(nodes))
+                stage.after = stacked(nodes)
+                self._as_mul_and_add(stage, len(nodes))
             elif layer.kind in ("convolution", "deconvolution"):
                 place = nodes.index(layer.main)
                 steps = [n for n in nodes[place + 1 :] if is_affine(wiring.view(n))]
-                stage.before, stage.after = line(nodes[:place]), line(steps)
+                stage.before, stage.after = stacked(nodes[:place]), stacked(steps)
             elif layer.kind == "dense" and nodes[-1].op == "Add":
                 stage.bias_node = stage.nodes[len(nodes) - 1]
         except Undetermined:  # its constants are not at hand, so only its result is rounded
             stage.kind = "other"
+            self.left_in_float += 1
         return stage
 
     def _bounds(self, node: NodeProto) -> tuple[float, float]:
@@ -212,7 +217,7 @@ class Draft:
             else (bound(1, "min", -np.inf), bound(2, "max", np.inf))
         )
 
-    def _as_line(self, stage: Stage, steps: int) -> None:
+    def _as_mul_and_add(self, stage: Stage, steps: int) -> None:
         """The run of steps becomes one Mul, which is the main node, and one Add."""
         if not steps:
             return

@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from tidlcheck.accuracy.rounding import largest
-from tidlcheck.accuracy.stages import Array, Draft, Stage
+from tidlcheck.accuracy.stages import Array, SimulatedModel, Stage
 from tidlcheck.load.onnx import protos
 
 
@@ -34,7 +34,7 @@ class Weights:
     def bias_ratio(self) -> float:
         return largest(self.bias) / largest(self.kernel)
 
-    def write(self, draft: Draft, kernel: Array, bias: Array) -> None:
+    def write(self, draft: SimulatedModel, kernel: Array, bias: Array) -> None:
         scale, shift = self.bias_line
         for place, values, factor in (
             (self.kernel_place, kernel, self.kernel_factor),
@@ -46,7 +46,7 @@ class Weights:
                 node.input[position] = draft.constant(values / np.where(factor == 0, 1, factor))
 
 
-def weights_of(draft: Draft, stage: Stage) -> Weights | None:
+def weights_of(draft: SimulatedModel, stage: Stage) -> Weights | None:
     """None if the stage has none, as when it multiplies two variables."""
     node = stage.main
     if stage.kind == "affine":

@@ -38,7 +38,7 @@ def accuracy(
 ) -> int:
     """Simulate TIDL's quantisation: will the model survive 8 bits, and which layers need 16?
 
-    The exit status is 1 if an output is ruined, or if TIDL computes the model wrongly.
+    The exit status is 1 if an output is ruined, none can be judged, or TIDL computes the model wrongly.
     """
     from tidlcheck.accuracy.assessing import assess
     from tidlcheck.files import output_file, refuse_overwriting, write_text
@@ -57,9 +57,9 @@ def accuracy(
     if form == "json":
         output.show_json(report.data(found))
     else:
-        output.show(report.render(found, output.width()))
+        arguments = f"{target.as_typed(job, model)} {frames.as_typed}"
+        output.show(report.render(found, arguments, output.width()))
     if picture:
         write_text(picture, ratios.render(found))
         output.progress(f"wrote {picture}")
-    is_wrong = any(finding.severity == "error" for finding in report.faults(found))
-    return output.FAILED if is_wrong or report.grade(found.run.worst) == "ruined" else output.PASSED
+    return output.PASSED if found.passes else output.FAILED

@@ -1,5 +1,6 @@
 """The commands."""
 
+import os
 from collections.abc import Callable
 from typing import Annotated
 
@@ -20,6 +21,7 @@ from tidlcheck.cli import (
 )
 from tidlcheck.errors import UsageError
 from tidlcheck.version import __version__
+from tidlcheck.words import nearest
 
 app = typer.Typer(
     add_completion=False,
@@ -62,10 +64,21 @@ def _top(
         raise typer.Exit
 
 
+def _refuse_misspelt_command(word: str) -> None:
+    if (
+        word.replace("-", "").isalpha()
+        and not word.startswith("-")
+        and not os.path.lexists(word)
+        and (command := nearest(word, _COMMANDS, 0.75))
+    ):
+        raise UsageError(f"{word} is no command and no file (did you mean {command}?)")
+
+
 def dispatch(arguments: list[str]) -> int:
     if not arguments:
         arguments = ["--help"]
     elif arguments[0] not in (*_COMMANDS, "-h", "--help", "--version"):
+        _refuse_misspelt_command(arguments[0])
         arguments = ["check", *arguments]
     command = typer.main.get_command(app)
     try:

@@ -89,7 +89,10 @@ class TargetArguments:
         from tidlcheck.workflow.config import Config, parse_shape
 
         if len(self.soc or ()) > 1 or len(self.tidl or ()) > 1:
-            raise UsageError("only `tidlcheck compare MODEL` takes --soc or --tidl more than once")
+            raise UsageError(
+                "only `tidlcheck compare MODEL` takes --soc or --tidl more than once; "
+                'for several targets, put targets = [{ soc = "am62a", tidl = "11.2" }, ...] in tidlcheck.toml'
+            )
         options: dict[str, object] = dict(_pair("-O", text) for text in self.option or ())
         if self.meta_arch is not None:
             options[META_ARCH_FILE] = str(self.meta_arch)

@@ -1,7 +1,6 @@
 """tidlcheck check."""
 
 import importlib
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,7 +9,6 @@ from typer import Argument, Option
 
 from tidlcheck.cli import output
 from tidlcheck.cli.arguments import TargetArguments, Words, expand_wildcards, with_target
-from tidlcheck.errors import UsageError
 
 if TYPE_CHECKING:
     from tidlcheck.workflow.outcome import Outcome, Result
@@ -100,9 +98,6 @@ def check(
         ignore=tuple(find_rule(name).id for text in ignore or () for name in text.split(",")),
         baseline=baseline,
     )
-    for flag, number in (("--min-offload", min_offload), ("--max-ms", max_ms)):
-        if math.isnan(number or 0):
-            raise UsageError(f"{flag} takes a number")
     results: list[Result] = []
     new_baseline = (
         output_file(write_baseline, "tidlcheck-baseline.json") if write_baseline else None

@@ -46,6 +46,9 @@ def cut(
     place = output_file(out, job.model.name)
     refuse_overwriting(place, *job.inputs)
     chosen = replace(job.config, soc=job.config.soc or next(iter(chips()))).target()
-    result = cutting.cut(job.model, chosen, None if at.strip().lower() == "heads" else names, place)
+    with output.noting_replacement(place):
+        result = cutting.cut(
+            job.model, chosen, None if at.strip().lower() == "heads" else names, place
+        )
     output.show(render(result, output.width()))
     return output.PASSED if result.comparison.equal else output.FAILED

@@ -41,6 +41,8 @@ def fix(
     The exit status is 1, and nothing is written, if no result passes the test, or none suits
     all the targets of the settings.
     """
+    from dataclasses import replace
+
     from tidlcheck.files import output_file, refuse_overwriting
     from tidlcheck.fixer import fixing
     from tidlcheck.report import fixed as report
@@ -49,16 +51,21 @@ def fix(
     job = jobs[0]
     place = output_file(out, job.model.name)
     refuse_overwriting(place, *job.inputs)
-    fixed = fixing.fix(
-        job.model,
-        [each.config.target() for each in jobs],
-        place,
-        output.step,
-        inputs=frame_source(inputs, mean, scale),
-        most_cpu_nodes=job.config.max_cpu_nodes if max_cpu_nodes is None else max_cpu_nodes,
-    )
+    frames = frame_source(inputs, mean, scale)
+    with output.noting_replacement(place):
+        fixed = fixing.fix(
+            job.model,
+            [each.config.target() for each in jobs],
+            place,
+            output.step,
+            inputs=frames,
+            most_cpu_nodes=job.config.max_cpu_nodes if max_cpu_nodes is None else max_cpu_nodes,
+        )
     if form == "json":
         output.show_json(report.data(fixed))
     else:
-        output.show(report.render(fixed, output.width()))
+        # The result has its sizes stored.
+        typed = replace(target, input_shape=None).as_typed(job, model)
+        arguments = f"{typed} {frames.as_typed if frames else ''}"
+        output.show(report.render(fixed, arguments, output.width()))
     return output.PASSED if fixed.written else output.FAILED

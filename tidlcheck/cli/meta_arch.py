@@ -132,7 +132,8 @@ def meta_arch(
     place = output_file(out, f"{job.model.stem}.prototxt")
     # Not job.inputs: the prototxt that the settings name may be written again.
     refuse_overwriting(place, job.model, *job.config_files, *graph.data_files)
-    write_text(place, written.text)
+    with output.noting_replacement(place):
+        write_text(place, written.text)
     output.show(render(graph, written, place, output.width()))
 
 

@@ -4,6 +4,8 @@ import contextlib
 import os
 import shutil
 import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from tidlcheck.words import inert
@@ -48,10 +50,19 @@ def step(doing: str) -> None:
     progress(f"{doing}...")
 
 
-def show_json(data: object) -> None:
-    import json
+def show_json(content: Mapping[str, object]) -> None:
+    from tidlcheck.report.json_report import document
 
-    show(json.dumps(data, indent=2))
+    show(document(**content))
+
+
+@contextlib.contextmanager
+def noting_replacement(path: Path) -> Iterator[None]:
+    """An earlier result may have been for another target, or edited by hand."""
+    before = path.stat().st_ino if os.path.isfile(path) else None  # noqa: PTH113
+    yield
+    if before is not None and path.stat().st_ino != before:
+        progress(f"replaced the earlier {path}")
 
 
 def abandon(stream: TextIO) -> None:

@@ -51,12 +51,15 @@ def explain(
     """Say when a rule applies, and what to do about it."""
     from tidlcheck.logs.messages import harmless_in, rules_for_message
     from tidlcheck.report import reference
+    from tidlcheck.rulebook.describe import operators
     from tidlcheck.targets.catalogue import find_rule
 
     text = " ".join(" ".join(words).split())
     if harmless := harmless_in(text.lower()):
         output.show(f'"{harmless[0]}" is harmless: it {harmless[1]}.')
         return
+    if text.lower() in (known.name.lower() for known in operators()):
+        raise UsageError(f"{text} is an operator, not a rule: see `tidlcheck rules {text}`")
     found = rules_for_message(text) if " " in text else [text]
     if not found:
         raise UsageError(

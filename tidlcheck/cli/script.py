@@ -20,7 +20,8 @@ def script(
 ) -> int:
     """Write a folder that compiles the model with TI's tools: the script, its options and its inputs.
 
-    The exit status is 1 if the model has an error. If it would not compile, nothing is written.
+    The exit status is 1 if the model has an error, or a node that its release cannot run. If it
+    would not compile, nothing is written.
     """
     from dataclasses import replace
 
@@ -32,4 +33,4 @@ def script(
     written = write_script(job.model, job.config.target(), out, frame_source(inputs, mean, scale))
     outcome = replace(Outcome.ungated(written.analysis), arguments=target.as_typed(job, model))
     output.show(render(written, outcome, output.width()))
-    return output.PASSED if written.folder and written.analysis.passes else output.FAILED
+    return output.PASSED if written.passes else output.FAILED

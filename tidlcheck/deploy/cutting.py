@@ -31,9 +31,13 @@ class Cut:
     comparison: Comparison  # if it is not equal, nothing was written
 
 
+def tail_of(front: Path) -> Path:
+    return front.with_name(f"{front.stem}.tail.onnx")
+
+
 def cut(path: Path, target: Target, names: Sequence[str] | None, output: Path) -> Cut:
     """Without `names`, at a detector's heads."""
-    tail_path = output.with_name(f"{output.stem}.tail.onnx")
+    tail_path = tail_of(output)
     with errors_named_after(path), scratch_folder() as scratch:
         # Some exporters leave the heads without sizes until constants are folded.
         graph = load(path, replace(target, ort_opt="basic"))

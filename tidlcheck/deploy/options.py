@@ -33,7 +33,9 @@ def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
         for k, v in target.given_options.items()
         if k not in ("tidl_tools_path", "artifacts_folder")
     }
-    choices = {name: Choice(_as_tidl_reads(value), "Yours") for name, value in given.items()}
+    whose = "Yours, or the default of TI's runner" if target.for_runner else "Yours"
+    choices = {name: Choice(_as_tidl_reads(value), whose) for name, value in given.items()}
+    asked = dict(choices)
     for name, choice in _usual(graph, target).items():
         choices.setdefault(name, choice)
     if target.denied_ranges:
@@ -67,6 +69,9 @@ def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
         choices[FRAMES] = Choice(
             max(count, 1), "With fewer runs than this, TIDL writes nothing, and says nothing"
         )
+    for name in (name for name in asked if choices[name].value != asked[name].value):
+        was = asked[name].value if isinstance(asked[name].value, int) else "value"
+        choices[name] = replace(choices[name], why=f"{choices[name].why}; in place of your {was}")
     return choices
 
 
@@ -88,5 +93,5 @@ def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
             _CONVERSIONS: Choice(0, "As TI's examples have it for scale type 3"),
         }
     if target.is_among("releases-with-quiet-logs"):
-        choices["debug_level"] = Choice(1, "Or this release's log gives no reasons")
+        choices["debug_level"] = Choice(1, "Without it, this release's log gives no reasons")
     return choices

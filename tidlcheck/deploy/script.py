@@ -1,8 +1,7 @@
 """Writes a folder to copy to the machine that has TI's tools."""
 
-import contextlib
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from itertools import islice
@@ -12,10 +11,12 @@ import numpy as np
 
 from tidlcheck.accuracy.scheme import decibels
 from tidlcheck.deploy import board_apps
+from tidlcheck.deploy.cutting import tail_of
 from tidlcheck.deploy.options import FRAMES, Choice, choose, with_choices
 from tidlcheck.diagnose.analysis import NOTHING_OFFLOADED, Analysis
 from tidlcheck.errors import UsageError
 from tidlcheck.execute.frames import Arrays, FrameSource, inputs_of
+from tidlcheck.execute.preparing import with_shapes
 from tidlcheck.execute.trials import Trials
 from tidlcheck.execute.weight_store import WeightStore, read_whole
 from tidlcheck.files import scratch_folder, staged_folder
@@ -33,9 +34,14 @@ _RANDOM_FRAMES = 2
 @dataclass(frozen=True)
 class Script:
     analysis: Analysis  # under the script's own options
-    folder: Path | None  # None if the model will not compile, and nothing was written
+    folder: Path
     choices: Mapping[str, Choice]
     remarks: Sequence[str] = ()
+    obstacle: str | None = None  # why nothing was written
+
+    @property
+    def passes(self) -> bool:
+        return not self.obstacle and self.analysis.passes and not self.analysis.unrunnable
 
 
 def write_script(path: Path, target: Target, folder: Path, source: FrameSource | None) -> Script:
@@ -47,11 +53,9 @@ def write_script(path: Path, target: Target, folder: Path, source: FrameSource |
     frames = source.frames(inputs_of(graph)) if source and has_sizes else None
     choices = choose(graph, target, len(frames) if frames else _RANDOM_FRAMES)
     analysis = analyse(path, with_choices(target, choices))
-    if not (has_sizes and analysis.compiles) or any(
-        f.rule == NOTHING_OFFLOADED for f in analysis.findings
-    ):
-        return Script(analysis, None, choices)
-    model, remarks = f"model/{path.stem}.{graph.format}", []
+    if obstacle := _obstacle(analysis, has_sizes=has_sizes):
+        return Script(analysis, folder, choices, obstacle=obstacle)
+    model = f"model/{path.stem}.{graph.format}"
     with staged_folder(folder) as place:
         (place / "model").mkdir()
         _copy_model(path, graph, target, place / model)
@@ -67,11 +71,8 @@ def write_script(path: Path, target: Target, folder: Path, source: FrameSource |
             islice(frames or drawn, int(choices[FRAMES].value)),
             "frame" if frames else "random",
         )
-        if not frames:
-            remarks.append(
-                "Without --inputs it calibrates on random data, which is good for timing only."
-            )
-        (place / "compile.py").write_text(_script(written, model, choices), "utf-8", newline="\n")
+        text = _script(written, model, choices, source.preprocessing if source else "")
+        (place / "compile.py").write_text(text, "utf-8", newline="\n")
         parameters, remark = board_apps.parameters(written, model, source)
         if parameters:
             (place / "param.yaml").write_text(parameters, "utf-8")
@@ -79,8 +80,32 @@ def write_script(path: Path, target: Target, folder: Path, source: FrameSource |
         replace(written, path=analysis.path),  # advice is for the user's file, not for the copy
         folder,
         choices,
-        [*remarks, *filter(None, [remark])],
+        [*_remarks(path, written, source), *filter(None, [remark])],
     )
+
+
+def _obstacle(analysis: Analysis, *, has_sizes: bool) -> str | None:
+    if not analysis.compiles:
+        return "the model would not compile"
+    if not has_sizes:
+        return "an input has no fixed size"
+    is_idle = any(finding.rule == NOTHING_OFFLOADED for finding in analysis.findings)
+    return "the C7x would have nothing to do" if is_idle else None
+
+
+def _remarks(path: Path, analysis: Analysis, source: FrameSource | None) -> Iterator[str]:
+    if source is None:
+        yield "Without --inputs it calibrates on random data, which is good for timing only."
+    else:
+        yield from source.cautions(inputs_of(analysis.graph))
+        if source.preprocessing:
+            yield f"The pictures were {source.preprocessing}. The board must feed it alike."
+    for finding in analysis.findings:
+        if finding.rule == "fault.transformer-ort-opt":
+            yield f"{finding.details[0]} For that, give --ort-opt disable."
+    tail = tail_of(path.with_name(path.name.replace(".fixed.", ".")))
+    if tail.is_file():
+        yield f"The rest of the network, {tail}, is not in the folder. Take it to the board too."
 
 
 def _copy_model(path: Path, graph: Graph, target: Target, place: Path) -> None:
@@ -92,9 +117,7 @@ def _copy_model(path: Path, graph: Graph, target: Target, place: Path) -> None:
         store = WeightStore(scratch)
         model = read_whole(path, graph, store)
         shapes.set_input_shapes(model, target.input_shapes)
-        with contextlib.suppress(shapes.InferenceFailed):  # the check has said so
-            model = shapes.infer(model)
-        store.save(model, place, external=False)
+        store.save(with_shapes(model), place, external=False)
 
 
 def _write_frames(folder: Path, frames: Iterable[Arrays], stem: str) -> None:
@@ -104,7 +127,7 @@ def _write_frames(folder: Path, frames: Iterable[Arrays], stem: str) -> None:
         np.savez_compressed(folder / "calibration" / f"{stem}{number:05}.npz", *frame.values())
 
 
-def _script(analysis: Analysis, model: str, choices: Mapping[str, Choice]) -> str:
+def _script(analysis: Analysis, model: str, choices: Mapping[str, Choice], pictures: str) -> str:
     graph, chip = analysis.graph, analysis.target.chip
     settings = {
         "MODEL": model,
@@ -113,6 +136,7 @@ def _script(analysis: Analysis, model: str, choices: Mapping[str, Choice]) -> st
         "CHIP": chip.id.upper(),
         "CHIP_NAMES": [name.lower() for name in (chip.id, *chip.aliases)],
         "DEVICE_NUMBERS": table("device-numbers").get(chip.id, []),
+        "FIXED_SIZES": [graph.tensors[name].is_static for name in graph.outputs],
         "RUINED_DB": decibels("ruined"),
         **(
             {"DISABLE_OPTIMISATIONS": analysis.target.ort_opt != "basic"}
@@ -122,6 +146,8 @@ def _script(analysis: Analysis, model: str, choices: Mapping[str, Choice]) -> st
     }
     # ascii() makes a literal of any name, in any Python 3 and any locale.
     lines = [f"{name} = {value!a}" for name, value in settings.items()]
+    if pictures:
+        lines.append(f"# The pictures of calibration/ were {pictures}.")
     entries = [
         f"    {name!a}: {choice.value!a},  # {choice.why}." for name, choice in choices.items()
     ]

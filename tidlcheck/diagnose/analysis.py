@@ -114,7 +114,7 @@ def diagnose(path: str, partition: Partition, reload: Reload | None = None) -> A
             partition, with_remedies(partition, findings, what_if.now), what_if
         )
         findings = [with_edits(partition, finding) for finding in findings]
-    if partition.graph.why_unloadable:  # `fix` could not run it
+    if partition.graph.why_unloadable or partition.graph.lacks_weights:  # `fix` could not run it
         findings = [replace(f, command=None) if f.fixable else f for f in findings]
     findings = [adjusted for f in findings if (adjusted := _adjusted(f, partition.target))]
     findings.sort(key=_urgency)
@@ -125,7 +125,11 @@ def _urgency(finding: Finding) -> tuple[int, bool, bool, bool, float]:
     return (
         SEVERITIES.index(finding.severity),
         not finding.stops,
-        finding.harms not in ("values", "precision"),  # a wrong result is worse than a slow one
+        # No result, or a wrong one, is worse than a slow one.
+        not (
+            finding.harms in ("values", "precision")
+            or (finding.harms == "run" and finding.entry.no_layer)
+        ),
         finding.entry.subject == "subgraph",  # fixing a node changes the subgraphs
         -finding.harm,
     )

@@ -8,7 +8,7 @@ from onnx import defs
 from tidlcheck.graph import Node
 from tidlcheck.nodes.context import Context
 from tidlcheck.nodes.views import NodeView
-from tidlcheck.rewrites.selection import replacement_at_opset
+from tidlcheck.rewrites.choosing import replacement_at_opset
 from tidlcheck.rewrites.site import Replacement
 from tidlcheck.targets.target import Target
 

@@ -36,7 +36,11 @@ def option_problems(graph: Graph, target: Target) -> list[Problem]:
         text = "enable_custom_layers hands each node to your own code first."
         reasons.append(Reason("option.custom-layers", text, "warning", uncertain=True))
     if options.text(names.META_ARCH_FILE) and not is_detector(graph, target):
-        needed = names.META_ARCH_TYPE if graph.format == "onnx" else "model_type = OD"
+        needed = (
+            f"{names.META_ARCH_TYPE} (--meta-arch-type)"
+            if graph.format == "onnx"
+            else "model_type = OD"
+        )
         text = (
             "TIDL does not take the model for a detector, and ignores the meta-architecture file."
         )

@@ -12,7 +12,7 @@ from tidlcheck.graph import Graph, Node
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.engine import supposing_accepted
 from tidlcheck.partition.results import Partition
-from tidlcheck.rewrites.selection import find_replacement
+from tidlcheck.rewrites.choosing import find_replacement
 from tidlcheck.rewrites.site import Replacement
 
 # For these faults a neighbour is rewritten, if it can be.

@@ -14,7 +14,7 @@ from tidlcheck.execute.frames import Arrays
 from tidlcheck.execute.tolerance import difference_of
 from tidlcheck.execute.trials import Trial
 
-Run = Callable[[Arrays], Mapping[str, Any]]
+Runner = Callable[[Arrays], Mapping[str, Any]]
 _NUDGE, _NOISE_SPREAD, _MOST_SLACK = 1e-6, 16, 100
 
 
@@ -22,7 +22,7 @@ _NUDGE, _NOISE_SPREAD, _MOST_SLACK = 1e-6, 16, 100
 class Comparison:
     equal: bool = True
     trials: int = 0  # those that were judged
-    chaotic: int = 0  # those that were not, since the original itself hangs on rounding
+    chaotic: int = 0  # those that were not, since the original amplifies rounding too much
     largest_difference: float = 0.0
     output: str = ""  # where that is
     largest_value: float = 0.0  # of that output
@@ -37,7 +37,7 @@ def compare_files(
     """Several results run in a row. By `guides`, some outputs of the original feed inputs of the result."""
     from tidlcheck.load.onnx.runtime import RuntimeRefused, Session
 
-    def runner(path: Path, error: type[Exception]) -> Run:
+    def runner(path: Path, error: type[Exception]) -> Runner:
         def run(feeds: Arrays) -> Mapping[str, Any]:
             try:
                 if not sessions:
@@ -73,7 +73,7 @@ class _ResultFails(Exception):
 
 
 def compare(
-    original: Run, result: Run, trials: Iterable[Trial], guides: Mapping[str, str]
+    original: Runner, result: Runner, trials: Iterable[Trial], guides: Mapping[str, str]
 ) -> Comparison:
     """Only one trial's outputs are held at a time."""
     found, samples, ordinary = Comparison(guided=bool(guides)), set(), 0
@@ -122,7 +122,7 @@ def _sample(values: Any) -> int:
 
 
 def _nudged(feeds: Arrays) -> Arrays:
-    """The inputs as if they had been rounded otherwise. A zero grows, and so keeps its sign."""
+    """Perturb each float input by about a millionth. Zeros become small positive values."""
     random = np.random.default_rng(0)
 
     def nudge(x: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import tokenize
 import zipfile
 import zlib
@@ -20,7 +21,7 @@ from tidlcheck.words import dims, first_line, listed, some
 
 Arrays = Mapping[str, NDArray[Any]]
 _ARRAYS = (".npy", ".npz")
-_PICTURES = (".jpg", ".jpeg", ".png", ".bmp")
+_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class FrameSource:
         if not (files := sorted(file for file in usable if not file.name.startswith("._"))):
             kinds = listed((*_ARRAYS, *_PICTURES), "or")
             raise UsageError(
-                f"{self.path}: inputs are files that end in {kinds}, or a folder of them"
+                f"{self.path}: inputs are files that end in {kinds}, or a folder of them, not of folders"
             )
         return files
 
@@ -71,8 +72,35 @@ class FrameSource:
         return any(file.suffix.lower() in _PICTURES for file in self.files)
 
     @property
-    def gives_raw_pixels(self) -> bool:
-        return self.has_pictures and not (self.mean or self.scale)
+    def as_typed(self) -> str:
+        words = ["--inputs", str(self.path)]
+        for flag, numbers in (("--mean", self.mean), ("--scale", self.scale)):
+            words += [f"{flag}={_joined(numbers)}"] if numbers else []
+        return shlex.join(words)
+
+    @property
+    def preprocessing(self) -> str:
+        """What the board's application must do too; empty for arrays."""
+        if not self.has_pictures:
+            return ""
+        mean, scale = _joined(self.mean or [0]), _joined(self.scale or [1])
+        return (
+            f"stretched to the input's size (bilinear), as RGB; then (pixel - [{mean}]) * [{scale}]"
+        )
+
+    def cautions(self, inputs: Sequence[Input]) -> list[str]:
+        """The usual slips with --mean and --scale."""
+        if not self.has_pictures or any(np.dtype(each.dtype).kind != "f" for each in inputs):
+            return []
+        if self.mean and 0 < max(self.mean) <= 1:
+            return [
+                "--mean is in pixel values, 0 to 255. For PyTorch's mean and std, give "
+                "255 * mean, and as --scale 1 / (255 * std)."
+            ]
+        if not self.scale:
+            given = "--scale" if self.mean else "--mean and --scale"
+            return [f"Without {given} the model gets unscaled pixels. Was it trained on those?"]
+        return []
 
     def frames(self, inputs: Sequence[Input]) -> "Frames":
         if (self.mean or self.scale) and not self.has_pictures:
@@ -81,6 +109,10 @@ class FrameSource:
         frames = Frames(tuple(places), tuple(inputs), self.mean, self.scale)
         next(iter(frames))  # so that a wrong picture is refused at once, like a wrong array
         return frames
+
+
+def _joined(numbers: Sequence[float]) -> str:
+    return ",".join(f"{number:.9g}" for number in numbers)
 
 
 def source_of(inputs: Any, folder: Path) -> FrameSource:
@@ -123,12 +155,17 @@ class Frames:
                 yield {self.inputs[0].name: self._picture(file, self.inputs[0])}
                 continue
             arrays = _arrays(file, self.inputs)
-            yield {
+            frame = {
                 each.name: np.array(
                     arrays[each.name][... if row is None else row], each.dtype
                 ).reshape(each.shape)
                 for each in self.inputs
             }
+            if any(
+                values.dtype.kind == "f" and np.isnan(values).any() for values in frame.values()
+            ):
+                raise UsageError(f"{file}: it holds NaN")
+            yield frame
 
     def _picture(self, file: Path, wanted: Input) -> NDArray[Any]:
         from PIL import Image, ImageOps
@@ -169,7 +206,7 @@ def _arrays(file: Path, inputs: Sequence[Input]) -> Arrays:
             arrays: Arrays = {"arr_0": np.lib.format.open_memmap(file, "r")}
         else:
             with file.open("rb") as opened, np.lib.npyio.NpzFile(opened) as archive:
-                arrays = dict(archive)
+                arrays = {k: v for k, v in archive.items() if isinstance(v, np.ndarray)}
     if list(arrays) == ["arr_0"] and len(inputs) == 1:  # numpy's name for an array without one
         return {inputs[0].name: arrays["arr_0"]}
     if any(each.name not in arrays for each in inputs):

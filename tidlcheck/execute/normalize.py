@@ -41,19 +41,19 @@ def normalize(
     ):
         if dim.dim_value < 0:
             dim.Clear()
-    model = _inferred(model)
+    model = inferred(model)
     if ort_basic.obstacle(model) is None:
         with contextlib.suppress(RuntimeRefused):
             _take_rewrites(model, store, request, kept)
     prune(model.graph, kept)
     name_nodes(model.graph.node)
-    return _inferred(model)
+    return inferred(model)
 
 
-def _inferred(model: ModelProto) -> ModelProto:
+def inferred(model: ModelProto, propagate: bool = True) -> ModelProto:
     try:
-        return shapes.infer(model, propagate=True)
-    except shapes.InferenceFailed:
+        return shapes.infer(model, propagate=propagate)
+    except shapes.InferenceFailed:  # the check has said so
         return model
 
 

@@ -26,10 +26,17 @@ def normalized(
     model: ModelProto, store: WeightStore, target: Target, kept: Collection[str] = ()
 ) -> ModelProto:
     """The tensors in `kept` keep their names."""
+    return _in_helper("normalize", model, store, request_for(target), kept)
+
+
+def with_shapes(model: ModelProto) -> ModelProto:
+    """Those that inference finds, as in TI's own scripts."""
+    return _in_helper("inferred", model, False)
+
+
+def _in_helper(function: str, *arguments: object) -> ModelProto:
     try:
-        result: ModelProto = isolated.call(
-            "tidlcheck.execute.normalize", "normalize", model, store, request_for(target), kept
-        )
+        result: ModelProto = isolated.call("tidlcheck.execute.normalize", function, *arguments)
     except isolated.HelperDied as error:
         raise ModelError("ONNX Runtime crashed on it") from error
     return result

@@ -44,7 +44,7 @@ def difference_of(expected: Any, actual: Any) -> tuple[float, float, float]:
 
 
 def _tolerance(sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Judged by its quietest slice, a score is not excused by the pixels beside it."""
+    """Scaled by row, column and channel, so that large coordinates do not hide errors in scores."""
     median = float(np.median(sizes[sizes > 0]))
     ordinary = np.where(sizes > max(_LEAST_MASK, 1000 * median), 0, sizes)
     neighbours = np.full(sizes.shape, ordinary.mean())

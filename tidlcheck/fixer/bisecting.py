@@ -21,17 +21,17 @@ def equal_result(
     dropped: dict[str, list[str]] = {}  # the labels of nodes, by the summary of their rewrite
     failures: Counter[str] = Counter()
 
-    def attempt(spared: frozenset[str]) -> tuple[Candidate, Comparison | None, list[str]]:
-        evaluator.spared = spared
+    def attempt(excluded: frozenset[str]) -> tuple[Candidate, Comparison | None, list[str]]:
+        evaluator.excluded = excluded
         best, obstacles = best_from(start, evaluator, progress)
         if not best.changes:
             return best, None, obstacles
         progress("running both models")
         return best, tester.compare(best.model), obstacles
 
-    spared: frozenset[str] = frozenset()
+    excluded: frozenset[str] = frozenset()
     while True:
-        best, comparison, obstacles = attempt(spared)
+        best, comparison, obstacles = attempt(excluded)
         steps = [
             (c.summary, *pair)
             for c in best.changes
@@ -43,16 +43,16 @@ def equal_result(
         ids = [node_id for _, node_id, _ in steps]
 
         def fails_with_first(
-            count: int, spared: frozenset[str] = spared, ids: list[str] = ids
+            count: int, excluded: frozenset[str] = excluded, ids: list[str] = ids
         ) -> bool:
-            found = attempt(spared.union(ids[count:]))[1]
+            found = attempt(excluded.union(ids[count:]))[1]
             return found is not None and not found.equal
 
         summary, node_id, _ = steps[bisect_left(range(1, len(steps)), True, key=fails_with_first)]
         failures[summary] += 1
         for kind, other, label in steps:
             if other == node_id or (kind == summary and failures[summary] >= _MOST_FAILURES):
-                spared |= {other}
+                excluded |= {other}
                 dropped.setdefault(kind, []).append(label)
 
 

@@ -31,7 +31,7 @@ class Evaluator:
         self.target, self.store = replace(target, input_shapes={}), store
         self.most_cpu_nodes = most_cpu_nodes
         self.names, self._kept_tensors = mentioned_names(original.graph, target)
-        self.spared: frozenset[str] = frozenset()  # the ids of nodes that must not be rewritten
+        self.excluded: frozenset[str] = frozenset()  # the ids of nodes that must not be rewritten
         self.start = self.evaluate(original)  # no result may have a fault that this has not
 
     def evaluate(self, model: ModelProto, parent: Candidate | None = None) -> Candidate:
@@ -61,7 +61,7 @@ class Evaluator:
         return candidate.after(*changes_of(replacements, base.analysis.graph))
 
     def may_rewrite(self, base: Candidate, node: Node) -> bool:
-        return base.has_node(node) and node.id not in self.spared
+        return base.has_node(node) and node.id not in self.excluded
 
     def score(self, candidate: Candidate) -> Score:
         return score(candidate.analysis.tally, self.most_cpu_nodes, candidate.fault_counts)

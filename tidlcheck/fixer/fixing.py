@@ -38,7 +38,7 @@ class Fixed:
     results: Sequence[OnTarget]
     written: bool
     changes: Sequence[Change]
-    comparison: Comparison | None  # None if nothing changed
+    comparison: Comparison | None  # None if there was nothing to test
     cautions: Sequence[str] = ()
 
 
@@ -68,6 +68,8 @@ def fix(
         tester = Tester(start.model, start.analysis.graph, store, inputs)
         found, comparison, cautions = shared_result(start, evaluators, tester, progress)
         model, changes = found[0].model, merged(found[0].changes)
+        if changes and model is start.model and not all(change.exact for change in changes):
+            comparison = None  # it was of the float32 model with itself
         if comparison and not comparison.equal:
             return Fixed(list(map(OnTarget, before)), False, changes, comparison)
         if len(found) > 1 and not all(best.analysis.passes for best in found):

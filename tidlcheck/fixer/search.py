@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from tidlcheck.diagnose.plan import Plan, distinct, plan, replacements_for
+from tidlcheck.execute.preparing import with_shapes
 from tidlcheck.fixer.candidate import Candidate, Change
 from tidlcheck.fixer.evaluator import Evaluator
 from tidlcheck.fixer.lowering import lowered
 from tidlcheck.fixer.repair import repaired, with_cures, without_new_faults
-from tidlcheck.load.onnx import shapes
 from tidlcheck.rewrites.site import Replacement
 from tidlcheck.words import counted
 
@@ -105,5 +105,5 @@ def _with_stored_shapes(best: Candidate) -> Candidate:
     """The prediction assumes them, but only TI's own scripts infer them."""
     if not best.analysis.graph.shapes_missing:
         return best
-    stored = replace(best, model=shapes.infer(best.model))
+    stored = replace(best, model=with_shapes(best.model))
     return stored.after(Change("Stored the shapes that inference finds"))

@@ -14,7 +14,7 @@ from tidlcheck.targets.target import Target
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "ADD", "SUB", "MUL", "DIV")
 _EPSILON = 1e-5
-Line = tuple[float, float]  # a scale and a shift
+ScaleShift = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,16 +87,16 @@ def has_channel_constant(node: NodeView) -> bool:
     return size == 1 or (min(len(shape), len(data)) >= -axis and shape[axis] == data[axis] == size)
 
 
-def lines_of(wiring: Wiring, step: AffineStep) -> list[Line]:
+def scales_and_shifts(wiring: Wiring, step: AffineStep) -> list[ScaleShift]:
     """The step's scale and shift: one pair, or one for each channel."""
-    lines: list[Line] = [(1.0, 0.0)]
+    total: list[ScaleShift] = [(1.0, 0.0)]
     for node in step.nodes:
-        pairs = _by_channel(lines, _own_lines(wiring.view(node)))
-        lines = [(a * c, b * c + d) for (a, b), (c, d) in pairs]
-    return lines
+        pairs = _by_channel(total, _own_pairs(wiring.view(node)))
+        total = [(a * c, b * c + d) for (a, b), (c, d) in pairs]
+    return total
 
 
-def _own_lines(node: NodeView) -> list[Line]:
+def _own_pairs(node: NodeView) -> list[ScaleShift]:
     op = node.node.op
     if op == "Conv":
         bias = node.input(2)

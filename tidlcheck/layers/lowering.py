@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, cast
+from typing import Any, get_args
 
+from tidlcheck.fields import Fields
 from tidlcheck.graph import Node
 from tidlcheck.layers.affine import affine_steps
 from tidlcheck.layers.layer import Kind, Layer
@@ -20,7 +21,8 @@ def layer_rule(name: str) -> Any:
 
 @cache
 def _kinds() -> Mapping[str, Kind]:
-    return {op: cast(Kind, kind) for kind, ops in layer_rule("kinds").items() for op in ops}
+    kinds = Fields(layer_rule("kinds"), "layers.toml, kinds", get_args(Kind))
+    return {op: kind for kind in get_args(Kind) for op in kinds.many(kind, str)}
 
 
 @dataclass(eq=False)

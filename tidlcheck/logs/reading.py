@@ -48,18 +48,15 @@ _OF_STRUCTURE = (
 
 def read_log(path: Path) -> list[Run]:
     reader = _Reader()
-    try:
-        for line in _telling_lines(path):
-            reader.take(line)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+    for line in _relevant_lines(path):
+        reader.take(line)
     runs = [_concluded(run) for run in reader.runs if run.tells_something]
     if not runs:
         raise UsageError(f"{path}: it holds nothing that TIDL prints; a log must be text, in UTF-8")
     return runs
 
 
-def _telling_lines(path: Path) -> Iterator[str]:
+def _relevant_lines(path: Path) -> Iterator[str]:
     """A piece at a time, and only the lines that hold a known text: a debug log has millions."""
     lists = (*signs("reasons").values(), *signs("failures").values())
     texts = {
@@ -67,16 +64,23 @@ def _telling_lines(path: Path) -> Iterator[str]:
         *map(str.lower, signs("harmless")),
         *(t[0] for sign in lists for t in sign),
     }
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        while piece := file.read(_PIECE) + file.readline(_LONGEST_LINE):
-            lines = [
-                " ".join(line[:_LONGEST_LINE].split())
-                for line in _COLOUR.sub("", piece).split("\n")
-            ]
-            whole = "\n".join(lines).lower()
-            if present := [re.escape(text) for text in texts if text in whole]:
-                search = re.compile("|".join(present)).search
-                yield from (line for line in lines if search(line.lower()))
+    for piece in _pieces(path):
+        lines = [
+            " ".join(line[:_LONGEST_LINE].split()) for line in _COLOUR.sub("", piece).split("\n")
+        ]
+        whole = "\n".join(lines).lower()
+        if present := [re.escape(text) for text in texts if text in whole]:
+            search = re.compile("|".join(present)).search
+            yield from (line for line in lines if search(line.lower()))
+
+
+def _pieces(path: Path) -> Iterator[str]:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            while piece := file.read(_PIECE) + file.readline(_LONGEST_LINE):
+                yield piece
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 class _Reader:

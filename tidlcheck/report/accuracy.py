@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tidlcheck.accuracy.advice import is_usable
 from tidlcheck.accuracy.assessing import Assessment
 from tidlcheck.accuracy.losses import Loss, notable
 from tidlcheck.accuracy.measuring import Noise
 from tidlcheck.accuracy.scheme import decibels
-from tidlcheck.accuracy.simulation import Output, Run
+from tidlcheck.accuracy.simulation import Output, Simulation, grade_of
 from tidlcheck.cost.tally import tally
-from tidlcheck.diagnose.finding import Finding
 from tidlcheck.report import phrases
 from tidlcheck.report.data import finding_data, rounded
 from tidlcheck.report.lines import Lines
@@ -21,29 +19,13 @@ from tidlcheck.workflow.outcome import Outcome
 
 MOST_LOSSES = 4
 _MOST_PARTS = 6
+_FEWEST_TEST_FRAMES = 3
+_UNTRAINED_SIZE = 1e-5
 _TESTED_ON = {
     "given": "tested on {}",
-    "held back": "tested on {} that were held back; --test-inputs gives others",
+    "held back": "with {} more held back for the test (--test-inputs gives others)",
     "same": "tested on that same one, which flatters the result",
 }
-
-
-def grade(ratio: float | None) -> str:
-    if ratio is None:
-        return "not judged"
-    if ratio >= decibels("usable"):
-        return "fine" if ratio >= decibels("good") else "probably usable"
-    return "poor" if ratio >= decibels("ruined") else "ruined"
-
-
-def faults(assessment: Assessment) -> list[Finding]:
-    """What goes wrong on TIDL whatever the simulation shows."""
-    findings = (f for f in assessment.analysis.findings if f.severity != "note")
-    return [
-        f
-        for f in findings
-        if f.wrong_values or f.stops or f.entry.no_layer or f.rule.startswith("option.")
-    ]
 
 
 def data(assessment: Assessment) -> dict[str, Any]:
@@ -51,8 +33,7 @@ def data(assessment: Assessment) -> dict[str, Any]:
     causes = {loss.stage.outputs[0]: loss for loss in notable(list(assessment.losses), MOST_LOSSES)}
     layers = (stage for stage in run.stages if stage.outputs[0] == stage.layer.outputs[0])
     return {
-        "schema_version": 1,
-        "findings": list(map(finding_data, faults(assessment))),
+        "findings": list(map(finding_data, assessment.faults)),
         "frames": {
             "calibration": assessment.calibration_frames,
             "test": assessment.test_frames,
@@ -85,17 +66,18 @@ def _output_data(output: Output) -> dict[str, Any]:
     noise = output.noise
     return {
         "name": output.name,
-        "verdict": grade(output.worst),
+        "verdict": output.grade,
         "snr_db": ratio(noise),
         "same_top_class": noise.same_choices / noise.choices if noise.choices else None,
         "parts": [{"name": name, "snr_db": ratio(part)} for name, part in output.parts.items()],
     }
 
 
-def render(assessment: Assessment, width: int | None) -> Lines:
+def render(assessment: Assessment, arguments: str, width: int | None) -> Lines:
+    """`arguments` are the user's, for the next command."""
     out, analysis, run = Lines(width), assessment.analysis, assessment.run
     out.add(phrases.header(analysis), style="bold")
-    if found := faults(assessment):
+    if found := assessment.faults:
         out.add()
         out.add(
             "Fix these first. No simulation shows them, so the figures below are too good.",
@@ -111,16 +93,16 @@ def render(assessment: Assessment, width: int | None) -> Lines:
         f"At {run.scheme.bits} bits with scale type {scale_type}; calibrated on {frames}, {tested}.",
         indent=2,
     )
-    if assessment.raw_pixels:
-        out.add("Without --mean and --scale, the model got pixels from 0 to 255.", indent=2)
     _add_outputs(out, run)
+    for caution in (*assessment.cautions, *_cautions(assessment)):
+        out.add(caution, indent=2, lead="warning:", style="bold yellow")
     worst = notable(list(assessment.losses), MOST_LOSSES)
     if worst and (run.worst or 0) < decibels("good"):
         out.add()
         out.add("Where the signal is lost", style="bold")
         for loss in worst:
             _add_loss(out, loss, with_figures=run.scheme.bits == 8)
-    if not is_usable(run):
+    if not run.is_usable:
         out.add()
         _add_advice(out, assessment)
     out.add()
@@ -128,17 +110,27 @@ def render(assessment: Assessment, width: int | None) -> Lines:
         "This is a simulation of the PC kernels of TIDL 11.2. At 8 bits it came within 3 dB of them for most small "
         "models; a trained network can be 9 dB off. The ratio of signal to noise is not your task's accuracy."
     )
+    if ((run.is_usable and assessment.passes) or assessment.advice) and not assessment.faults:
+        options = assessment.advice.options if assessment.advice else {}
+        command = phrases.script_command(analysis.path, arguments, options)
+        out.add(command, lead="next:", style="green", wrap=False)
     return out
 
 
-def _add_outputs(out: Lines, run: Run) -> None:
+def _cautions(assessment: Assessment) -> Iterator[str]:
+    run = assessment.run
+    if assessment.test_frames < _FEWEST_TEST_FRAMES and assessment.tested_on != "same":
+        yield "So few test frames give only a rough figure."
+    if any(0 < output.noise.usual_size < _UNTRAINED_SIZE for output in run.outputs):
+        yield "An output is nearly 0 even in float. Is the model trained? If not, these figures say little."
+    if run.left_in_float:
+        yield f"{counted(run.left_in_float, 'layer')} could not be simulated, so the figures may be too good."
+
+
+def _add_outputs(out: Lines, run: Simulation) -> None:
     for output in run.outputs:
-        name, verdict = shortened(output.name, NAME_WIDTH), grade(output.worst)
-        style = (
-            "bold green"
-            if output.worst is not None and output.worst >= decibels("usable")
-            else "bold yellow"
-        )
+        name, verdict = shortened(output.name, NAME_WIDTH), output.grade
+        style = "bold green" if verdict in ("fine", "probably usable") else "bold yellow"
         out.add(
             ", ".join((verdict, *_figures(run, output))), indent=2, lead=f"{name}:", style=style
         )
@@ -150,16 +142,16 @@ def _add_outputs(out: Lines, run: Run) -> None:
                 else ""
             )
             out.add(
-                grade(noise.decibels) + figure,
+                grade_of(noise.decibels) + figure,
                 indent=4,
-                lead=f"its part {shortened(part, NAME_WIDTH)}:",
+                lead=f"{'its part' if output.noise.values else 'chosen from'} {shortened(part, NAME_WIDTH)}:",
             )
 
 
-def _figures(run: Run, output: Output) -> Iterator[str]:
+def _figures(run: Simulation, output: Output) -> Iterator[str]:
     noise = output.noise
-    if noise.decibels is None and not noise.choices:
-        yield "since it is 0 on every test frame"
+    if output.worst is None and not noise.choices:
+        yield "since in float it is 0, or not finite, on every test frame"
     # At 16 bits the tables' own error matters, and it is not simulated.
     if noise.decibels is not None and run.scheme.bits == 8:
         yield f"{noise.decibels:.0f} dB" + (" as a whole" if output.parts else "")
@@ -202,10 +194,12 @@ def _add_advice(out: Lines, assessment: Assessment) -> None:
         return
     before, after = assessment.analysis.tally.ms, tally(advice.partition.context).ms
     time = (
-        f" That takes an estimated {two_digits(after)} ms, against {two_digits(before)}."
+        f" That takes an estimated {two_digits(after)} ms; now it takes {two_digits(before)}."
         if before and after
         else ""
     )
+    if before and after and two_digits(before) == two_digits(after):
+        time = " That takes about the same time."
     out.add(f"compile with these options.{time}", lead="advice:", style="bold green")
     out.add(phrases.options_to_paste(advice.options), indent=2, wrap=False)
     _add_outputs(out, advice)

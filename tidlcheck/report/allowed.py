@@ -34,7 +34,10 @@ def add_allowed(out: Lines, operator: Operator, target: Target) -> None:
     for text, uncertain in limits.items():
         out.add(text + (" (uncertain)" if uncertain else ""), indent=2)
     if not limits:
-        out.add("Only those on every node: fixed sizes, and the rank.", indent=2)
+        out.add(
+            "None of its own. Like any node, it needs fixed sizes and a rank that TIDL takes.",
+            indent=2,
+        )
     _add_traps(out, [(row, case) for row, case in rows if case.severity in ("error", "warning")])
 
 

@@ -3,7 +3,7 @@
 from tidlcheck.deploy.cutting import Cut
 from tidlcheck.report.fixed import tested
 from tidlcheck.report.lines import Lines
-from tidlcheck.words import counted, dims
+from tidlcheck.words import classes, counted, dims
 
 
 def render(cut: Cut, width: int | None) -> Lines:
@@ -11,7 +11,7 @@ def render(cut: Cut, width: int | None) -> Lines:
     if not cut.comparison.equal:
         out.add(tested(cut.comparison), lead="not equal:", style="bold red")
         return out
-    of = f" of this {found.family} detector, number of classes {found.class_count}" if found else ""
+    of = f" of this {found.family} detector ({classes(found.class_count)})" if found else ""
     out.add(f"Cut at {counted(len(cut.tensors), 'tensor')}{of}.", style="bold")
     out.table([["tensor", "shape"], *([name, dims(shape)] for name, shape in cut.tensors)])
     out.add()
@@ -21,5 +21,7 @@ def render(cut: Cut, width: int | None) -> Lines:
         style="bold green",
     )
     out.add(f"Wrote {cut.front}, to check, fix and compile without a prototxt.")
-    out.add(f"Wrote {cut.tail}, to run on the CPU with those outputs as its inputs.")
+    out.add(
+        f"Wrote {cut.tail}, to run on the CPU with those outputs as its inputs. Its time is extra."
+    )
     return out

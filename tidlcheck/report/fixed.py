@@ -28,7 +28,6 @@ def data(fixed: Fixed) -> dict[str, Any]:
         for result in fixed.results
     ]
     return {
-        "schema_version": 1,
         "written": fixed.written,
         **targets[0],
         "changes": [
@@ -46,7 +45,8 @@ def data(fixed: Fixed) -> dict[str, Any]:
     }
 
 
-def render(fixed: Fixed, width: int | None) -> Lines:
+def render(fixed: Fixed, arguments: str, width: int | None) -> Lines:
+    """`arguments` are the user's, for the next command."""
     out = Lines(width)
     for result in fixed.results:
         out.add(phrases.header(result.before), style="bold")
@@ -54,7 +54,8 @@ def render(fixed: Fixed, width: int | None) -> Lines:
         out.add(_state(result.before), indent=2, lead="before:", style="bold")
         if result.after:
             lead = "after: " if fixed.written else "at best:"
-            out.add(_state(result.after), indent=2, lead=lead, style="bold")
+            condition = "; with the options below" if result.options and fixed.written else ""
+            out.add(_state(result.after) + condition, indent=2, lead=lead, style="bold")
         out.add()
     for change in fixed.changes:
         out.add(_change(change), lead="-")
@@ -74,6 +75,11 @@ def render(fixed: Fixed, width: int | None) -> Lines:
         if result.after:
             where = f" on {result.after.target.name}" if len(fixed.results) > 1 else ""
             _add_remainder(out, result.after, result.options if fixed.written else {}, where)
+    (first, *others) = fixed.results
+    if not others and first.after and first.after.passes and not first.after.unrunnable:
+        command = phrases.script_command(first.after.path, arguments, first.options)
+        out.add()
+        out.add(command, lead="next:", style="green", wrap=False)
     return out
 
 
@@ -112,22 +118,24 @@ def _state(analysis: Analysis) -> str:
 
 def _change(change: Change) -> str:
     if not change.exact:
-        return f"{change.summary}. This is not exact, since less is rounded; the test starts from here."
+        return (
+            f"{change.summary}. This is not exact, since less is rounded, and so it is not tested."
+        )
     if not change.nodes:
         return f"{change.summary}."
     macs = f"{'+' if change.added_macs > 0 else '-'}{scaled(abs(change.added_macs), 'MACs')}"
     names = some([shortened(name, 50) for name in change.nodes], 2)
-    return f"{change.summary}: {names} ({macs if change.added_macs else 'no more MACs'})."
+    return f"{change.summary}: {names} ({macs if change.added_macs else 'MACs unchanged'})."
 
 
 def tested(found: Comparison) -> str:
-    gap = f"{found.largest_difference:.2g}, in {found.output}, whose values reach {found.largest_value:.3g}"
+    gap = f"{found.largest_difference:.2g}, in the output {found.output}, whose values reach {found.largest_value:.3g}"
     if found.failure:
         return (
             f"the result does not run ({found.failure}). Nothing was written; please report this."
         )
     if not found.equal and found.chaotic > found.trials:
-        return "the original hangs on rounding, so no change could be tested. Nothing was written; try --inputs."
+        return "rounding changes the original's outputs too much for a test. Nothing was written; try --inputs."
     if not found.equal:
         return f"the results differ by {gap}. Nothing was written; please report this."
     measure = (
@@ -137,7 +145,7 @@ def tested(found: Comparison) -> str:
     )
     text = f"on {counted(found.trials, 'input')} {measure}. That is in floating point, before TIDL quantises."
     if found.chaotic:
-        text += f" On {found.chaotic} more the original itself hangs on rounding, so they were not judged."
+        text += f" On {found.chaotic} more, rounding changes the original's outputs too much, so they were not judged."
     if found.guided:
         text += (
             " Rounding changed what a node picks or rounds to, so what enters each such "

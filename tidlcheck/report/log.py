@@ -29,7 +29,7 @@ def verdict(run: Run) -> str:
 
 
 def data(runs: Sequence[Run]) -> dict[str, Any]:
-    return {"schema_version": 1, "compiles": list(map(_run_data, runs))}
+    return {"compiles": list(map(_run_data, runs))}
 
 
 def _run_data(run: Run) -> dict[str, Any]:

@@ -49,8 +49,8 @@ def _section(result: Result) -> Iterator[str]:
     for gate in result.failed_gates:
         yield from ("", f"**Failed:** {escaped(gate)}")
     yield from _findings(result)
-    for command in phrases.commands(result):
-        yield from ("", f"Next: {code(command)}")
+    for place, command in enumerate(phrases.commands(result)):
+        yield from ("", f"{'Or' if place else 'Next'}: {code(command)}")
 
 
 def _findings(outcome: Outcome) -> Iterator[str]:

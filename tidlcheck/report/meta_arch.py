@@ -9,13 +9,13 @@ from tidlcheck.diagnose.detectors import CHANGES_OUTPUT
 from tidlcheck.graph import Graph
 from tidlcheck.report.lines import Lines
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
-from tidlcheck.words import counted
+from tidlcheck.words import classes, counted
 
 
 def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lines:
     out, found = Lines(width), written.found
     out.add(
-        f"Wrote {path}: {found.family}, {counted(len(found.scales), 'scale')}, number of classes {found.class_count}.",
+        f"Wrote {path}: {found.family}, {counted(len(found.scales), 'scale')}, {classes(found.class_count)}.",
         style="bold",
     )
     if all(node.op != "NonMaxSuppression" for node in graph.nodes):

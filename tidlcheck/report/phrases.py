@@ -36,6 +36,8 @@ def target_line(target: Target) -> str:
         basis += "; release assumed: give --tidl the tools version at the top of a compile log"
     sizes = [f"{name or 'the input'} were {dims(s)}" for name, s in target.input_shapes.items()]
     supposed = f", as if {listed(sizes)}" if sizes else ""
+    if target.for_runner:
+        supposed += ", with the defaults of TI's runner"
     return f"{target.name} ({basis}){supposed}"
 
 
@@ -58,7 +60,7 @@ def side_lines(analysis: Analysis) -> list[str]:
         lines[1] += f"  {shares[1].rjust(width)}" if tally.cpu_nodes else ""
     lines[0] += f"  {counted(tally.subgraphs, 'subgraph')}"
     if analysis.unrunnable:
-        lines[0] += f"  (this release cannot run {len(analysis.unrunnable):,} of them)"
+        lines[0] += f"  (this release cannot run {len(analysis.unrunnable):,} of the nodes)"
     if detector.heads:
         backbone = tally.nodes - len(detector.absorbed)
         lines[0] += f"  (backbone {backbone}, detection layer {len(detector.absorbed)})"
@@ -74,7 +76,7 @@ def verdict_line(analysis: Analysis) -> str:
     """The verdict in words, and how sure it is."""
     verdict = verdict_on(analysis)
     if verdict.sure and analysis.target.evidence != "recorded":
-        return f"{verdict}, by rules that were read and not run."
+        return f"{verdict}. This release's rules were read, not tested."
     return f"{verdict}."
 
 
@@ -106,6 +108,13 @@ def options_to_paste(options: Mapping[str, object]) -> str:
         f"{json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
         for name, value in options.items()
     )
+
+
+def script_command(path: str, arguments: str, options: Mapping[str, object]) -> str:
+    flags = shlex.join(word for pair in options.items() for word in ("-O", "{}={}".format(*pair)))
+    folder = shlex.quote(str(Path(path).with_suffix(".compile")))
+    words = ("tidlcheck script", shlex.quote(path), arguments.strip(), flags, "-o", folder)
+    return " ".join(filter(None, words))
 
 
 def caution_lines(analysis: Analysis) -> list[str]:
@@ -193,14 +202,14 @@ def pytorch_lines(finding: Finding) -> list[str]:
 def _edit(edit: Edit) -> str:
     if not edit.instead_of:
         return f"Export with `{edit.code}`."
-    first = f", after {listed(f'`{line}`' for line in edit.first)}" if edit.first else ""
+    code = ", then ".join(f"`{line}`" for line in (*edit.first, edit.code))
     which = f" ({counted(edit.nodes, 'node')})" if edit.nodes else ""
     effect = "It is equal" if edit.equal else "It needs training"
-    return f"For `{edit.instead_of}`{which} write `{edit.code}`{first}. {effect}."
+    return f"For `{edit.instead_of}`{which} write {code}. {effect}."
 
 
 def commands(outcome: Outcome) -> list[str]:
-    """The commands that the findings suggest, ready to paste."""
+    """The commands that the findings suggest, ready to paste. Each is for the model as it is."""
     path = Path(outcome.analysis.path)
     outputs = {
         "fix": path.with_suffix(".fixed.onnx"),
@@ -216,8 +225,11 @@ def commands(outcome: Outcome) -> list[str]:
             wanted[command.name] = wanted.get(command.name) or command.flags
     if outcome.analysis.path == IN_MEMORY:  # the other commands need a file
         return ["tidlcheck.fix(model, ...), with the same arguments"] if "fix" in wanted else []
+    # A detector is best cut first, unless it does not even compile, or its sizes are open.
+    is_urgent = wanted.get("fix") or any(f.stops and f.fixable for f in outcome.findings)
+    order = ("fix", "cut", "meta-arch") if is_urgent else ("cut", "fix", "meta-arch")
     lines = []
-    for name, flags in wanted.items():
+    for name, flags in sorted(wanted.items(), key=lambda pair: order.index(pair[0])):
         target = outcome.arguments if name == "fix" else ""
         words = (
             "tidlcheck",

@@ -1,12 +1,13 @@
 """The rules for people to read: in the terminal, and as the reference page in docs/."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from tidlcheck.graph import FORMATS
 from tidlcheck.report import markdown
 from tidlcheck.report.allowed import add_allowed, is_offered
 from tidlcheck.report.lines import Lines
-from tidlcheck.rewrites.selection import REWRITES, rewrites_for
+from tidlcheck.rewrites.choosing import REWRITES, rewrites_for
 from tidlcheck.rulebook import describe
 from tidlcheck.rulebook.describe import Operator
 from tidlcheck.rulebook.examples import Example, examples
@@ -16,6 +17,7 @@ from tidlcheck.targets import releases
 from tidlcheck.targets.catalogue import Rule, catalogue
 from tidlcheck.targets.chips import chips
 from tidlcheck.targets.releases import Release
+from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.target import Target
 from tidlcheck.words import did_you_mean, listed
 
@@ -53,6 +55,11 @@ def operator_rules(
         op for op in known if op.name.lower() == name.lower()
     ]
     out = Lines(width)
+    exported = table("exported-as").get(re.sub(r"^(nn|f|torch)\.|_|[123]d$", "", name.lower()))
+    if exported and not named:
+        out.add(f"{name} is no operator of ONNX. PyTorch exports it as {exported}.")
+        out.add(f"See `tidlcheck rules {exported.split()[0]}`.", style="dim")
+        return out
     if not named:
         fixed = any(name.lower() in map(str.lower, rewrite.operators) for rewrite in REWRITES)
         hint = "" if fixed else did_you_mean(name, (op.name for op in known))
@@ -134,10 +141,10 @@ def targets() -> Lines:
             *([k, str(v)] for k, v in default.limits.items()),
         ],
     )
-    for place, table in enumerate(tables):
+    for place, rows in enumerate(tables):
         if place:
             out.add()
-        out.table(table, indent=0)
+        out.table(rows, indent=0)
     return out
 
 

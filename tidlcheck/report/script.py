@@ -3,6 +3,7 @@
 import shlex
 
 from tidlcheck.deploy.script import Script
+from tidlcheck.diagnose.verdict import verdict_on
 from tidlcheck.report import phrases, text
 from tidlcheck.report.lines import Lines
 from tidlcheck.workflow.outcome import Outcome
@@ -11,8 +12,8 @@ from tidlcheck.workflow.outcome import Outcome
 def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
     out = text.render(outcome, width=width)
     out.add()
-    if script.folder is None:
-        out.add("Nothing was written, since the model would not compile.", style="bold red")
+    if script.obstacle:
+        out.add(f"Nothing was written, since {script.obstacle}.", style="bold red")
         return out
     out.add("That is the check with the script's own options:")
     for name, choice in script.choices.items():
@@ -23,11 +24,9 @@ def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
         )
     for remark in script.remarks:
         out.add(remark, lead="note:", style="bold yellow")
-    if not script.analysis.passes:
-        out.add(
-            "It would compile with the error above. Fix that first, and run this on the result.",
-            style="bold red",
-        )
+    if not script.passes:
+        verdict = f"{verdict_on(script.analysis)}. Fix that first, and run this on the result."
+        out.add(verdict, lead="warning:", style="bold red")
     out.add(
         f"Wrote {script.folder}. Copy it to the machine that has TI's tools, and in their Python run:"
     )

@@ -22,6 +22,8 @@ class Place:
     def __str__(self) -> str:
         source = self.source
         modules = _folded(node.source.module for node in self.nodes)
+        if modules and modules[0].replace(".", "").replace("*", "").isdigit():  # of a Sequential
+            modules[0] = f"module {modules[0]}"
         words = " in ".join(filter(None, (file_and_line(source), some(modules, 2))))
         # One call may make several nodes, so modules are counted where there are several.
         count = len({node.source.module for node in self.nodes})

@@ -48,7 +48,7 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
     if closing:
         out.add()
     for lead, line, style in closing:
-        out.add(line, lead=lead, style=style, wrap=lead != "next:")
+        out.add(line, lead=lead, style=style, wrap=lead not in ("next:", "or:"))
     return out
 
 
@@ -56,7 +56,7 @@ def closing_line(results: Sequence[Result]) -> str:
     outcomes = [result for result in results if isinstance(result, Outcome)]
     named = list(with_targets(outcomes))
     failed = [
-        f"{outcome.analysis.path} on {target}" if target else outcome.analysis.path
+        f"{outcome.analysis.path} on {target.replace(',', '')}" if target else outcome.analysis.path
         for outcome, (_, target) in zip(outcomes, named, strict=True)
         if not outcome.passed
     ]
@@ -83,7 +83,8 @@ def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool
         if not out.has_said(line):  # one way to export cures several findings
             out.add(line, indent=2, lead="PyTorch:", style="green", wrap=False)
         else:
-            out.add("As above.", indent=2, lead="PyTorch:", style="green")
+            again = "Export as above." if line.startswith("Export") else "The same edit as above."
+            out.add(again, indent=2, lead="PyTorch:", style="green")
     if gain := phrases.cost_line(analysis, finding):
         lead, _, change = gain.partition(" ")
         out.add(change, indent=2, lead=lead.lower(), style="green")
@@ -105,7 +106,8 @@ def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, s
     places = [p for f in outcome.findings if f not in unshown for p in places_of(graph, f.culprits)]
     if graph.exporter == "torchscript" and places and not any(p.source.file for p in places):
         lines.append(("", "Export with verbose=True, and findings name their lines too.", "dim"))
-    lines += [("next:", command, "green") for command in phrases.commands(outcome)]
+    for place, command in enumerate(phrases.commands(outcome)):
+        lines.append(("or:" if place else "next:", command, "green"))
     if guess := phrases.guess_line(outcome):
         lines.append(("", guess, "dim"))
     return lines + [("failed:", gate, _STYLES["error"]) for gate in outcome.failed_gates]

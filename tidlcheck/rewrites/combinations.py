@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tidlcheck.layers.affine import lines_of
+from tidlcheck.layers.affine import scales_and_shifts
 from tidlcheck.layers.imported import Imported, import_around
 from tidlcheck.nodes.operands import known
 from tidlcheck.rewrites import ops
@@ -33,7 +33,7 @@ def fold_scale(site: Site) -> Value:
     source = site.value(imported.wiring.view(step.nodes[0]).variables[0].tensor.name)
     require(source.shape == site.x.shape)
     weight, groups = site.array(1), site.attribute("group", 1)
-    lines = np.array(lines_of(imported.wiring, step), np.float64)
+    lines = np.array(scales_and_shifts(imported.wiring, step), np.float64)
     require(weight.ndim == 4 and len(lines) in (1, source.shape[1]) and np.isfinite(lines).all())
     by_group = np.broadcast_to(lines, (source.shape[1], 2)).T.reshape(2, groups, -1, 1, 1)
     scale, shift = by_group.repeat(len(weight) // groups, axis=1)

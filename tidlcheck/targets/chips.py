@@ -56,8 +56,13 @@ def find_chip(text: str) -> Chip:
         )
     chip = next((chip for known, chip in names.items() if _bare(known) == name), None)
     if chip is None:
+        # TDA4 begins the names of several chips, so the nearest would be a guess.
+        begun = [known for known in names if name and _bare(known).startswith(name)]
+        hint = (
+            f" (which of {listed(begun, 'or')}?)" if len(begun) > 1 else did_you_mean(name, names)
+        )
         raise UsageError(
-            f"unknown chip {text!r}{did_you_mean(name, names)}: give {listed(chips(), 'or')}, "
+            f"unknown chip {text!r}{hint}: give {listed(chips(), 'or')}, "
             "or another name from `tidlcheck targets`"
         )
     return chip

@@ -1,5 +1,6 @@
 """The target of a check."""
 
+import shlex
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from tidlcheck.targets.options import Options
 from tidlcheck.targets.releases import Release, default_release, find_release, spans
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.team_rules import TeamRules, limit_name, read_team_rules
+from tidlcheck.words import dims
 
 ORT_LEVELS = ("basic", "disable")
 
@@ -28,6 +30,7 @@ class Target:
     input_shapes: Mapping[str, Shape] = field(default_factory=dict)
     team: TeamRules = field(default_factory=TeamRules)
     optimised_first: bool = False  # TI's runner rewrites the model before it compiles
+    for_runner: bool = False  # a config of TI's runner implies that runner's defaults
     denied_ranges: tuple[tuple[str, str | None], ...] = ()  # a TI config's start and end nodes
 
     @cached_property
@@ -64,6 +67,21 @@ class Target:
     @property
     def has_scale_type_4(self) -> bool:
         return self.chip.asymmetric and self.is_among("releases-with-scale-type-4")
+
+    @property
+    def arguments(self) -> str:
+        """The flags that choose it."""
+        words = ["--soc", self.chip.id, "--tidl", self.version]
+        words += ["--ort-opt", self.ort_opt] if self.ort_opt != "basic" else []
+        words += ["--rules", str(self.team.path)] if self.team.path else []
+        shapes = {name: dims(shape) for name, shape in self.input_shapes.items()}
+        for flag, values in (
+            ("-O", self.given_options),
+            ("--input-shape", shapes),
+            ("--limit", self.team.limits),
+        ):
+            words += (word for name, value in values.items() for word in (flag, f"{name}={value}"))
+        return shlex.join(words)
 
     def with_options(self, options: Mapping[str, object]) -> "Target":
         return replace(self, given_options={**self.given_options, **options}) if options else self
@@ -103,7 +121,7 @@ def resolve_target(
         ort_opt=level,
         release_given=tidl is not None,
         input_shapes={name: _shape(name, shape) for name, shape in (input_shapes or {}).items()},
-        team=replace(team, limits={**team.limits, **own_limits}),
+        team=replace(team, path=rules, limits={**team.limits, **own_limits}),
     )
 
 

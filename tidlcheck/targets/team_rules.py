@@ -28,6 +28,7 @@ class TeamRules:
     accepted: frozenset[str] = frozenset()  # operators, in lower case
     refused: Mapping[str, str] = field(default_factory=dict)  # operator: the team's reason
     operators: tuple[str, ...] = ()  # as written, from every entry
+    path: Path | None = None
 
     def is_off(self, rule: str) -> bool:
         return rule in self.switched_off

@@ -1,5 +1,6 @@
 """What the user chose, from the command line, a settings file or a TI config."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -19,15 +20,15 @@ class Config:
 
     soc: str | None = None
     tidl: str | None = None
-    targets: tuple[
-        tuple[str, str | None], ...
-    ] = ()  # chips and releases; the two above pick among them
+    # Chips and releases; the two above pick among them.
+    targets: tuple[tuple[str, str | None], ...] = ()
     ort_opt: str | None = None
     options: Mapping[str, object] = field(default_factory=dict)
     input_shapes: Mapping[str, Shape] = field(default_factory=dict)
     limits: Mapping[str, int] = field(default_factory=dict)
     rules: Path | None = None
     optimised_first: bool | None = None
+    for_runner: bool | None = None
     denied_ranges: tuple[tuple[str, str | None], ...] = ()
     fail_on: str | None = None
     max_subgraphs: int | None = None
@@ -36,6 +37,12 @@ class Config:
     max_ms: float | None = None
     ignore: tuple[str, ...] = ()
     baseline: Path | None = None
+
+    def __post_init__(self) -> None:
+        # Every comparison with NaN is false, so such a gate would always pass.
+        for gate, number in (("min-offload", self.min_offload), ("max-ms", self.max_ms)):
+            if math.isnan(number or 0):
+                raise UsageError(f"{gate} takes a number")
 
     def over(self, base: "Config") -> "Config":
         """This config, with the values of `base` for what it leaves unset. Tables and lists add up."""
@@ -83,7 +90,10 @@ class Config:
             self.rules,
         )
         return replace(
-            target, optimised_first=bool(self.optimised_first), denied_ranges=self.denied_ranges
+            target,
+            optimised_first=bool(self.optimised_first),
+            for_runner=bool(self.for_runner),
+            denied_ranges=self.denied_ranges,
         )
 
 

@@ -18,8 +18,7 @@ class Outcome:
     @classmethod
     def ungated(cls, analysis: Analysis) -> "Outcome":
         errors = [finding for finding in analysis.findings if finding.severity == "error"]
-        target = analysis.target
-        return cls(analysis, errors, arguments=f"--soc {target.chip.id} --tidl {target.version}")
+        return cls(analysis, errors, arguments=analysis.target.arguments)
 
     @property
     def passed(self) -> bool:

@@ -58,7 +58,7 @@ def runner_defaults(chosen: Config) -> Config:
     }
     if not resolve_target(soc, chosen.tidl).has_scale_type_4:
         options[SCALE_TYPE] = 1
-    return Config(soc=soc, ort_opt="disable", options=options)
+    return Config(soc=soc, ort_opt="disable", options=options, for_runner=True)
 
 
 def indexed_configs(path: Path) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import html
 import json
-import shlex
 from collections import Counter
 from importlib import resources
 from string import Template
@@ -83,8 +82,8 @@ def _count(outcome: Outcome) -> str:
 
 def _compiling(outcome: Outcome) -> list[str]:
     """What comes next for a model that needs no change."""
-    words = "tidlcheck script", shlex.quote(outcome.analysis.path), outcome.arguments, "-o compile"
-    return [" ".join(filter(None, words))] if outcome.analysis.passes else []
+    command = phrases.script_command(outcome.analysis.path, outcome.arguments, {})
+    return [command] if outcome.analysis.passes else []
 
 
 def _run_title(analysis: Analysis, run: Box) -> str:

@@ -21,9 +21,9 @@ function addPlace(parent, text) {
   add(line, "code", text);
 }
 
-function addCommand(command) {
+function addCommand(command, place) {
   const row = add(byId("commands"), "div", "", "command");
-  add(row, "strong", "Next:");
+  add(row, "strong", place ? "Or:" : "Next:");
   const [code, button] = [add(row, "code", command), add(row, "button", "Copy")];
   button.addEventListener("click", async () => {
     try {

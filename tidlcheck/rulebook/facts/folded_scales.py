@@ -1,7 +1,7 @@
 """Facts about the scale or shift that the import folds into the convolution after it."""
 
 from tidlcheck.graph import Node
-from tidlcheck.layers.affine import AffineStep, Line, lines_of
+from tidlcheck.layers.affine import AffineStep, ScaleShift, scales_and_shifts
 from tidlcheck.layers.imported import import_around
 from tidlcheck.nodes.kernel import HEIGHT, WIDTH, own_sides
 from tidlcheck.nodes.operands import known
@@ -15,8 +15,8 @@ def _step(conv: NodeView) -> AffineStep:
     return known(import_around(conv).folded_steps.get(conv.node))
 
 
-def _lines(conv: NodeView) -> list[Line]:
-    return lines_of(import_around(conv).wiring, _step(conv))
+def _pairs(conv: NodeView) -> list[ScaleShift]:
+    return scales_and_shifts(import_around(conv).wiring, _step(conv))
 
 
 @fact("a scale or shift before it is folded into it")
@@ -45,7 +45,7 @@ def step_lacks_bias(conv: NodeView) -> bool:
 def step_differs_by_group(conv: NodeView) -> bool:
     if conv_groups(conv) == 1:
         return False
-    lines = _lines(conv)
+    lines = _pairs(conv)
     size = max(len(lines) // conv_groups(conv), 1)
     return any(line != lines[channel % size] for channel, line in enumerate(lines))
 
@@ -53,7 +53,7 @@ def step_differs_by_group(conv: NodeView) -> bool:
 @fact("that step has a shift")
 def step_shifts(conv: NodeView) -> bool:
     only_scales = all(node.op in ("Mul", "Div") for node in _step(conv).nodes)
-    return not only_scales and any(shift for _, shift in _lines(conv))
+    return not only_scales and any(shift for _, shift in _pairs(conv))
 
 
 @fact("it is padded, by itself or by a Pad that folds")
