@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.models import dense_block
 from helpers import AM62A, SAMPLES, chain
+from sample_models.onnx_builder import Net
 from tidlcheck import bounds
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -35,6 +36,18 @@ def test_a_large_graph_folds_but_its_cut_stays_open(cli, tmp_path):
     boxes = groups(tmp_path / "p.svg", "node")
     assert len(boxes) < 40
     assert all(any(label in box for box in boxes) for label in ("1499:Sig", "1500:Hardmax"))
+
+
+def test_a_folded_run_names_its_modules(cli, tmp_path):
+    net = Net()
+    x = net.input(1, 4, 8, 8)
+    for layer in range(200):
+        x = net.op("Sigmoid", x, name=f"/body/body.{layer}/Sigmoid")
+    model = net.model()
+    model.producer_name = "pytorch"
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    cli("m.onnx", *AM62A, "--svg", "p.svg")
+    assert any("body.0 to body." in box for box in groups(tmp_path / "p.svg", "node"))
 
 
 def test_every_run_gives_the_same_bytes(tmp_path):

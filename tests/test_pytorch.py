@@ -109,7 +109,7 @@ def test_a_remedy_removes_its_finding(torch, tmp_path, code, side, rules, tidl, 
     report = advised_export(torch, before, x, exporter, target, tmp_path / "before.onnx")
     found = (finding for rule in rules.split() for finding in findings(report, rule))
     (line,) = (line for finding in found for line in finding.get("pytorch", ()))
-    old, new, *first = re.findall("`(.*?)`", line)
+    old, *first, new = re.findall("`(.*?)`", line)
     assert old.partition("(")[0] == code.partition("(")[0]
 
     after = network(torch, new, first, groups)
@@ -129,10 +129,12 @@ def test_the_export_arguments_suit_the_release(torch, tmp_path, target, exporter
     assert serious(report) == []
 
 
-@pytest.mark.parametrize("tidl", ["10.1", "11.2"])
-def test_the_export_arguments_spell_out_gelu(torch, tmp_path, tidl):
-    model, x = network(torch, "nn.GELU()"), torch.randn(1, 3, 16, 16)
-    report = advised_export(torch, model, x, "dynamo", ("am62a", tidl), tmp_path / "m.onnx")
+@pytest.mark.parametrize(
+    ("code", "tidl"), [("nn.GELU()", "10.1"), ("nn.GELU()", "11.2"), ("nn.Hardswish()", "9.2")]
+)
+def test_the_export_arguments_spell_out_an_activation(torch, tmp_path, code, tidl):
+    model, x = network(torch, code), torch.randn(1, 3, 16, 16)
+    report = advised_export(torch, model, x, "dynamo", ("am68a", tidl), tmp_path / "m.onnx")
     assert serious(report) == []
 
 
@@ -157,7 +159,7 @@ def test_the_first_screen_names_the_line(torch, stages, exporter, monkeypatch):
         model = default_export(torch, stages.model, x, exporter)
     else:
         torch.onnx.export(stages.model, (x,), model, dynamo=False, verbose=True)
-    place = f"at: tests/test_pytorch.py:{stages.line} in *.1 (3 times)"
+    place = f"at: tests/test_pytorch.py:{stages.line} in module *.1 (3 times)"
     assert place in str(tidlcheck.check(model, "am62a"))
 
     nodes = tidlcheck.fix(model, "am62a", inputs=x).report.to_dict()["nodes"]

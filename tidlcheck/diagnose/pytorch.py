@@ -6,7 +6,7 @@ from dataclasses import replace
 from tidlcheck.diagnose.finding import Edit, Finding
 from tidlcheck.nodes.views import NodeView
 from tidlcheck.partition.results import Partition
-from tidlcheck.rulebook.describe import operator
+from tidlcheck.rulebook.describe import is_offered, operator
 from tidlcheck.rulebook.judge import may_find
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.target import Target
@@ -44,11 +44,11 @@ def _is_cured_by_export(partition: Partition, finding: Finding) -> bool:
     if finding.rule in ("op.unsupported", "fault.function-expanded") and finding.nodes:
         # Below this opset, PyTorch spells the operator out in a way that the release knows.
         since, needs = table("spelled-out-by-pytorch").get(finding.nodes[0].op, (0, ""))
-        release = partition.target.release
-        has_it = needs in release.patterns or (
-            needs in table("onnx-operators") and release.id in operator(needs, "onnx").releases
+        target = partition.target
+        has_it = needs in target.release.patterns or (
+            needs in table("onnx-operators") and is_offered(operator(needs, "onnx"), target)
         )
-        return bool(_opset(partition.target) < since and has_it)
+        return bool(_opset(target) < since and has_it)
     return finding.rule in _OF_THE_EXPORT
 
 

@@ -7,7 +7,7 @@ from tidlcheck.nodes.context import Context
 from tidlcheck.nodes.views import ModelView
 from tidlcheck.report.lines import Lines
 from tidlcheck.rulebook import conditions
-from tidlcheck.rulebook.describe import Operator
+from tidlcheck.rulebook.describe import Operator, is_offered
 from tidlcheck.rulebook.kernel_table import PATCHES, Allowed, kernel_table, patch_sides
 from tidlcheck.rulebook.rows import Case, Row
 from tidlcheck.severity import SEVERITIES
@@ -39,17 +39,6 @@ def add_allowed(out: Lines, operator: Operator, target: Target) -> None:
             indent=2,
         )
     _add_traps(out, [(row, case) for row, case in rows if case.severity in ("error", "warning")])
-
-
-def is_offered(operator: Operator, target: Target) -> bool:
-    """Whether the release has the operator, and does not refuse it outright on this chip."""
-    cases = (row.case(target, operator.format) for row in operator.rows if _is_unconditional(row))
-    is_refused = any(case and case.decision == "cpu" for case in cases)
-    return target.release.id in operator.releases and not is_refused
-
-
-def _is_unconditional(row: Row) -> bool:
-    return not row.when and not row.unless
 
 
 def _holding(operator: Operator, view: ModelView) -> Iterator[tuple[Row, Case]]:

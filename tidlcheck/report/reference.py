@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from tidlcheck.graph import FORMATS
 from tidlcheck.report import markdown
-from tidlcheck.report.allowed import add_allowed, is_offered
+from tidlcheck.report.allowed import add_allowed
 from tidlcheck.report.lines import Lines
 from tidlcheck.rewrites.choosing import REWRITES, rewrites_for
 from tidlcheck.rulebook import describe
-from tidlcheck.rulebook.describe import Operator
+from tidlcheck.rulebook.describe import Operator, is_offered
 from tidlcheck.rulebook.examples import Example, examples
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, Row

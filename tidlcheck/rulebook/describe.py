@@ -8,6 +8,7 @@ from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.rulebook.rows import EVERY_OPERATOR, FIRST_CONSTANT, Case, Row
 from tidlcheck.targets import releases
 from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.target import Target
 from tidlcheck.words import listed
 
 _DECISIONS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
@@ -40,6 +41,17 @@ def operator(name: str, model_format: Format) -> Operator:
     lacking = frozenset().union(*(row.cases[0].releases for row in absent))
     own = tuple(row for row in rows if row not in absent)
     return Operator(name, model_format, frozenset(releases.releases()) - lacking, own)
+
+
+def is_offered(operator: Operator, target: Target) -> bool:
+    """Whether the release has the operator, and does not refuse it outright on this chip."""
+    cases = (row.case(target, operator.format) for row in operator.rows if _is_unconditional(row))
+    is_refused = any(case and case.decision == "cpu" for case in cases)
+    return target.release.id in operator.releases and not is_refused
+
+
+def _is_unconditional(row: Row) -> bool:
+    return not row.when and not row.unless
 
 
 def general_rows(model_format: Format) -> list[Row]:

@@ -219,7 +219,13 @@ class Drawing:
         kinds = ", ".join(f"{count} {op}" for op, count in common[:3]) + (
             ", ..." if len(common) > 3 else ""
         )
-        return [counted(len(box.nodes), "node"), kinds, *note]
+        return [counted(len(box.nodes), "node"), kinds, *self._module_span(box), *note]
+
+    def _module_span(self, box: Box) -> list[str]:
+        """Where in the user's code a run begins and ends."""
+        modules = [node.source.module for node in box.nodes if node.source.module]
+        ends = dict.fromkeys(shortened(name, 22) for name in modules[:1] + modules[-1:])
+        return [" to ".join(ends)] if ends and self._graph.exporter else []
 
     def _tooltip(self, box: Box) -> list[str]:
         names = some([self._graph.title(node, 200) for node in box.nodes])
