@@ -192,7 +192,11 @@ def outcome(words):
     finally:
         signal.alarm(0)
     err.seek(0)
-    lines = [line for line in err if not re.fullmatch(r"(wrote .*|[a-z ]{7}.*\.\.\.)\n", line)]
+    lines = [
+        line
+        for line in err
+        if not re.fullmatch(r"((wrote|replaced the earlier) .*|[a-z ]{7}.*\.\.\.)\n", line)
+    ]
     return status if len(lines) == (status == 2) else f"{''.join(lines)}{len(lines)} lines"
 
 
