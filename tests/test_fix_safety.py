@@ -213,3 +213,23 @@ def test_a_gain_is_promised_only_for_all_of_a_nodes_obstacles():
     (finding,) = findings(check(net, tidl="10.1"), "gridsample.mode")
     assert "input.not-constant" in finding["message"] and "stored" in finding["remedy"]
     assert "all of these causes" in finding["what_if"]["supposing"]
+
+
+@pytest.mark.parametrize("convolutions_first", [True, False])
+def test_a_fault_is_not_avoided_by_pushing_the_convolutions_past_the_limit(
+    fixed, convolutions_first
+):
+    net = Net()
+    x = net.input(1, 16, 64, 64)
+
+    def heavy():
+        y = net.conv(net.op("Round", x), 16, 16)
+        return net.op("Round", net.op("Clip", y, "", net.constant(4.0)))
+
+    def light():
+        return net.op("Round", net.op("Tanh", net.op("Round", x)))
+
+    order = (heavy, light) if convolutions_first else (light, heavy)
+    net.op("Mod", *(branch() for branch in order), fmod=1)
+    result = fixed(net, "--soc", "am68pa", "-O", "max_num_subgraphs=1", tidl="9.2")
+    assert "Conv" not in on_cpu(result) and not result["after"]["wrong_values"]

@@ -1,6 +1,6 @@
 """Removes the faults that a change has made, and finds the options for those that no change cures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from tidlcheck.diagnose.finding import Finding
@@ -28,8 +28,21 @@ def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
 
 def without_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
     """The last resort: the nodes that would go wrong stay on the CPU."""
+    return _with_denied(candidate, evaluator.new_faults, evaluator)
+
+
+def without_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
+    """Also those that the original had."""
+    return _with_denied(
+        candidate, lambda each: [f for f in each.faults if f.severity != "note"], evaluator
+    )
+
+
+def _with_denied(
+    candidate: Candidate, faults_of: Callable[[Candidate], list[Finding]], evaluator: Evaluator
+) -> Candidate:
     for _ in range(_MOST_ROUNDS):
-        faults = evaluator.new_faults(candidate)
+        faults = faults_of(candidate)
         if not any(fault.nodes for fault in faults):
             break
         candidate = _denying(candidate, faults, evaluator)

@@ -9,7 +9,7 @@ from tidlcheck.execute.preparing import with_shapes
 from tidlcheck.fixer.candidate import Candidate, Change
 from tidlcheck.fixer.evaluator import Evaluator
 from tidlcheck.fixer.lowering import lowered
-from tidlcheck.fixer.repair import repaired, with_cures, without_new_faults
+from tidlcheck.fixer.repair import repaired, with_cures, without_faults, without_new_faults
 from tidlcheck.rewrites.site import Replacement
 from tidlcheck.words import counted
 
@@ -36,7 +36,7 @@ def best_from(
             result = _improved(form, evaluator, progress)
             best = result if evaluator.is_better(result, best) else best
         if best is before:
-            return _with_stored_shapes(with_cures(best, evaluator)), obstacles
+            return _with_stored_shapes(_cured(best, evaluator)), obstacles
 
 
 def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
@@ -99,6 +99,20 @@ def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator
         if not (trial := sound):
             break
     return candidate
+
+
+def _cured(best: Candidate, evaluator: Evaluator) -> Candidate:
+    """With the options that it needs.
+
+    Past the limit of subgraphs, the order of the nodes decides which are kept, and normalizing changes
+    it. One order may avoid a fault only by leaving the convolutions on the CPU, so try the next too.
+    """
+    cured = with_cures(best, evaluator)
+    if not any(f.rule == "partition.subgraph-limit" for f in cured.analysis.findings):
+        return cured
+    base = evaluator.normalize(best.model, best).after(_NORMALIZED[evaluator.target.ort_opt])
+    other = with_cures(without_faults(base, evaluator), evaluator)
+    return other if evaluator.is_better(other, cured) else cured
 
 
 def _with_stored_shapes(best: Candidate) -> Candidate:
