@@ -173,3 +173,13 @@ def test_the_example_in_the_manual(torch):
     text, names = (ROOT / "docs" / "pytorch.md").read_text("utf-8"), {}
     exec(re.search("```python\n(.*?)```", text, re.DOTALL)[1], names)
     names["test_fits_the_board"]()
+
+
+@pytest.mark.parametrize("exporter", EXPORTERS)
+def test_the_export_arguments_are_ones_that_pytorch_takes(torch, tmp_path, exporter):
+    model = network(
+        torch, "F.grid_sample(x[:, :4], x[:, :2].permute(0, 2, 3, 1), align_corners=False)"
+    )
+    x = torch.randn(1, 3, 16, 16)
+    report = advised_export(torch, model, x, exporter, ("am68pa", "9.2"), tmp_path / "m.onnx")
+    assert "op.unsupported" in serious(report) and "model.opset" not in serious(report)

@@ -13,7 +13,7 @@ from tidlcheck.targets.target import Target
 
 _MOST_TRIALS = 100
 _MOST_EDITS = 3
-_OF_THE_EXPORT = ("model.opset", "model.ir-version", "reshape.allowzero", "fault.slice-opset")
+_OF_THE_EXPORT = ("model.opset", "model.ir-version", "reshape.allowzero")
 
 
 def with_edits(partition: Partition, finding: Finding) -> Finding:
@@ -41,19 +41,31 @@ def _merged(found: list[Edit], nodes: int) -> tuple[Edit, ...]:
 
 
 def _is_cured_by_export(partition: Partition, finding: Finding) -> bool:
+    target = partition.target
     if finding.rule in ("op.unsupported", "fault.function-expanded") and finding.nodes:
         # Below this opset, PyTorch spells the operator out in a way that the release knows.
         since, needs = table("spelled-out-by-pytorch").get(finding.nodes[0].op, (0, ""))
-        target = partition.target
         has_it = needs in target.release.patterns or (
             needs in table("onnx-operators") and is_offered(operator(needs, "onnx"), target)
         )
-        return bool(_opset(target) < since and has_it)
-    return finding.rule in _OF_THE_EXPORT
+        return bool(_opset(partition) < since and has_it and _can_export(partition))
+    if finding.rule == "fault.slice-opset":
+        return _opset(partition) == _best_opset(target)
+    return finding.rule in _OF_THE_EXPORT and _can_export(partition)
 
 
-def _opset(target: Target) -> int:
+def _can_export(partition: Partition) -> bool:
+    return _opset(partition) <= partition.target.limits["DOCUMENTED_OPSET"]
+
+
+def _opset(partition: Partition) -> int:
     """For the older exporter."""
+    lowest = table("lowest-opset-in-pytorch")
+    needed = (int(lowest[node.op]) for node in partition.graph.nodes if node.op in lowest)
+    return max([_best_opset(partition.target), *needed])
+
+
+def _best_opset(target: Target) -> int:
     if may_find(target, "Slice", "fault.slice-opset"):
         return min(int(max(table("slice-opsets"))), target.limits["DOCUMENTED_OPSET"])
     return min(int(table("torchscript-opset")), target.limits["DOCUMENTED_OPSET"])
@@ -64,7 +76,8 @@ def _export(partition: Partition) -> str:
     target, opset = partition.target, table("dynamo-opset")
     suits = opset <= target.limits["DOCUMENTED_OPSET"] and target.is_among("releases-for-dynamo")
     if partition.graph.exporter != "dynamo" or not suits:
-        return f"torch.onnx.export(model, args, path, dynamo=False, opset_version={_opset(target)})"
+        opset = _opset(partition)
+        return f"torch.onnx.export(model, args, path, dynamo=False, opset_version={opset})"
     return (
         f"program = torch.onnx.export(model, args, opset_version={opset}); "
         f"program.model.ir_version = {target.limits['DOCUMENTED_IR_VERSION']}; program.save(path)"
