@@ -294,3 +294,14 @@ def test_any_graph_can_be_simulated(tmp_path_factory, model):
     if check(path)["summary"]["subgraphs"]:
         found = assess(path, resolve_target("am62a"), FrameSource(frame), None, print)
         assert [output.name for output in found.run.outputs] == [o.name for o in model.graph.output]
+
+
+@pytest.mark.parametrize(("offset", "byte"), [(6, 253), (8, 1), (10, 99)])
+def test_an_archive_that_zipfile_cannot_open_is_named(cli, tmp_path, offset, byte):
+    """A later version of the format, a password, and an unknown compression."""
+    np.savez(tmp_path / "a.npz", np.zeros(SHAPE, np.float32))
+    content = bytearray((tmp_path / "a.npz").read_bytes())
+    content[content.rindex(b"PK\x01\x02") + offset] = byte
+    (tmp_path / "a.npz").write_bytes(content)
+    result = cli("accuracy", plain().save(tmp_path / "m.onnx"), "--soc", "am62a", "--inputs", ".")
+    assert_refused(result, "a.npz: it cannot be read")

@@ -192,7 +192,8 @@ class Frames:
 
 @contextlib.contextmanager
 def _reading(file: Path, *errors: type[Exception]) -> Iterator[None]:
-    errors += (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+    # A damaged header can declare any size.
+    errors += (OSError, ValueError, EOFError, MemoryError, zlib.error)
     try:
         yield
     except errors as error:
@@ -201,7 +202,8 @@ def _reading(file: Path, *errors: type[Exception]) -> Iterator[None]:
 
 def _arrays(file: Path, inputs: Sequence[Input]) -> Arrays:
     takes = f"the model takes {listed(inputs) if inputs else 'no input'}"
-    with _reading(file):
+    # zipfile raises RuntimeError for a password, and for a version or a method that it lacks.
+    with _reading(file, zipfile.BadZipFile, RuntimeError, tokenize.TokenError):
         if file.suffix.lower() == ".npy":
             arrays: Arrays = {"arr_0": np.lib.format.open_memmap(file, "r")}
         else:
