@@ -249,3 +249,83 @@ def test_a_malformed_attribute_is_named(cli, tmp_path, attributes, words):
     model.graph.node[0].attribute.extend(helper.make_attribute(*a) for a in attributes.items())
     onnx.save(model, tmp_path / "m.onnx")
     assert_refused(cli("m.onnx", *AM62A), words)
+
+
+def omitted_input(net):
+    net.input(1, 4, 4, 8)
+    net.op("GridSample", net.op("Identity", ""), net.weight(1, 3, 3, 2), padding_mode="border")
+
+
+def sizes_past_int64(net):
+    net.op("LogSoftmax", net.input(2**40, 2**40, 3, 2), axis=2)
+
+
+def groups_that_do_not_divide(net):
+    x = net.op("Mul", net.conv(net.input(1, 4, 8, 8), 4, 4), net.weight(4, 1, 1))
+    net.op(
+        "Conv",
+        net.op("Mul", net.op("Tanh", x), net.weight(4, 1, 1)),
+        net.weight(4, 1, 1, 1),
+        group=3,
+    )
+
+
+def one_scale_for_all_axes(net):
+    net.op("Resize", net.input(1), "", net.constant(3.0))
+
+
+def with_stored_shape(net, output, *shape):
+    """At this IR version inference does not see the weights, and so believes the file."""
+    net.ir_version = 3
+    net.graph.value_info.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, shape))
+
+
+def gemm_of_a_vector(net):
+    y = net.op("Gemm", net.weight(2, 12), net.weight(12), net.input(2, 1), alpha=0.5, transB=1)
+    with_stored_shape(net, y, 2, 1)
+
+
+def too_short_a_permutation(net):
+    net.op("Transpose", net.input(1, 1, 3, 8, 3, 3), perm=[4, 0, 2, 1, 3])
+
+
+def deconvolution_without_a_kernel(net):
+    with_stored_shape(net, net.op("ConvTranspose", net.input(3, 16, 1, 2), net.weight(1)), 3, 16, 2)
+
+
+def constant_defined_again_without_its_shape(net):
+    pads = net.integers(2, 0, 2, 0)
+    with_stored_shape(
+        net, net.op("Pad", net.input(1, 6, 8, 4), pads, "", net.input(2, dtype="int64")), 1, 6, 8, 8
+    )
+    net.graph.node.append(
+        helper.make_node(
+            "Constant",
+            [],
+            [pads],
+            value=TensorProto(data_type=TensorProto.INT64, raw_data=bytes(32)),
+        )
+    )
+    net.op("Relu", net.graph.node[0].output[0])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        omitted_input,
+        sizes_past_int64,
+        groups_that_do_not_divide,
+        one_scale_for_all_axes,
+        gemm_of_a_vector,
+        too_short_a_permutation,
+        deconvolution_without_a_kernel,
+        constant_defined_again_without_its_shape,
+    ],
+)
+@pytest.mark.parametrize("tidl", ["8.6", "11.2"])
+@pytest.mark.parametrize("level", ["basic", "disable"])
+def test_a_malformed_node_trips_no_rewrite_or_estimate(cli, tmp_path, build, tidl, level):
+    build(net := Net(opset=18))
+    model = net.save(tmp_path / "m.onnx")
+    status, _, err = cli(model, "--soc", "am68pa", "--tidl", tidl, "--ort-opt", level)
+    assert status in (0, 1) or err.startswith(f"tidlcheck: error: {model}")

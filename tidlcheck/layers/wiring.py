@@ -27,7 +27,8 @@ class Wiring:
         self.nodes: list[Node] = []  # in flow order, without those that vanish
         for node, view in self._views.items():
             folds = node.op in PADS and _folds(view)
-            if (folds or node.op in vanishing) and node.inputs and node.outputs:
+            is_wired = any(node.inputs[:1]) and any(node.outputs[:1])
+            if (folds or node.op in vanishing) and is_wired:
                 self._sources[node.outputs[0]] = self.source(node.inputs[0])
                 if pad := node if folds else self._folded_pads.get(node.inputs[0]):
                     self._folded_pads[node.outputs[0]] = pad

@@ -35,6 +35,7 @@ def fold_scale(site: Site) -> Value:
     weight, groups = site.array(1), site.attribute("group", 1)
     lines = np.array(scales_and_shifts(imported.wiring, step), np.float64)
     require(weight.ndim == 4 and len(lines) in (1, source.shape[1]) and np.isfinite(lines).all())
+    require(weight.shape[1] * groups == source.shape[1] and len(weight) % groups == 0)
     by_group = np.broadcast_to(lines, (source.shape[1], 2)).T.reshape(2, groups, -1, 1, 1)
     scale, shift = by_group.repeat(len(weight) // groups, axis=1)
     along = zip(planar(site), source.shape[2:], strict=True)

@@ -14,7 +14,8 @@ from tidlcheck.rewrites.window import Window
 
 def _crops(site: Site) -> list[tuple[int, int]]:
     """What is cut from the full result, before and after, along each axis."""
-    require(site.x.rank == 4 and set(site.attribute("dilations", (1,))) == {1})
+    require(site.x.rank == site.input(1).rank == len(site.shape) == 4)
+    require(set(site.attribute("dilations", (1,))) == {1})
     crops = []
     for axis, kernel in enumerate(site.input(1).shape[2:]):
         full = (site.x.shape[2 + axis] - 1) * site.attribute("strides", (1, 1))[axis] + kernel

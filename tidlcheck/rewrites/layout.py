@@ -112,6 +112,7 @@ def _permute(site: Site, x: Value, shape: Shape, order: Sequence[int]) -> Value:
 )
 def lower_transpose(site: Site) -> Value:
     order = site.attribute("perm") or range(site.x.rank)[::-1]
+    require(sorted(order) == list(range(site.x.rank)))
     return ops.reshape(site, _permute(site, site.x, site.x.shape, order), site.shape)
 
 

@@ -14,6 +14,7 @@ from tidlcheck.rewrites.site import Site, Value, broadcast, require
     "Turned a Gemm into MatMul and Add",
 )
 def gemm_to_mat_mul(site: Site) -> Value:
+    require(site.input(0).rank == site.input(1).rank == 2)
     left, right = (
         ops.transpose(site, site.input(position), (1, 0) if site.attribute(flag) else (0, 1))
         for position, flag in enumerate(("transA", "transB"))

@@ -28,7 +28,7 @@ def _scales(site: Site) -> list[float]:
     position = 1 if _is_old(site) else 2
     given = site.attribute("scales")
     if given is None and site.has(position) and not site.has(3):
-        given = site.array(position).tolist()
+        given = site.array(position).ravel().tolist()
     require(len(site.shape) == site.x.rank)
     scales = [new / old for new, old in zip(site.shape, site.x.shape, strict=True)]
     require(site.attribute("keep_aspect_ratio_policy", "stretch") == "stretch")

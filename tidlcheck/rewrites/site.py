@@ -267,7 +267,10 @@ class Site:
 
     def constant(self, values: ArrayLike, dtype: str = "float32") -> Value:
         require_room(np.shape(values), dtype)
-        array = np.asarray(values, dtype)
+        try:
+            array = np.asarray(values, dtype)
+        except OverflowError as error:  # a product of sizes that the model merely declares
+            raise NotApplicable from error
         tensor = replace(self._tensor(array.shape, dtype), stored=True, data=lambda: array)
         self._replacement.constants[tensor.name] = array
         return Value(Operand("constant", tensor, tensor, readable=dtype in ("float32", "int64")))

@@ -103,8 +103,9 @@ def true_values(
     produced = {name for node in source.node if node.op_type != "Constant" for name in node.output}
     asked = {name for node in seen.node if node.op_type in _READ_BY_RULES for name in node.input}
     values: dict[str, Weight | bytes] = {}
-    for tensor in (*seen.initializer, *map(protos.densified, seen.sparse_initializer)):
-        name = tensor.name
+    stored = (*seen.initializer, *map(protos.densified, seen.sparse_initializer))
+    # Of two with one name the last counts, as it does for the shape.
+    for name, tensor in {tensor.name: tensor for tensor in stored}.items():
         if name in invented:
             continue
         # The runtime made it, and it is large.
