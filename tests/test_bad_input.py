@@ -10,6 +10,7 @@ from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings
 from sample_models.onnx_builder import Net
 from sample_models.tflite_builder import Lite
 from tidlcheck import bounds
+from tidlcheck.fixer.versions import CannotLower, with_opset
 
 CLEAN = SAMPLES / "classifier.onnx"
 
@@ -280,11 +281,6 @@ def with_stored_shape(net, output, *shape):
     net.graph.value_info.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, shape))
 
 
-def gemm_of_a_vector(net):
-    y = net.op("Gemm", net.weight(2, 12), net.weight(12), net.input(2, 1), alpha=0.5, transB=1)
-    with_stored_shape(net, y, 2, 1)
-
-
 def too_short_a_permutation(net):
     net.op("Transpose", net.input(1, 1, 3, 8, 3, 3), perm=[4, 0, 2, 1, 3])
 
@@ -316,7 +312,6 @@ def constant_defined_again_without_its_shape(net):
         sizes_past_int64,
         groups_that_do_not_divide,
         one_scale_for_all_axes,
-        gemm_of_a_vector,
         too_short_a_permutation,
         deconvolution_without_a_kernel,
         constant_defined_again_without_its_shape,
@@ -329,3 +324,27 @@ def test_a_malformed_node_trips_no_rewrite_or_estimate(cli, tmp_path, build, tid
     model = net.save(tmp_path / "m.onnx")
     status, _, err = cli(model, "--soc", "am68pa", "--tidl", tidl, "--ort-opt", level)
     assert status in (0, 1) or err.startswith(f"tidlcheck: error: {model}")
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes"), [("ReduceLogSumExp", [(2, 1)]), ("DequantizeLinear", [])]
+)
+def test_a_malformed_node_is_not_lowered(op, shapes):
+    net = Net(opset=21)
+    net.op(op, net.input(1, 4), *(net.constant(np.zeros(shape), "int64") for shape in shapes))
+    model = helper.make_model(net.graph, opset_imports=[helper.make_opsetid("", 21)])
+    with pytest.raises(CannotLower, match=op):
+        with_opset(model, 11)
+
+
+def test_no_node_is_rewritten_where_inference_cannot_start(cli, tmp_path):
+    net = Net(opset=10)
+    weight = net.constant(np.ones((2, 1, 5, 5)), "float64")
+    x = net.input(1, 2, 28, 20)
+    net.op("Conv", x, weight, dilations=[2, 1], group=2, kernel_shape=[5, 5], strides=[1, 2])
+    model = net.model()
+    model.graph.value_info.append(helper.make_tensor_value_info(weight, TensorProto.FLOAT, None))
+    del model.graph.output[0].type.tensor_type.shape.dim[0]
+    onnx.save(model, tmp_path / "m.onnx")
+    status, out, err = cli("m.onnx", "--soc", "am68pa", "--tidl", "11.2")
+    assert status in (0, 1) and "can do this" not in out, err

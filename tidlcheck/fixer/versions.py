@@ -13,6 +13,7 @@ from onnx import ModelProto, NodeProto, TensorProto, defs, helper, numpy_helper
 from tidlcheck.diagnose.opsets import NEWER_VALUES, exists_at
 from tidlcheck.graph import Shape
 from tidlcheck.load.onnx import protos
+from tidlcheck.load.onnx.validation import fits_schema
 
 # The highest element type that each IR version knows.
 _NEWEST_TYPE = {8: TensorProto.BFLOAT16, 9: TensorProto.FLOAT8E5M2FNUZ, 10: TensorProto.INT4}
@@ -70,12 +71,14 @@ def _lower(
         return
     if not exists_at(op, opset):
         raise CannotLower(f"opset {opset} has no {op}")
+    if not fits_schema(node, current):
+        raise CannotLower(f"a {op} has inputs or attributes that ONNX does not define")
     old = defs.get_schema(op, opset)
     values = {name: protos.values_of(constants[name]) for name in node.input if name in constants}
     changes = _changed_meanings(node, current, opset, values, shapes)
     for name, formal in list(zip(node.input, new.inputs, strict=False))[old.max_input :]:
         value = values.get(name)
-        if name and (formal.name not in old.attributes or value is None):
+        if name and (formal.name not in old.attributes or value is None or value.ndim > 1):
             raise CannotLower(f"at opset {opset}, {op} has no input {formal.name}")
         if value is not None and value.size:
             changes[formal.name] = value.tolist()

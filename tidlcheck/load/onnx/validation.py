@@ -67,11 +67,13 @@ def invalid_nodes(model: ModelProto) -> set[int]:
         shapes.infer(model, strict=True)
     except shapes.InferenceFailed as error:
         failed.update(_FAILED_NODE.findall(str(error)))
+        if not failed:  # it stopped before the first node, so it vouches for none
+            return set(range(len(model.graph.node)))
     opset = protos.opset_of(model)
     return {
         index
         for index, node in enumerate(model.graph.node)
-        if (node.op_type, node.name) in failed or not _fits_schema(node, opset)
+        if (node.op_type, node.name) in failed or not fits_schema(node, opset)
     }
 
 
@@ -86,7 +88,7 @@ def _schema(op: str, opset: int) -> tuple[range, int, frozenset[str], frozenset[
     return counts, schema.min_output, required, frozenset(schema.attributes)
 
 
-def _fits_schema(node: NodeProto, opset: int) -> bool:
+def fits_schema(node: NodeProto, opset: int) -> bool:
     schema = _schema(node.op_type, opset) if node.domain in protos.DEFAULT_DOMAINS else None
     if schema is None:
         return False
