@@ -42,20 +42,17 @@ def _merged(found: list[Edit], nodes: int) -> tuple[Edit, ...]:
 
 def _is_cured_by_export(partition: Partition, finding: Finding) -> bool:
     target = partition.target
+    newest = target.limits["DOCUMENTED_OPSET"]
     if finding.rule in ("op.unsupported", "fault.function-expanded") and finding.nodes:
         # Below this opset, PyTorch spells the operator out in a way that the release knows.
         since, needs = table("spelled-out-by-pytorch").get(finding.nodes[0].op, (0, ""))
         has_it = needs in target.release.patterns or (
             needs in table("onnx-operators") and is_offered(operator(needs, "onnx"), target)
         )
-        return bool(_opset(partition) < since and has_it and _can_export(partition))
+        return bool(has_it and _opset(partition) <= min(since - 1, newest))
     if finding.rule == "fault.slice-opset":
         return _opset(partition) == _best_opset(target)
-    return finding.rule in _OF_THE_EXPORT and _can_export(partition)
-
-
-def _can_export(partition: Partition) -> bool:
-    return _opset(partition) <= partition.target.limits["DOCUMENTED_OPSET"]
+    return finding.rule in _OF_THE_EXPORT and _opset(partition) <= newest
 
 
 def _opset(partition: Partition) -> int:

@@ -36,7 +36,7 @@ def best_from(
             result = _improved(form, evaluator, progress)
             best = result if evaluator.is_better(result, best) else best
         if best is before:
-            return _with_stored_shapes(_cured(best, evaluator)), obstacles
+            return _with_stored_shapes(_cured_in_either_order(best, evaluator)), obstacles
 
 
 def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
@@ -55,12 +55,16 @@ def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
     )
 
 
+def _normalized(best: Candidate, evaluator: Evaluator) -> Candidate:
+    return evaluator.normalize(best.model, best).after(_NORMALIZED[evaluator.target.ort_opt])
+
+
 def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candidate:
     """Each round that keeps a change lowers the score, so the search ends."""
     if best.is_perfect:
         return best
     progress("folding constants and storing shapes")
-    base = evaluator.normalize(best.model, best).after(_NORMALIZED[evaluator.target.ort_opt])
+    base = _normalized(best, evaluator)
     sound = without_new_faults(repaired(base, evaluator), evaluator)
     if evaluator.new_faults(best) or evaluator.is_better(sound, best):
         best = sound
@@ -101,7 +105,7 @@ def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator
     return candidate
 
 
-def _cured(best: Candidate, evaluator: Evaluator) -> Candidate:
+def _cured_in_either_order(best: Candidate, evaluator: Evaluator) -> Candidate:
     """With the options that it needs.
 
     Past the limit of subgraphs, the order of the nodes decides which are kept, and normalizing changes
@@ -110,7 +114,7 @@ def _cured(best: Candidate, evaluator: Evaluator) -> Candidate:
     cured = with_cures(best, evaluator)
     if not any(f.rule == "partition.subgraph-limit" for f in cured.analysis.findings):
         return cured
-    base = evaluator.normalize(best.model, best).after(_NORMALIZED[evaluator.target.ort_opt])
+    base = _normalized(best, evaluator)
     other = with_cures(without_faults(base, evaluator), evaluator)
     return other if evaluator.is_better(other, cured) else cured
 
