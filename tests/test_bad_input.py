@@ -281,6 +281,11 @@ def with_stored_shape(net, output, *shape):
     net.graph.value_info.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, shape))
 
 
+def gemm_of_a_vector(net):
+    y = net.op("Gemm", net.input(2, 12), net.weight(12), net.input(2, 1), alpha=0.5, transB=1)
+    with_stored_shape(net, y, 2, 1)
+
+
 def too_short_a_permutation(net):
     net.op("Transpose", net.input(1, 1, 3, 8, 3, 3), perm=[4, 0, 2, 1, 3])
 
@@ -312,6 +317,7 @@ def constant_defined_again_without_its_shape(net):
         sizes_past_int64,
         groups_that_do_not_divide,
         one_scale_for_all_axes,
+        gemm_of_a_vector,
         too_short_a_permutation,
         deconvolution_without_a_kernel,
         constant_defined_again_without_its_shape,
