@@ -21,6 +21,7 @@ from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.errors import TidlcheckError
 from tidlcheck.fixer.fixing import fix
 from tidlcheck.load.onnx import protos
+from tidlcheck.outputs import ONNX, Output
 from tidlcheck.targets.target import resolve_target
 
 # The inputs of these operators that hold learned values.
@@ -88,7 +89,7 @@ def measure(path: Path, soc: str, tidl: str) -> tuple[bool, bool, str] | None:
         randomise(path, model)
         target, started = resolve_target(soc, tidl), time.perf_counter()
         try:
-            fixed = fix(model, [target], once, lambda _: None, most_cpu_nodes=0)
+            fixed = fix(model, [target], Output(once, ONNX), lambda _: None, most_cpu_nodes=0)
         except TidlcheckError as error:
             return False, False, f"{path.stem}: {error}"
         seconds = time.perf_counter() - started
@@ -96,7 +97,11 @@ def measure(path: Path, soc: str, tidl: str) -> tuple[bool, bool, str] | None:
         if result.after is None:
             return is_whole(result.before), False, f"{path.stem}: NOT EQUAL {fixed.comparison}"
         stable = not fix(
-            once, [target.with_options(result.options)], twice, lambda _: None, most_cpu_nodes=0
+            once,
+            [target.with_options(result.options)],
+            Output(twice, ONNX),
+            lambda _: None,
+            most_cpu_nodes=0,
         ).changes
     before, after, test = result.before.tally, result.after.tally, fixed.comparison
     left = dict.fromkeys(f.rule for f in result.after.findings if f.on_cpu or f.severity != "note")

@@ -67,7 +67,7 @@ def main() -> int:
                     )
             if worst_of(run) < 10:
                 collapses += 1
-                if (found.run.worst or 0) >= 20 or (has_cure and found.advice is None):
+                if found.run.is_usable or (has_cure and found.advice is None):
                     missed.append(case["id"])
                 if arguments.verbose:
                     print(

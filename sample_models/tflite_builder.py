@@ -29,6 +29,7 @@ class Lite:
         name: str | None = None,
         buffer: int = 0,
         signature: Sequence[int] = (),
+        quantisation: tuple[float, int] | None = None,
     ) -> int:
         name = f"tensor{len(self._tensors)}" if name is None else name
         fields = {
@@ -38,6 +39,12 @@ class Lite:
         }
         if signature:
             fields["ShapeSignature"] = self._integers(signature)
+        if quantisation:
+            fields["Quantization"] = self._table(
+                "QuantizationParameters",
+                Scale=self._builder.CreateNumpyVector(np.array(quantisation[:1], np.float32)),
+                ZeroPoint=self._builder.CreateNumpyVector(np.array(quantisation[1:], np.int64)),
+            )
         self._tensors.append(
             self._table("Tensor", Type=getattr(tflite.TensorType, dtype.upper()), **fields)
         )
@@ -48,12 +55,12 @@ class Lite:
         self._inputs.append(self.tensor(shape, **more))
         return self._inputs[-1]
 
-    def constant(self, values: Any, dtype: str = "float32") -> int:
+    def constant(self, values: Any, dtype: str = "float32", **more: Any) -> int:
         array = np.asarray(values, dtype)
         self._buffers.append(
             self._table("Buffer", Data=self._builder.CreateByteVector(array.tobytes()))
         )
-        return self.tensor(array.shape, dtype, buffer=len(self._buffers) - 1)
+        return self.tensor(array.shape, dtype, buffer=len(self._buffers) - 1, **more)
 
     def op(
         self,

@@ -1,8 +1,11 @@
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 import tidlcheck
 from sample_models.onnx_builder import Net
+from sample_models.tflite_builder import Lite
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_models"
@@ -63,3 +66,14 @@ def hostile(name):
     x = net.op("MaxPool", x, name=name, kernel_shape=[5, 5])
     net.op(name, net.op("Relu", x), name="last", domain="plugin")
     return net
+
+
+def quantised_tflite(dtype, scale, zero_point):
+    """A classifier of 16x16 pictures, whose input has that scale and zero point."""
+    lite = Lite()
+    x = lite.input(1, 16, 16, 3, dtype=dtype, quantisation=(scale, zero_point))
+    weight = lite.constant(np.ones((4, 1, 1, 3)), dtype, quantisation=(0.1, 0))
+    inputs = [x, weight, lite.constant(np.zeros(4), "int32", quantisation=(0.1 * scale, 0))]
+    x = lite.op("CONV_2D", inputs, (1, 16, 16, 4), "Conv2DOptions", StrideH=1, StrideW=1)
+    lite.op("MEAN", [x, lite.constant([1, 2], "int32")], (1, 4), "ReducerOptions")
+    return lite

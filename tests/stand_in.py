@@ -58,12 +58,17 @@ class Compiler:
                     else "Network compiler returned with error"
                 )
             for name in ("net", "io_1"):
-                (self.folder / f"{'out' if IS_OLD else 'subgraph_0'}_tidl_{name}.bin").write_text(
-                    "made"
+                (self.folder / f"{'out' if IS_OLD else 'subgraph_0'}_tidl_{name}.bin").write_bytes(
+                    bytes.fromhex("20251208")[::-1]
                 )
 
 
 def outputs(*, emulated):
+    assert os.environ["TIDL_RT_ONNX_VARDIM"] == "1"
+    if emulated:
+        print("VX_ZONE_ERROR:[create] failed" if FAULT == "silent" else "VX_ZONE_ERROR:Enabled")
+    if FAULT == "one-class":
+        return [np.arange(10) + emulated * 70 * (np.arange(10) == 0)]
     if emulated and FAULT == "size":
         return [np.ones(3)]
     return [np.full(OUTPUT_SHAPE, 1 + emulated * (1 if FAULT == "noise" else 0.01))]
@@ -72,6 +77,8 @@ def outputs(*, emulated):
 class InferenceSession:
     def __init__(self, path, sess_options, providers, provider_options):
         assert Path(path).is_file() and len(providers) == len(provider_options)
+        if FAULT == "no-kernel" and len(providers) == 1:
+            raise RuntimeError("NOT_IMPLEMENTED: AveragePool(19)")
         self._providers, self._compiler = providers, None
         if providers[0] == "TIDLCompilationProvider":
             try:

@@ -1,4 +1,4 @@
-"""`accuracy`, and the inputs that it shares with other commands. benchmarks/ holds it against TIDL."""
+"""`accuracy`. benchmarks/ holds it against TIDL."""
 
 import json
 import shlex
@@ -15,9 +15,9 @@ from helpers import HOSTILE, SAMPLES, assert_refused, check, findings
 from random_graphs import graphs
 from sample_models.onnx_builder import Net
 from tidlcheck.accuracy.assessing import assess
+from tidlcheck.accuracy.grades import Output
 from tidlcheck.accuracy.measuring import Noise
-from tidlcheck.accuracy.simulation import Output
-from tidlcheck.execute.frames import FrameSource, Input
+from tidlcheck.execute.frames import FrameSource
 from tidlcheck.targets.target import resolve_target
 
 TYPE = "advanced_options:quantization_scale_type"
@@ -132,7 +132,111 @@ def test_an_offset_that_all_logits_share_does_not_pass_for_signal():
     noise = Noise()
     for logits in RANDOM.normal(-100, 1, (8, 1, 50)):
         noise.add(logits, logits + RANDOM.normal(0, 5, logits.shape))
-    assert 20 < noise.decibels < 30 and Output("y", noise, {}).grade == "poor"
+    assert 20 < noise.decibels < 30 and Output("y", noise, {}).grade == "ruined"
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 50), (1, 3, 8, 8)])
+def test_no_offset_passes_for_signal(shape):
+    noise, offsets = Noise(), 1000.0 * np.arange(1, shape[1] + 1).reshape(-1, 1, 1)
+    for frame in RANDOM.normal(0, 1, (8, *shape)):
+        expected = frame + (offsets if len(shape) == 4 else 1000)
+        noise.add(expected, expected + 2)
+    assert noise.decibels > 50 and Output("y", noise, {}).grade == "ruined"
+
+
+@pytest.mark.parametrize(
+    ("changed", "grade"), [(0, "fine"), (2, "probably usable"), (3, "poor"), (5, "ruined")]
+)
+def test_the_top_class_overrules_a_good_ratio(changed, grade):
+    noise, logits = Noise(), np.array([[5, 4.999, 0, -5]])
+    for frame in range(10):
+        noise.add(logits, logits + np.array([0, 0.002 * (frame < changed), 0, 0]))
+    assert noise.varying_decibels > 40 and Output("y", noise, {}).grade == grade
+
+
+def test_a_classifier_with_a_shifted_bias_is_not_fine(accuracy):
+    net = Net()
+    flat = net.op("Flatten", net.conv(net.input(*SHAPE), 4, 4))
+    net.op("Add", net.op("Gemm", flat, net.weight(10, 1024), transB=1), net.constant(-60))
+    (output,) = accuracy(net)["outputs"]
+    assert output["snr_db"] > 30 > 20 > output["varying_snr_db"]
+    assert output["verdict"] in ("poor", "ruined")
+
+
+def test_what_enters_suppression_is_judged_whichever_subgraph_made_it(accuracy):
+    net = Net()
+    x = net.op("Hardmax", net.conv(net.input(*SHAPE), 4, 4))
+    x = net.conv(widely_clipped(net, net.conv(x, 4, 4)), 4, 4)
+    boxes = net.op("Reshape", x, net.integers(1, 256, 4), name="boxes")
+    scores = net.op("Reshape", x, net.integers(1, 4, 256), name="scores")
+    net.op("NonMaxSuppression", boxes, scores, net.integers(5))
+    result = accuracy(net)
+    assert [(o["name"], o["verdict"]) for o in result["outputs"]] == [
+        (boxes, "ruined"),
+        (scores, "ruined"),
+    ]
+
+
+def with_batch_norm(ir_version, *, listed):
+    net = Net(ir_version=ir_version)
+    uneven = net.constant([30, 1, 1, 1])
+    norm = (uneven, net.weight(4), net.weight(4), net.constant(np.ones(4)))
+    x = net.op("BatchNormalization", net.conv(net.input(*SHAPE), 4, 4), *norm)
+    net.op("Conv", x, net.constant(np.eye(4).reshape(4, 4, 1, 1) / [[[30]], [[1]], [[1]], [[1]]]))
+    for tensor in net.graph.initializer if listed else ():
+        net.input(*tensor.dims, name=tensor.name)
+    return net
+
+
+@pytest.mark.parametrize("level", ["basic", "disable"])
+@pytest.mark.parametrize("ir_version", [3, 8])
+def test_weights_that_are_listed_as_inputs_are_simulated(accuracy, ir_version, level):
+    plain, listed = (
+        accuracy(net, "--ort-opt", level)["outputs"][0]["snr_db"]
+        for net in (with_batch_norm(8, listed=False), with_batch_norm(ir_version, listed=True))
+    )
+    assert listed == pytest.approx(plain, abs=0.5)
+
+
+def test_a_layer_that_is_not_simulated_leaves_no_grade(accuracy):
+    net = Net(19, ir_version=9)
+    x = net.conv(net.input(*SHAPE), 4, 4)
+    offsets = net.conv(x, 4, 18)
+    net.op(
+        "DeformConv",
+        x,
+        net.weight(4, 4, 3, 3),
+        offsets,
+        net.weight(4),
+        net.conv(x, 4, 9),
+        kernel_shape=[3, 3],
+        pads=[1] * 4,
+    )
+    result = accuracy(net)
+    assert [(o["verdict"], o["snr_db"]) for o in result["outputs"]] == [("not judged", None)]
+    assert not result["passed"] and "DeformConv" in result["warnings"][-1]
+
+
+def test_one_output_that_cannot_be_judged_fails_the_whole(cli, tmp_path):
+    np.save(tmp_path / "x.npy", RANDOM.normal(size=(4, *SHAPE)))
+    net = Net()
+    x = net.conv(net.input(*SHAPE), 4, 4)
+    net.save(tmp_path / "m.onnx", [net.op("Relu", x), net.op("Mul", x, net.constant(0))])
+    status, out, _ = cli("accuracy", "m.onnx", "--soc", "am62a", "--inputs", "x.npy")
+    assert status == 1 and "not judged" in out and "next:" not in out
+
+
+def test_the_json_has_the_warnings_of_the_text(accuracy):
+    (warning,) = accuracy(plain())["warnings"]
+    assert f"warning: {warning}" in accuracy(plain(), form="text")
+
+
+def test_advice_names_no_tensor_that_a_list_cannot_hold(accuracy):
+    def clipped(net, x):
+        return net.op("Clip", x, net.constant(-1000), net.constant(1000), name="wide, clip")
+
+    advice = accuracy(between_convs(clipped))["advice"]
+    assert "wide" not in str(advice["options"]) and advice["outputs"][0]["snr_db"] > 20
 
 
 def test_a_subgraph_may_read_what_the_cpu_makes_of_constants(accuracy):
@@ -162,18 +266,6 @@ def test_the_next_command_carries_the_advice(accuracy, cli, tmp_path):
     out = accuracy(between_convs(widely_clipped), form="text")
     assert cli(*shlex.split(out.partition("next: tidlcheck ")[2]))[0] == 0
     assert "'wide_out'" in (tmp_path / "m.compile" / "compile.py").read_text()
-
-
-@pytest.mark.parametrize(
-    ("mean", "scale", "words"),
-    [((), (), "unscaled"), ((120,), (), "Without --scale"), ((0.485,), (0.229,), "255 * mean")],
-)
-def test_slips_in_mean_and_scale_are_pointed_out(tmp_path, mean, scale, words):
-    Image.new("RGB", (8, 8)).save(tmp_path / "a.WEBP")
-    floats, whole = ([Input("x", (1, 3, 4, 4), kind)] for kind in ("float32", "uint8"))
-    assert words in FrameSource(tmp_path, mean, scale).cautions(floats)[0]
-    assert not FrameSource(tmp_path, mean, scale).cautions(whole)
-    assert not FrameSource(tmp_path, (120,), (0.017,)).cautions(floats)
 
 
 def test_if_nothing_helps_training_is_next(accuracy):
@@ -252,7 +344,7 @@ def save_text_as(path, member):
     [
         lambda path: np.save(path / "a.npy", np.zeros((1, 16, 16, 4), np.float32)),
         lambda path: np.save(path / "a.npy", np.zeros(SHAPE, np.uint8)),
-        lambda path: np.savez(path / "a.npz", image=np.zeros(SHAPE, np.float32)),
+        lambda path: np.savez(path / "a.npz", a=np.zeros(SHAPE), b=np.zeros(SHAPE)),
         lambda path: Image.new("RGB", (8, 8)).save(path / "a.png"),
         lambda path: save_text_as(path / "a.npz", "x"),
     ],
@@ -272,16 +364,6 @@ def test_a_damaged_input_is_named(cli, tmp_path, name, content):
     )
 
 
-@pytest.mark.parametrize("shape", [(1, 3, 4, 6), (1, 4, 6, 3)])
-def test_pictures_are_resized_and_normalised_in_either_layout(tmp_path, shape):
-    Image.new("RGBA", (50, 30), (10, 20, 30, 255)).save(tmp_path / "b.PNG")
-    Image.new("L", (9, 9), 110).save(tmp_path / "a.jpeg")
-    (tmp_path / "._a.jpeg").write_bytes(b"left by macOS")
-    frames = FrameSource(tmp_path, (10,), (1, 0.5, 0.1)).frames([Input("x", shape, "float32")])
-    pixels = [np.moveaxis(frame["x"], shape.index(3), -1)[0, 3, 5] for frame in frames]
-    np.testing.assert_allclose(pixels, [[100, 50, 10], [0, 5, 2]])
-
-
 @settings(max_examples=15)
 @given(graphs())
 def test_any_graph_can_be_simulated(tmp_path_factory, model):
@@ -294,6 +376,7 @@ def test_any_graph_can_be_simulated(tmp_path_factory, model):
     if check(path)["summary"]["subgraphs"]:
         found = assess(path, resolve_target("am62a"), FrameSource(frame), None, print)
         assert [output.name for output in found.run.outputs] == [o.name for o in model.graph.output]
+        assert found.run.unsimulated == []
 
 
 @pytest.mark.parametrize(("offset", "byte"), [(6, 253), (8, 1), (10, 99)])

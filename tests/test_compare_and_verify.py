@@ -54,7 +54,8 @@ def test_the_recorded_compiles_agree(cli, folder):
     prototxt = [word for file in folder.glob("*.prototxt") for word in ("--meta-arch", file)]
     kind = ["--meta-arch-type", 6] * bool(prototxt)
     status, out, _ = cli("verify", folder / "model.onnx", folder, *AS_COMPILED, *prototxt, *kind)
-    assert status == 0 and "agrees: all" in out
+    assert "agrees: all" in out
+    assert status == 1 and "no board can run it" in out  # the networks are not kept
 
 
 def test_a_disagreement_prints_what_a_bug_report_needs(cli):
@@ -73,7 +74,7 @@ def test_artifacts_from_windows_are_read_and_cut_ones_refused(cli, tmp_path):
     shutil.copytree(TWO, tmp_path / "a", copy_function=shutil.copyfile)
     for file in (tmp_path / "a").rglob("*.txt"):
         file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
-    assert cli("verify", TWO / "model.onnx", "a", *AS_COMPILED)[0] == 0
+    assert "agrees: all" in cli("verify", TWO / "model.onnx", "a", *AS_COMPILED)[1]
     (tmp_path / "a" / "allowedNode.txt").write_text("2\n2\n0\n1\n3\n5\n")
     assert_refused(cli("verify", TWO / "model.onnx", "a", *AS_COMPILED), "cut short")
     assert_refused(cli("verify", TWO / "model.onnx", ".", *AS_COMPILED), "no allowedNode.txt")

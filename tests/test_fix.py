@@ -14,6 +14,7 @@ from random_graphs import graphs
 from sample_models import build
 from sample_models.onnx_builder import Net
 from tidlcheck.fixer.fixing import fix
+from tidlcheck.outputs import ONNX, Output
 from tidlcheck.targets.target import resolve_target
 
 
@@ -26,7 +27,7 @@ def fixed(cli, tmp_path):
         onnx.save(net if isinstance(net, onnx.ModelProto) else net.model(), source)
         before = source.read_bytes()
         status, out, err = cli("fix", source, "--soc", "am62a", "--tidl", tidl, *flags, "-o", "out")
-        assert status == 0, out + err
+        assert status == ("error[" in out), out + err
         assert source.read_bytes() == before
         return out, tmp_path / "out"
 
@@ -53,16 +54,18 @@ def test_it_never_makes_things_worse_and_leaves_its_output_alone(
     source, once, twice = (tmp_path_factory.getbasetemp() / f"{n}.onnx" for n in range(3))
     onnx.save(model, source)
     target = resolve_target("am62a", tidl, ort_opt=level)
-    (result,) = fix(source, [target], once, print).results
+    (result,) = fix(source, [target], Output(once, ONNX), print).results
     before = check(source, tidl=tidl, ort_opt=level)
     after = check(once, tidl=tidl, ort_opt=level, options=result.options)
     assert faults(after) <= faults(before)
+    if before["compiles"]:
+        assert faults(check(once, tidl=tidl, ort_opt=level)) <= faults(before)
     if not faults(before):  # or it may have paid for right values
         moved = after["summary"]["offloaded"] - after["summary"]["nodes"]
         moved -= before["summary"]["offloaded"] - before["summary"]["nodes"]
         assert after["summary"]["ms"] <= 1.1 * before["summary"]["ms"] + 0.3 * max(moved, 0)
     target = target.with_options(result.options)
-    assert not fix(once, [target], twice, print).changes
+    assert not fix(once, [target], Output(twice, ONNX), print).changes
     assert twice.read_bytes() == once.read_bytes()
 
 
@@ -83,7 +86,7 @@ def test_external_data_stays_external(cli, tmp_path):
     model = build.cut_in_two().model()
     onnx.save(model, tmp_path / "in.onnx", save_as_external_data=True, location="in.data")
     assert cli("fix", "in.onnx", *AM62A, "-o", "new/out.onnx")[0] == 0
-    assert_refused(cli("fix", "in.onnx", *AM62A, "-o", "in.data"), "one of the inputs")
+    assert_refused(cli("fix", "in.onnx", *AM62A, "-o", "in.data"), "no ONNX model")
     (tmp_path / "in.data").unlink()
     onnx.checker.check_model(tmp_path / "new" / "out.onnx")
     assert (tmp_path / "new" / "out.onnx.data").stat().st_size > 8000
@@ -95,7 +98,7 @@ def test_the_next_command_works_and_a_replaced_file_is_told(cli, tmp_path):
     words = ("fix", SAMPLES / "lost_scale.onnx", *AM62A, "-o", "out.onnx")
     _, out, err = cli(*words)
     assert "replaced" not in err and "replaced the earlier out.onnx" in cli(*words)[2]
-    status, out, _ = cli(*shlex.split(out.partition("next: tidlcheck ")[2]))
+    status, out, _ = cli(*shlex.split(out.partition("next: tidlcheck ")[2].splitlines()[0]))
     assert status == 0 and (tmp_path / "out.compile" / "compile.py").is_file()
 
 
@@ -110,7 +113,8 @@ def test_names_that_the_options_mention_stay(fixed):
         }
 
     assert "conv_out" not in tensors()
-    kept = tensors("-O", "advanced_options:output_feature_16bit_names_list=conv_out, mul1_out")
+    listed = "advanced_options:output_feature_16bit_names_list=conv_out, mul1_out"
+    kept = tensors("-O", listed, "-O", "tensor_bits=16")
     assert {"conv_out", "mul1_out"} <= kept and any("fix" in name for name in kept)
 
 
@@ -119,7 +123,7 @@ def test_what_it_cannot_work_on(cli):
         return cli("fix", SAMPLES / name, *AM62A, "-o", output)
 
     assert_refused(run("classifier.tflite"), "source model")
-    assert_refused(run("dynamic_input.onnx"), "--input-shape image=?x3x64x64")
+    assert_refused(run("dynamic_input.onnx"), "--input-shape 'image=?x3x64x64'")
     assert_refused(run("cut_in_two.onnx", SAMPLES / "cut_in_two.onnx"), "one of the inputs")
 
 

@@ -32,8 +32,10 @@ def fixed(cli, tmp_path):
             "out.onnx",
         )
         status, out, err = cli("fix", "in.onnx", *words, *flags)
-        assert status == 0, out + err
-        return json.loads(out)
+        assert status in (0, 1), err
+        result = json.loads(out)
+        assert status == any(f["severity"] == "error" for f in result["after"]["findings"])
+        return result
 
     return run
 
@@ -231,5 +233,39 @@ def test_a_fault_is_not_avoided_by_pushing_the_convolutions_past_the_limit(
 
     order = (heavy, light) if convolutions_first else (light, heavy)
     net.op("Mod", *(branch() for branch in order), fmod=1)
+    net.opset = 19  # it does not load, so the result may depend on options
     result = fixed(net, "--soc", "am68pa", "-O", "max_num_subgraphs=1", tidl="9.2")
     assert "Conv" not in on_cpu(result) and not result["after"]["wrong_values"]
+
+
+def batch_that_a_rewrite_would_lose():
+    """The Softmax is on the CPU. Its rewrite reads the input through a Transpose."""
+    net = Net()
+    x = net.input(2, 8, 16, 16)
+    net.conv(net.op("Add", net.conv(x, 8, 8), net.op("Softmax", x, axis=1)), 8, 8)
+    return net
+
+
+def test_a_right_model_is_not_made_to_depend_on_an_option(fixed, tmp_path):
+    result = fixed(batch_that_a_rewrite_would_lose(), *EVERYTHING)
+    assert not result["before"]["wrong_values"] and result["options"] == {}
+    assert not check(tmp_path / "out.onnx")["wrong_values"]
+
+
+def test_the_rewrite_is_made_once_the_user_has_that_option(fixed):
+    option = ("-O", "advanced_options:add_data_convert_ops=3")
+    assert on_cpu(fixed(batch_that_a_rewrite_would_lose(), *EVERYTHING, *option)) == []
+
+
+def test_an_error_that_remains_is_status_1(cli, tmp_path):
+    chain("Hardmax").save(tmp_path / "m.onnx")
+    assert cli("fix", "m.onnx", *AM62A, "-o", "out.onnx")[0] == 1
+    assert (tmp_path / "out.onnx").is_file()
+
+
+@pytest.mark.parametrize("name", ["my node", "a,b"])
+def test_a_node_gets_a_name_that_the_deny_list_can_hold(fixed, name):
+    net = Net(13)
+    net.conv(net.op("Sqrt", net.conv(net.input(1, 4, 8, 8), 4, 4), name=name), 4, 4)
+    result = fixed(net, "--soc", "am68pa", tidl="9.2")
+    assert result["after"]["compiles"] and on_cpu(result) == ["Sqrt"]

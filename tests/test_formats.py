@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from helpers import AM62A, HOSTILE, ROOT, SAMPLES, hostile
+from helpers import AM62A, HOSTILE, ROOT, SAMPLES, chain, hostile
 from tidlcheck.words import printable
 
 NAMES = ("classifier.onnx", "cut_in_two.onnx", "dynamic_input.onnx", "classifier.tflite", "none")
@@ -55,7 +55,28 @@ def test_sarif_has_what_github_needs(cli, monkeypatch):
 def test_junit_has_a_suite_for_each_model(cli):
     root = ElementTree.fromstring(cli(*MIXED, "--format", "junit")[1])
     counts = [[int(suite.get(key)) for key in ("tests", "failures", "errors")] for suite in root]
-    assert counts == [[1, 0, 0], [2, 2, 0], [2, 2, 0], [2, 2, 0], [1, 0, 1]]
+    assert counts == [[1, 0, 0], [3, 2, 0], [3, 2, 0], [3, 2, 0], [1, 0, 1]]
+
+
+def test_junit_cases_keep_their_names_and_show_the_verdict(cli, tmp_path):
+    def cases(*operators):
+        chain(*operators).save(tmp_path / "m.onnx")
+        out = cli("m.onnx", *AM62A, "--max-cpu-nodes", 0, "--format", "junit")[1]
+        return {case.get("name"): case for case in ElementTree.fromstring(out).iter("testcase")}
+
+    found = cases("Relu", "Hardmax")
+    assert found.keys() == cases("Relu", "Hardmax", "Hardmax").keys() and len(found) == 3
+    assert "Works, but with CPU nodes" in found["partition"].findtext("system-out")
+
+
+def test_sarif_describes_every_rule_and_admits_an_unread_file(cli):
+    (run,) = json.loads(cli(*MIXED, "--max-cpu-nodes", 0, "--format", "sarif")[1])["runs"]
+    assert run["invocations"][0]["executionSuccessful"] is False
+    described = run["tool"]["driver"]["rules"]
+    assert {"tidlcheck.gate", "tidlcheck.unusable"} <= {rule["id"] for rule in described}
+    assert all(
+        r[key]["text"] for r in described for key in ("shortDescription", "fullDescription", "help")
+    )
 
 
 def test_annotations_escape_their_properties(cli, tmp_path):

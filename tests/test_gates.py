@@ -49,7 +49,7 @@ def test_a_baseline_fails_only_on_a_regression(cli, tmp_path):
     (written,), (stored,) = (
         json.loads(text)["models"] for text in ((tmp_path / "b.json").read_text(), STORED)
     )
-    assert written == {**stored, "weight_bytes": 0}
+    assert written.items() > stored.items()
     (tmp_path / "b.json").write_bytes(STORED.replace("\n", "\r\n").encode("utf-8-sig"))
     assert status("Tanh", "Relu", "Hardmax", "Relu") == status("Relu") == 0
     assert status("Relu", "Hardmax", "Hardmax", "Relu") == 1
@@ -89,7 +89,7 @@ def test_writing_a_baseline_keeps_the_other_models(cli, tmp_path):
     ("text", "words"),
     [
         ("{", "not a baseline"),
-        ('{"version": 3}', "reads version 2"),
+        ('{"version": 4}', "reads version 3"),
         ('{"name": 1}', "unknown key"),
     ],
 )
@@ -97,3 +97,48 @@ def test_a_file_that_is_no_baseline_is_refused_and_kept(cli, tmp_path, flag, tex
     (tmp_path / "b.json").write_text(text)
     assert_refused(cli(CUT, *AM62A, flag, "b.json"), words)
     assert (tmp_path / "b.json").read_text() == text
+
+
+# As version 3 of the format has it. Every later tidlcheck must open this.
+WITH_OPTIONS = """{"version": 3, "models": [{"path": "m.onnx", "soc": "am62a", "tidl": "11.2",
+  "subgraphs": 1, "macs": 0, "cpu_macs": 0, "weight_bytes": 0, "findings": [], "options": {"tensor_bits": 8,
+  "advanced_options:output_feature_16bit_names_list": 0, "advanced_options:params_16bit_names_list": 0,
+  "advanced_options:num_cores": 1}}]}"""
+
+
+@pytest.mark.parametrize(
+    "option", ["tensor_bits=16", "advanced_options:output_feature_16bit_names_list=relu0_out"]
+)
+def test_a_baseline_fails_on_an_option_that_costs_time(cli, tmp_path, option):
+    chain("Relu").save(tmp_path / "m.onnx")
+    cli("m.onnx", *AM62A, "--write-baseline", "b.json")
+    assert json.loads((tmp_path / "b.json").read_text()) == json.loads(WITH_OPTIONS)
+    status, out, _ = cli("m.onnx", *AM62A, "--baseline", "b.json", "-O", option)
+    assert status == 1 and option.partition("=")[0] in out
+    cli("m.onnx", *AM62A, "--write-baseline", "b.json", "-O", option)
+    assert cli("m.onnx", *AM62A, "--baseline", "b.json")[0] == 0
+
+
+def in_a_branch(net, x):
+    inner = onnx.helper.make_node("MatMul", [x, x], ["inner"])
+    result = onnx.helper.make_tensor_value_info("inner", onnx.TensorProto.FLOAT, (1, 4, 8, 8))
+    body = onnx.helper.make_graph([inner], "body", [], [result])
+    return net.op("If", net.input(dtype="bool"), then_branch=body, else_branch=body)
+
+
+@pytest.mark.parametrize(
+    ("make", "macs"),
+    [
+        (lambda net, x: net.op("Einsum", x, x, equation="bhqd,bhkd->bhqk"), 4 * 8 * 8 * 8),
+        (lambda net, x: net.op("Einsum", x, net.weight(8, 5), equation="...d,de"), 4 * 8 * 8 * 5),
+        (lambda net, x: net.op("Attention", x, x, x), 2 * 4 * 8 * 8 * 8),
+        (in_a_branch, 0),
+    ],
+)
+def test_products_of_every_kind_count_against_min_offload(cli, tmp_path, make, macs):
+    net = Net(23, ir_version=9)
+    make(net, net.conv(net.input(1, 4, 8, 8), 4, 4))
+    flags = ("--min-offload", 100, "--ort-opt", "disable", "--format", "json")
+    (model,) = json.loads(cli(net.save(tmp_path / "m.onnx"), *AM62A, *flags)[1])["models"]
+    assert model["summary"]["macs"] - model["summary"]["offloaded_macs"] == macs
+    assert "min-offload" in model["failed_gates"][0]

@@ -167,7 +167,7 @@ def test_runs_that_write_one_baseline_at_once_keep_all_entries(tmp_path):
 @pytest.mark.parametrize("flag", ["--write-baseline", "--svg"])
 def test_an_output_that_is_a_link_stays_one(cli, tmp_path, flag):
     (tmp_path / "kept").mkdir()
-    (tmp_path / "kept" / "file").write_text('{"version": 1}')
+    (tmp_path / "kept" / "file").write_text("<svg/>" if flag == "--svg" else '{"version": 1}')
     (tmp_path / "link").symlink_to("kept/file")
     assert cli(CUT, *AM62A, flag, "link")[0] == 0
     assert (tmp_path / "link").is_symlink()

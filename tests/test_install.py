@@ -78,3 +78,21 @@ def test_the_hook_passes_a_static_model_and_stops_a_dynamic_one(repository, tmp_
     assert static.returncode == 0 and "2 files: 2 passed" in static.stdout
     dynamic = hook("dynamic_input.onnx")
     assert dynamic.returncode == 1 and "next: tidlcheck fix DYNAMIC_INPUT.ONNX" in dynamic.stdout
+
+
+def test_keep_runtime_leaves_the_gpu_build_alone(repository, tmp_path):
+    scripts = tmp_path / "venv" / "bin"
+    run(sys.executable, "-m", "venv", scripts.parent)
+    run(scripts / "pip", "install", "--no-compile", repository / "keep-runtime")
+    command = scripts / "tidlcheck", SAMPLES / "cut_in_two.onnx", *AM62A
+    without = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert without.returncode == 2 and without.stderr.count("\n") == 1 and "pipx" in without.stderr
+    run(scripts / "pip", "install", "--no-compile", "onnxruntime-gpu>=1.23,<1.33")
+    run(scripts / "pip", "uninstall", "--yes", "tidlcheck")
+    run(scripts / "pip", "install", "--no-compile", repository / "keep-runtime")
+    code = "import onnxruntime; print(onnxruntime.get_available_providers())"
+    assert "CUDAExecutionProvider" in run(scripts / "python", "-c", code)
+    assert "(onnxruntime-gpu)" in run(*command, "--format", "json", cwd=tmp_path)
+    run(scripts / "tidlcheck", "fix", *command[1:], "-o", "fixed.onnx", cwd=tmp_path)
+    run(scripts / "pip", "check")
+    shutil.rmtree(scripts.parent)

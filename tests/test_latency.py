@@ -113,7 +113,7 @@ def test_a_baseline_fails_on_growth_but_not_on_time(cli, tmp_path):
     cli("m.onnx", *AM62A, "--write-baseline", "b.json")
     assert [status(network(side)) for side in (240, 256)] == [0, 1]
     assert status(network(64, (*STAGES, (64, 1)))) == 1  # more weights, in fewer MACs
-    assert status(network(), "-O", "tensor_bits=16") == 0
+    assert status(network(), "-O", "advanced_options:quantization_scale_type=4") == 0
     (tmp_path / "b.json").write_text(STORED)
     assert status(network()) == 1
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import struct
 
 import pytest
 
@@ -106,7 +107,9 @@ def test_a_log_and_a_model_are_not_taken_for_each_other(cli):
     ("networks", "flags", "status", "words"),
     [
         (2, (), 0, "compiled by TIDL 11_02_04_00"),
-        (2, ("--tidl", "10.1"), 0, "would refuse"),
+        (2, ("--tidl", "10.1"), 1, "would refuse"),
+        (0, ("--tidl", "11.2"), 1, "holds 0 of 2 networks"),
+        (2, ("-O", "tensor_bits=32"), 1, "only a PC"),
         (1, (), 1, "holds 1 of 2 networks"),
     ],
 )
@@ -117,3 +120,18 @@ def test_verify_reads_the_stamps(cli, tmp_path, networks, flags, status, words):
         (folder / f"subgraph_{number}_tidl_io_1.bin").write_bytes(b"io")
     result = cli("verify", folder / "model.onnx", folder, "--soc", "am62a", *flags)
     assert result[0] == status and words in result[1] and "release assumed" not in result[1]
+
+
+@pytest.mark.parametrize(
+    ("weight_bytes", "is_planned", "words"), [(1, 1, ""), (4, 0, "32 bits"), (1, 0, "no memory")]
+)
+def test_verify_reads_whether_a_board_can_run_the_network(
+    cli, tmp_path, weight_bytes, is_planned, words
+):
+    folder = shutil.copytree(SUITES / "artifacts" / "two-subgraphs", tmp_path / "made")
+    header = struct.pack("<I8xI52xI", 0x20251208, weight_bytes, is_planned)
+    for number in range(2):
+        (folder / f"subgraph_{number}_tidl_net.bin").write_bytes(header)
+        (folder / f"subgraph_{number}_tidl_io_1.bin").write_bytes(b"io")
+    status, out, _ = cli("verify", folder / "model.onnx", folder, "--soc", "am62a")
+    assert status == bool(words) and words in out and ("boards:" in out) != bool(words)

@@ -68,7 +68,7 @@ def test_a_full_disk_under_stdout():
 def test_a_write_that_fails_leaves_the_old_file(tmp_path, flag):
     import resource
 
-    picture = tmp_path / "output"
+    picture = tmp_path / f"output.{flag[2:].replace('write-baseline', 'json')}"
     old = '{"version": 1}'
     picture.write_text(old)
     done = subprocess.run(
@@ -83,7 +83,10 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path, flag):
 
 
 @on_linux
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("number", "status"),
+    [(signal.SIGINT, 130), (signal.SIGTERM, 143), (getattr(signal, "SIGHUP", 0), 129)],
+)
 def test_an_interruption_leaves_nothing_behind(tmp_path, number, status):
     with subprocess.Popen(
         [*COMMAND, *[CUT] * 2000, *AM62A],
@@ -91,7 +94,7 @@ def test_an_interruption_leaves_nothing_behind(tmp_path, number, status):
         stderr=subprocess.PIPE,
         env={**os.environ, "TMPDIR": str(tmp_path)},
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as process:
         process.stdout.readline()
         os.killpg(process.pid, number)

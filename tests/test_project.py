@@ -2,13 +2,16 @@
 
 import ast
 import graphlib
+import os
 import re
+import subprocess
+import sys
 
 import pytest
 
 import tidlcheck
 from docs import refresh
-from helpers import ROOT, SAMPLES, check
+from helpers import ROOT, SAMPLES, assert_refused, check
 from sample_models.build import build
 from tidlcheck import bounds
 
@@ -118,3 +121,21 @@ def test_the_samples_are_those_that_their_script_builds(tmp_path):
     build(tmp_path)
     for built in (*tmp_path.rglob("*.onnx"), *tmp_path.rglob("*.tflite")):
         assert check(SAMPLES / built.relative_to(tmp_path)) | {"path": str(built)} == check(built)
+
+
+def test_the_runtime_is_held_to_the_versions_that_pip_is():
+    from tidlcheck.load.onnx.runtime import SCORED_VERSIONS
+
+    (_, oldest), (_, newest) = SCORED_VERSIONS
+    assert f'"onnxruntime>=1.{oldest},<1.{newest + 1}"' in (ROOT / "pyproject.toml").read_text()
+
+
+def test_a_runtime_of_another_version_gets_one_line(tmp_path):
+    (tmp_path / "onnxruntime" / "capi").mkdir(parents=True)
+    (tmp_path / "onnxruntime" / "__init__.py").write_text("__version__ = '1.15.0'")
+    (tmp_path / "onnxruntime" / "capi" / "onnxruntime_pybind11_state.py").touch()
+    command = [sys.executable, "-m", "tidlcheck", SAMPLES / "classifier.onnx", "--soc", "am62a"]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True
+    )
+    assert_refused((done.returncode, done.stdout, done.stderr), "1.15.0", "pipx")

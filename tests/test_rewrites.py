@@ -57,8 +57,9 @@ def test_rewrite(rewrite, tmp_path):
         ], seed
         onnx.checker.check_model(after, full_check=True)
         for expected, actual in zip(run(before, seed), run(after, seed), strict=True):
+            assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), seed
             np.testing.assert_allclose(
-                actual, expected, rtol=1e-4, atol=1e-4, err_msg=f"seed {seed}", strict=True
+                actual, expected, rtol=1e-4, atol=1e-4, err_msg=f"seed {seed}"
             )
     assert used >= len(SEEDS) // 3
 

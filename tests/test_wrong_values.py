@@ -5,6 +5,7 @@ import json
 import pytest
 from onnx import TensorProto
 
+import tidlcheck
 from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rules
 from sample_models.onnx_builder import Net
 from wrong_value_cases import CASES, WIDE, Case, boxes_and_scores, clipped, depthwise, with_constant
@@ -113,14 +114,47 @@ def test_float16_with_no_macs_on_the_c7x_fails(cli, tmp_path):
     assert cli(net.save(tmp_path / "m.onnx"), "--soc", "am62a", "--tidl", "10.1")[0] == 1
 
 
-@pytest.mark.parametrize("gate", [["--max-cpu-nodes", 0], ["--min-offload", 90]])
-def test_a_node_that_the_release_cannot_run_is_no_success(cli, tmp_path, gate):
-    net = Net()
-    net.op("Sqrt", net.conv(net.input(1, 4, 8, 8), 4, 4))
+@pytest.mark.parametrize(
+    ("make", "rule"),
+    [
+        (lambda net, x: net.op("Sub", x, net.conv(x, 4, 4)), "fault.layernorm-part"),
+        (lambda net, x: net.op("Erf", x), "fault.erf-as-copy"),
+        (lambda net, x: net.op("HardSigmoid", x, beta=0.25), "fault.hardsigmoid-beta"),
+        (lambda net, x: net.op("Softmax", x, axis=1), "softmax.axis"),
+        (
+            lambda net, x: net.op(
+                "MaxPool", x, kernel_shape=[2, 2], strides=[2, 2], dilations=[2, 2]
+            ),
+            "kernel.dilation",
+        ),
+    ],
+)
+def test_a_node_that_the_release_cannot_run_is_an_error(cli, tmp_path, make, rule):
+    net = Net(13)
+    net.conv(make(net, net.conv(net.input(1, 4, 8, 8), 4, 4)), 4, 4)
     model = net.save(tmp_path / "m.onnx")
-    status, out, _ = cli(model, "--soc", "am68pa", "--tidl", "9.2", *gate)
-    assert status == 1 and "Will probably not compile or run" in out
-    assert cli(model, *AM62A, *gate)[0] == 0
+    status, out, _ = cli(model, "--soc", "am68pa", "--tidl", "9.2")
+    assert status == 1 and f"error[{rule}]" in out
+    with pytest.raises(AssertionError, match=rule):
+        tidlcheck.check(model, "am68pa", "9.2").assert_passes()
+    assert cli(model, *AM62A)[0] == 0
+
+
+def test_32_bits_are_not_fit_for_a_board():
+    report = check(chain("Relu"), options={"tensor_bits": 32})
+    assert report["verdict"].startswith("Runs only on a PC") and report["summary"]["ms"] is None
+    assert report["compiles"] and findings(report, "option.pc-only")[0]["severity"] == "error"
+
+
+@pytest.mark.parametrize(("name", "output"), [("my scores", "y"), ("a,b", "y"), ("a b", "c d")])
+def test_the_16_bit_list_holds_only_names_that_tidl_can_match(name, output):
+    net = Net()
+    x = net.conv(net.input(1, 4, 8, 8), 4, 4)
+    parts = net.op("Mul", x, net.constant(640), name=name), net.op("Sigmoid", x, name=name + "2")
+    net.op("Relu", net.op("Concat", *parts, axis=1, name=name + "3"), name=output)
+    (finding,) = findings(check(net), "precision.mixed-ranges")
+    cured = check(net, options=finding["options"])
+    assert not {"precision.mixed-ranges", "option.misread"} & {f["rule"] for f in findings(cured)}
 
 
 def test_transposes_that_ti_s_runtime_may_move_further_are_uncertain():

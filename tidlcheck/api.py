@@ -66,7 +66,7 @@ class Report:
             fail_on=fail_on, max_ms=max_ms, max_cpu_nodes=max_cpu_nodes, max_subgraphs=max_subgraphs
         )
         with exclusively():
-            outcome = gate(self._analysis, gates, Outcome.ungated(self._analysis).arguments)
+            outcome = gate(self._analysis, gates, Outcome.ungated(self._analysis).invocation)
             failure = None if outcome.passed else str(render(outcome))
         if failure:
             raise AssertionError(failure)
@@ -158,13 +158,14 @@ def fix(
     from tidlcheck.files import scratch_folder
     from tidlcheck.fixer import fixing
     from tidlcheck.load.in_memory import IN_MEMORY, as_file
+    from tidlcheck.outputs import ONNX, Output
     from tidlcheck.report.fixed import tested
     from tidlcheck.targets.target import resolve_target
 
     target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
     with as_file(path) as (file, name), scratch_folder() as scratch:
         frames = None if inputs is None else source_of(inputs, scratch / "inputs")
-        output = scratch / "fixed.onnx"
+        output = Output(scratch / "fixed.onnx", ONNX)
         fixed = fixing.fix(
             file, [target], output, lambda _: None, inputs=frames, most_cpu_nodes=max_cpu_nodes
         )
@@ -172,7 +173,7 @@ def fix(
         if after is None:
             raise ModelError(f"{name}: {fixed.comparison and tested(fixed.comparison)}")
         report = Report(replace(after, path=IN_MEMORY))
-        return FixResult(onnx.load(output), report, dict(after.target.given_options))
+        return FixResult(onnx.load(output.path), report, dict(after.target.given_options))
 
 
 def _as_path(path: _File | None) -> Path | None:

@@ -20,3 +20,4 @@ MAX_TEXT_BYTES = 32 * MIB
 # What Graphviz may spend on a picture before an outline is drawn in its place.
 MAX_LAYOUT_SECONDS = 5
 MAX_LOGGED_RUNS = 1000  # compiles in one log
+MAX_INPUT_FILES = 2_000_000  # below the folder of --inputs

@@ -50,7 +50,8 @@ class Tensor:
     # Small values come as bytes, large ones as a function that reads them from the file.
     data: bytes | Callable[[], NDArray[Any] | None] | None = field(default=None, repr=False)
     is_empty: bool = False  # a size is really 0, not just unknown
-    has_scale: bool = False  # TFLite quantisation parameters
+    scale: float | None = None  # in TFLite; the first, if each channel has its own
+    zero_point: int = 0
     is_state: bool = False  # TFLite's is_variable
     file_name: str = ""  # TFLite names need not be unique; `name` is
 
@@ -70,6 +71,10 @@ class Tensor:
             ]
         values = self.values()
         return None if values is None else list(values.ravel().tolist())
+
+    @property
+    def has_scale(self) -> bool:
+        return self.scale is not None
 
     @property
     def is_large(self) -> bool:
@@ -101,6 +106,7 @@ class Node:
     label: str  # what allow and deny lists match
     attributes: Mapping[str, Any] = field(default_factory=dict)
     captured: tuple[str, ...] = ()  # outer tensors that its bodies read
+    inner_operators: frozenset[str] = frozenset()  # in its bodies, or the function that it calls
     code: int | None = None  # TFLite's builtin code
     version: int = 1  # TFLite's operator version
     source: Source = Source()
@@ -224,6 +230,11 @@ class Graph:
     def upstream(self, nodes: Iterable[Node], short_of: Collection[str] = ()) -> set[int]:
         """The nodes and their ancestors, by the edges that TIDL sees, short of some operators."""
         return _reach(nodes, lambda node: [n for n in self.feeders(node) if n.op not in short_of])
+
+    def needed_for(self, tensors: Iterable[str]) -> set[int]:
+        """The nodes that compute them, with those that only a body reads."""
+        start = (self.producers[name] for name in tensors if name in self.producers)
+        return _reach(start, lambda node: [self.nodes[i] for i in self.predecessors[node.index]])
 
     def downstream(self, nodes: Iterable[Node]) -> set[int]:
         """The nodes and their descendants, by the edges that TIDL sees."""

@@ -171,7 +171,7 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not reach the channel
     for module in filter(None, sys.argv[1].split(",")):
-        with contextlib.suppress(ImportError):  # the call that needs it will say so
+        with contextlib.suppress(ImportError, TidlcheckError):  # the call that needs it will say so
             importlib.import_module(module)
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         module, function, arguments = pickle.load(sys.stdin.buffer)

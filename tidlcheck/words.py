@@ -3,6 +3,9 @@
 import difflib
 import math
 import re
+import shlex
+import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, direction overrides, and what XML cannot hold.
@@ -20,6 +23,12 @@ def printable(text: str) -> str:
 def inert(line: str) -> str:
     """A printable line that a CI runner, reading the log, does not take for a command."""
     return re.sub(r"^(\s*)::", r"\1\\::", printable(line)).replace("##[", "##\\[")
+
+
+def for_shell(words: Iterable[object]) -> str:
+    """Words of a command, quoted for the user's shell."""
+    texts = list(map(str, words))
+    return subprocess.list2cmdline(texts) if sys.platform == "win32" else shlex.join(texts)
 
 
 def counted(count: int, noun: str) -> str:

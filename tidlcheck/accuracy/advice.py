@@ -9,7 +9,7 @@ from tidlcheck.cost.tally import tally
 from tidlcheck.diagnose.analysis import diagnose
 from tidlcheck.execute.frames import Frames
 from tidlcheck.layers.imported import import_of
-from tidlcheck.targets.options import OUTPUTS_16BIT, SCALE_TYPE, WEIGHTS_16BIT
+from tidlcheck.targets.options import OUTPUTS_16BIT, SCALE_TYPE, WEIGHTS_16BIT, is_listable
 
 Options = Mapping[str, object]
 _MOST_NAMED_LAYERS, _SUSPECTS = 6, 3
@@ -28,7 +28,8 @@ def cure(
     first: Simulation, simulator: Simulator, frames: Frames, progress: Callable[[str], None]
 ) -> Simulation | None:
     """None if nothing that was tried is enough."""
-    search = _Search(first, simulator, frames, progress)
+    few = frames.spread(_MOST_FRAMES).saved(simulator.folder / "frames")
+    search = _Search(first, simulator, few, progress)
     for run in search.runs():
         if run.is_usable:  # on the few frames of the search; now on all
             whole = run if len(frames) <= _MOST_FRAMES else simulator.run(run.options, frames)
@@ -52,7 +53,7 @@ class _Search:
         progress: Callable[[str], None],
     ) -> None:
         self._first, self._simulator, self._progress = first, simulator, progress
-        self._frames = frames[:_MOST_FRAMES]
+        self._frames = frames
         self._known_faults = self._faults({})
         work = max(tally(first.partition.context).macs, 1) * len(self._frames)
         self._trials_left = min(max(int(_MACS_FOR_TRIALS / work), _FEWEST_TRIALS), _MOST_TRIALS)
@@ -111,7 +112,7 @@ class _Search:
                 "deconvolution",
                 "affine",
             ):
-                yield self._adding(run, WEIGHTS_16BIT, layer.outputs[:1])
+                yield self._adding(run, WEIGHTS_16BIT, list(filter(is_listable, layer.outputs[:1])))
 
     @staticmethod
     def _adding(run: Simulation, option: str, names: Sequence[str]) -> Options:

@@ -7,20 +7,22 @@ from pathlib import Path
 from tidlcheck.accuracy.advice import FORBIDDEN_CHOICES, cure
 from tidlcheck.accuracy.losses import Loss, losses
 from tidlcheck.accuracy.scheme import scheme_of
-from tidlcheck.accuracy.simulation import Simulation, Simulator, grade_of
+from tidlcheck.accuracy.simulation import Simulation, Simulator
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.errors import UsageError
-from tidlcheck.execute.frames import Frames, FrameSource, inputs_of
-from tidlcheck.execute.preparing import normalized, require_fixed_sizes
+from tidlcheck.execute.frames import FrameSource, Split, split_frames
+from tidlcheck.execute.inputs import inputs_of
+from tidlcheck.execute.preparing import as_compiled, require_fixed_sizes
 from tidlcheck.execute.weight_store import WeightStore, read_whole
 from tidlcheck.files import scratch_folder
 from tidlcheck.load.onnx import shapes
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.target import Target
-from tidlcheck.words import counted
+from tidlcheck.words import counted, some
 
-_HELD_BACK = 4  # one frame in so many
+_FEWEST_TEST_FRAMES = 3
+_UNTRAINED_SIZE = 1e-5
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,7 @@ class Assessment:
     run: Simulation
     losses: Sequence[Loss]  # the worst first
     advice: Simulation | None
-    calibration_frames: int
-    test_frames: int
-    tested_on: str  # "given" frames, ones "held back", or the "same" as were calibrated on
-    cautions: Sequence[str]  # about the inputs
+    frames: Split
 
     @property
     def faults(self) -> list[Finding]:
@@ -41,14 +40,33 @@ class Assessment:
         return [
             f
             for f in serious
-            if f.wrong_values or f.stops or f.entry.no_layer or f.rule in FORBIDDEN_CHOICES
+            if f.severity == "error" or f.wrong_values or f.rule in FORBIDDEN_CHOICES
         ]
 
     @property
+    def warnings(self) -> list[str]:
+        warnings = self.frames.remarks
+        if self.frames.tested_on == "same":
+            warnings.append(
+                "It was tested on the frames that calibrated it, which flatters the result."
+            )
+        elif len(self.frames.test) < _FEWEST_TEST_FRAMES:
+            warnings.append("So few test frames give only a rough figure.")
+        if any(0 < output.noise.usual_size < _UNTRAINED_SIZE for output in self.run.outputs):
+            warnings.append(
+                "An output is nearly 0 even in float. Is the model trained? If not, these figures say little."
+            )
+        if layers := self.run.unsimulated:
+            names = some([f"{layer.main.label} ({layer.main.op})" for layer in layers])
+            warnings.append(
+                f"No output is judged, since the effect of {names} cannot be simulated."
+            )
+        return warnings
+
+    @property
     def passes(self) -> bool:
-        """A model of which nothing could be judged does not."""
         is_wrong = any(finding.severity == "error" for finding in self.faults)
-        return not is_wrong and grade_of(self.run.worst) not in ("ruined", "not judged")
+        return not is_wrong and self.run.grade not in ("ruined", "not judged")
 
 
 def assess(
@@ -61,20 +79,19 @@ def assess(
     scheme_of(target)  # refuses what cannot be simulated
     analysis = analyse(path, target)
     _refuse_unless_float(analysis)
-    calibration, test, tested_on = _divided(analysis, inputs, tests)
+    frames = split_frames(inputs, tests, inputs_of(analysis.graph), target.options)
     with errors_named_after(path), scratch_folder() as scratch:
         store = WeightStore(scratch)
         model = read_whole(path, analysis.graph, store)
         shapes.set_input_shapes(model, target.input_shapes)
-        model = normalized(model, store, target)
-        simulator = Simulator(model, store, analysis.partition, calibration)
-        progress(
-            f"calibrating on {counted(len(calibration), 'frame')}, and testing on {len(test):,}"
-        )
-        run = simulator.run({}, test, with_layers=True)
-        advice = None if run.is_usable else cure(run, simulator, test, progress)
-    lost, cautions = losses(run, simulator.ranges), inputs.cautions(inputs_of(analysis.graph))
-    return Assessment(analysis, run, lost, advice, len(calibration), len(test), tested_on, cautions)
+        model = as_compiled(model, store, target)
+        simulator = Simulator(model, store, analysis.partition, frames.calibration)
+        count = counted(len(frames.calibration), "frame")
+        progress(f"calibrating on {count}, and testing on {len(frames.test):,}")
+        run = simulator.run({}, frames.test, with_layers=True)
+        needs_cure = run.grade in ("poor", "ruined")
+        advice = cure(run, simulator, frames.test, progress) if needs_cure else None
+    return Assessment(analysis, run, losses(run, simulator.ranges), advice, frames)
 
 
 def _refuse_unless_float(analysis: Analysis) -> None:
@@ -96,17 +113,3 @@ def _refuse_unless_float(analysis: Analysis) -> None:
         raise UsageError(
             f"{path}: nothing is offloaded, so nothing is quantised; `tidlcheck check` says why"
         )
-
-
-def _divided(
-    analysis: Analysis, inputs: FrameSource, tests: FrameSource | None
-) -> tuple[Frames, Frames, str]:
-    wanted = inputs_of(analysis.graph)
-    frames = inputs.frames(wanted)
-    most = max(analysis.target.options.number("calibration_frames"), 1)
-    if tests:
-        return frames[:most], tests.frames(wanted), "given"
-    if len(frames) == 1:
-        return frames, frames, "same"
-    count = min(most, len(frames) - max(len(frames) // _HELD_BACK, 1))
-    return frames[:count], frames[count:], "held back"

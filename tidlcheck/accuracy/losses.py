@@ -34,7 +34,9 @@ class Loss:
 def losses(run: Simulation, ranges: Mapping[str, Range]) -> list[Loss]:
     """The worst first."""
     ratios, found = dict(run.ratios), []
-    of_parts = {name: n.decibels for output in run.outputs for name, n in output.parts.items()}
+    of_parts = {
+        name: n.varying_decibels for output in run.outputs for name, n in output.parts.items()
+    }
     origins: dict[str, str] = {}
     for stage in run.stages:
         before = min((ratios[name] for name in stage.inputs if name in ratios), default=None)

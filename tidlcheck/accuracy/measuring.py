@@ -4,7 +4,7 @@ This runs in the helper process.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from tidlcheck.errors import ModelError
 from tidlcheck.execute.frames import Frames
 
 _EXACT_DECIBELS = 150.0  # stands for no noise at all, which JSON could not hold
+_FEWEST_POSITIONS = 16
 
 
 @dataclass
@@ -68,12 +69,14 @@ class Noise:
     """Of one tensor, or a part of one, against its float values."""
 
     signal: float = 0.0
+    varying_signal: float = 0.0  # without the offset of each frame, or of each of its channels
     noise: float = 0.0
     values: int = 0
     choices: int = 0  # top classes, or whole numbers
     same_choices: int = 0
+    lone_values: list[float] = field(default_factory=list)  # of a tensor that holds only one
 
-    def add(self, expected: NDArray[Any], actual: NDArray[Any]) -> None:
+    def add(self, expected: NDArray[Any], actual: NDArray[Any], *, is_graded: bool = True) -> None:
         if expected.shape != actual.shape:  # its size depends on the data, so nothing can be paired
             return
         if expected.dtype.kind == "f":
@@ -82,9 +85,13 @@ class Noise:
             self.signal += _energy(wanted)
             self.noise += _energy(wanted - got)
             self.values += wanted.size
-            if expected.ndim < 2 or not 1 < expected.shape[1] == expected[0].size:
+            if not is_graded or not wanted.size:
                 return
-            expected, actual = expected.argmax(1), actual.argmax(1)
+            self.varying_signal += _energy(wanted - _offsets(wanted))
+            self.lone_values += wanted.ravel().tolist() if wanted.size == 1 else []
+            if expected.ndim < 2 or not 1 < max(expected.shape[1:]) == expected[0].size:
+                return
+            expected, actual = (x.reshape(len(x), -1).argmax(1) for x in (expected, actual))
         self.choices += expected.size
         self.same_choices += int((expected == actual).sum())
 
@@ -93,14 +100,35 @@ class Noise:
         return math.sqrt(self.signal / self.values) if self.values else 0.0
 
     @property
+    def agreement(self) -> float | None:
+        return self.same_choices / self.choices if self.choices else None
+
+    @property
     def decibels(self) -> float | None:
         """None if the float values were all 0 or not finite, or are whole numbers."""
-        if not self.signal:
-            return None
-        ratio = self.noise / self.signal
-        if not math.isfinite(ratio):
-            return -_EXACT_DECIBELS
-        return min(10 * math.log10(1 / ratio), _EXACT_DECIBELS) if ratio else _EXACT_DECIBELS
+        return _decibels(self.signal, self.noise)
+
+    @property
+    def varying_decibels(self) -> float | None:
+        """An offset tells nothing of the input, so it is no signal. None if nothing else is there."""
+        over_frames = np.var(self.lone_values or [0]) * len(self.lone_values)
+        return _decibels(self.varying_signal + float(over_frames), self.noise)
+
+
+def _decibels(signal: float, noise: float) -> float | None:
+    if not signal:
+        return None
+    ratio = noise / signal
+    if not math.isfinite(ratio):
+        return -_EXACT_DECIBELS
+    return min(10 * math.log10(1 / ratio), _EXACT_DECIBELS) if ratio else _EXACT_DECIBELS
+
+
+def _offsets(values: NDArray[Any]) -> Any:
+    """The mean of each channel of a map; of any other tensor, that of each item of the batch."""
+    is_map = values.ndim == 4 and values[0, 0].size >= _FEWEST_POSITIONS
+    axes = (2, 3) if is_map else tuple(range(1, values.ndim)) if np.size(values[0]) > 1 else None
+    return values.mean(axes, np.float64, keepdims=True)
 
 
 def _energy(values: NDArray[Any]) -> float:
@@ -108,13 +136,13 @@ def _energy(values: NDArray[Any]) -> float:
     return float(np.einsum("i,i->", flat, flat, dtype=np.float64))
 
 
-def _results(path: Path, frames: Frames) -> Iterator[Mapping[str, Any]]:
+def _results(frames: Frames, *models: Path) -> Iterator[list[Mapping[str, Any]]]:
     from tidlcheck.load.onnx.runtime import RuntimeRefused, Session
 
     try:
-        session = Session(path)
+        sessions = list(map(Session, models))
         for frame in frames:
-            yield {**frame, **session.run(dict(frame))}
+            yield [{**frame, **session.run(dict(frame))} for session in sessions]
     except RuntimeRefused as error:
         raise ModelError(f"ONNX Runtime cannot run it: {error}") from error
 
@@ -122,20 +150,18 @@ def _results(path: Path, frames: Frames) -> Iterator[Mapping[str, Any]]:
 def ranges(path: Path, frames: Frames, names: Sequence[str]) -> dict[str, Range]:
     found = {name: Range() for name in names}
     with np.errstate(all="ignore"):
-        for results in _results(path, frames):
+        for (results,) in _results(frames, path):
             for name, each in found.items():
                 each.add(results[name])
     return found
 
 
 def noises(
-    exact: Path, simulated: Path, frames: Frames, parts: Sequence[Part]
+    exact: Path, simulated: Path, frames: Frames, graded: Collection[Part], inner: Collection[Part]
 ) -> dict[Part, Noise]:
-    found = {part: Noise() for part in parts}
+    found = {part: Noise() for part in (*inner, *graded)}
     with np.errstate(all="ignore"):
-        for expected, actual in zip(
-            _results(exact, frames), _results(simulated, frames), strict=True
-        ):
+        for expected, actual in _results(frames, exact, simulated):
             for part, noise in found.items():
-                noise.add(part.of(expected), part.of(actual))
+                noise.add(part.of(expected), part.of(actual), is_graded=part in graded)
     return found

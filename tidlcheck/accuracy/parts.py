@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tidlcheck.detect.families import recognise
+from tidlcheck.diagnose.origins import data_nodes
 from tidlcheck.graph import Graph, Node
 from tidlcheck.layers.lowering import layer_rule
 from tidlcheck.partition.results import Partition
@@ -34,17 +34,27 @@ class Part:
 
 
 def judged_tensors(placed: Partition) -> list[str]:
-    """After suppression, rows cannot be paired with the float model's; so a detector's heads stand in."""
-    graph, heads = placed.graph, placed.context.detector.heads
-    static = [name for name in graph.outputs if graph.tensors[name].is_static]
-    if len(static) == len(graph.outputs) and not heads:
-        return static
-    if not heads and (found := recognise(graph)):
-        heads = tuple(node.id for node in found.heads)
-    leaving = (
-        name for s in placed.subgraphs[:1] for name in s.outputs if graph.tensors[name].is_static
-    )
-    return list(heads) or [*static, *leaving]
+    """The outputs. Where rows cannot be paired with the float model's, what they are picked from.
+
+    That is the heads of a detection layer, which computes in float; and for an output whose size
+    depends on the data, the last tensors of a fixed size before it.
+    """
+    graph, detector = placed.graph, placed.context.detector
+    offloaded = graph.downstream(node for subgraph in placed.subgraphs for node in subgraph.nodes)
+    offloaded &= data_nodes(graph)
+    judged, seen = list(detector.heads), set()
+    pending = list(reversed(graph.outputs))
+    while pending:
+        name = pending.pop()
+        node = graph.producers.get(name)
+        if name in seen or (node and detector.heads and node.index in detector.absorbed):
+            continue
+        seen.add(name)
+        if not graph.tensors[name].is_static and node:
+            pending += filter(None, reversed((*node.inputs, *node.captured)))
+        elif name in graph.output_set or (node and node.index in offloaded):
+            judged.append(name)
+    return list(dict.fromkeys(judged))
 
 
 def parts_of(graph: Graph, name: str) -> list[Part]:

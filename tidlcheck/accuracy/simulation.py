@@ -1,6 +1,6 @@
 """Calibrates and runs a model as TIDL would, under any of its options."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,45 +8,18 @@ from typing import Any
 from onnx import ModelProto
 
 from tidlcheck import isolated
+from tidlcheck.accuracy.grades import Grade, Output, worst_of
 from tidlcheck.accuracy.measuring import Noise, Range
 from tidlcheck.accuracy.parts import Part, judged_tensors, parts_of
 from tidlcheck.accuracy.quantising import Quantiser, unrounded
-from tidlcheck.accuracy.scheme import Scheme, constant, decibels, scheme_of
+from tidlcheck.accuracy.scheme import Scheme, scheme_of
 from tidlcheck.accuracy.stages import KEEP_THEIR_SCALE, SimulatedModel, Stage
 from tidlcheck.errors import ModelError
 from tidlcheck.execute.frames import Frames
 from tidlcheck.execute.weight_store import WeightStore
+from tidlcheck.layers.layer import Layer
 from tidlcheck.partition.engine import partition
 from tidlcheck.partition.results import Partition
-
-
-@dataclass(frozen=True)
-class Output:
-    name: str
-    noise: Noise
-    parts: Mapping[str, Noise]  # the inputs of Concats that make it, or the scores that chose it
-
-    @property
-    def worst(self) -> float | None:
-        known = (noise.decibels for noise in (self.noise, *self.parts.values()))
-        return min((ratio for ratio in known if ratio is not None), default=None)
-
-    @property
-    def grade(self) -> str:
-        """An offset that all logits share adds to the signal, so the top class has a say too."""
-        noise, by_ratio = self.noise, grade_of(self.worst)
-        disagrees = noise.choices and noise.same_choices <= noise.choices * constant(
-            "poor_agreement"
-        )
-        return "poor" if by_ratio == "probably usable" and disagrees else by_ratio
-
-
-def grade_of(ratio: float | None) -> str:
-    if ratio is None:
-        return "not judged"
-    if ratio >= decibels("usable"):
-        return "fine" if ratio >= decibels("good") else "probably usable"
-    return "poor" if ratio >= decibels("ruined") else "ruined"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +31,15 @@ class Simulation:
     stages: Sequence[Stage]
     ratios: Mapping[str, float]  # of the stages' results, by tensor; if they were asked for
     quantiser: Quantiser
-    left_in_float: int  # offloaded layers that could not be simulated
+    unsimulated: Sequence[Layer]  # offloaded, so with any of them no output is judged
+
+    @property
+    def grade(self) -> Grade:
+        return worst_of(output.grade for output in self.outputs)
 
     @property
     def is_usable(self) -> bool:
-        return not any(output.grade in ("poor", "ruined") for output in self.outputs)
+        return self.grade in ("probably usable", "fine")
 
     @property
     def worst(self) -> float | None:
@@ -77,10 +54,10 @@ class Simulator:
     ) -> None:
         """The model is the store's, normalized."""
         self._model, self._store = model, store
+        self.folder = store.folder
         self._placed, self._calibration = placed, calibration
         self.ranges: dict[str, Range] = {}  # in float
         computed = {name for node in model.graph.node for name in node.output}
-        # Normalizing may fold a tensor into a constant, or move a Concat and rename its result.
         self._judged = {
             name: [part for part in parts_of(placed.graph, name) if part.tensor in computed]
             for name in judged_tensors(placed)
@@ -116,28 +93,34 @@ class Simulator:
             ranges = {**self.ranges, **{name: again[unrounded(name)] for name in inner}}
             draft, quantiser = self._quantised(placed, scheme, ranges)
         layers = [Part(name, name) for name in inner if with_layers]
-        parts = [
-            *layers,
-            *self._wholes,
-            *(part for parts in self._judged.values() for part in parts),
-        ]
-        watched = [part.tensor for part in parts]
+        graded = {*self._wholes, *(part for parts in self._judged.values() for part in parts)}
+        watched = [*(part.tensor for part in layers), *sorted(part.tensor for part in graded)]
         paths = self._written(exact, watched, "exact"), self._written(draft, watched, "simulated")
-        noises: Mapping[Part, Noise] = _call("noises", *paths, frames, parts)
-        outputs = [
-            Output(
-                name,
-                noises.get(Part(name, name), Noise()),
-                {part.name: noises[part] for part in judged},
-            )
-            for name, judged in self._judged.items()
-        ]
+        noises: Mapping[Part, Noise] = _call("noises", *paths, frames, graded, layers)
         ratios = {
             part.name: ratio for part in layers if (ratio := noises[part].decibels) is not None
         }
+        unsimulated = [*draft.unsimulated, *self._beyond_judged(placed, draft.stages)]
+        outputs = list(self._outputs(placed, {} if unsimulated else noises))
         return Simulation(
-            options, placed, scheme, outputs, draft.stages, ratios, quantiser, draft.left_in_float
+            options, placed, scheme, outputs, draft.stages, ratios, quantiser, unsimulated
         )
+
+    def _outputs(self, placed: Partition, noises: Mapping[Part, Noise]) -> Iterator[Output]:
+        graph = placed.graph
+        rounded = graph.downstream(node for subgraph in placed.subgraphs for node in subgraph.nodes)
+        for name, parts in self._judged.items():
+            is_exact = name not in graph.producers or graph.producers[name].index not in rounded
+            measured = {part.name: noises[part] for part in parts if part in noises}
+            yield Output(name, noises.get(Part(name, name), Noise()), measured, is_exact)
+
+    def _beyond_judged(self, placed: Partition, stages: Sequence[Stage]) -> Iterator[Layer]:
+        """The layers that round something after suppression, where it cannot be compared."""
+        graph = placed.graph
+        judged = graph.needed_for(self._judged)
+        for stage in stages:
+            if stage.layer.main.index not in judged and stage.kind not in KEEP_THEIR_SCALE:
+                yield stage.layer
 
     def _draft(self, placed: Partition) -> SimulatedModel:
         return SimulatedModel(self._model, self._store, placed.context)

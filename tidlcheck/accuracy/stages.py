@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
+from tidlcheck.cost.sizes import macs_by_node
 from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.graph import Node
 from tidlcheck.layers.affine import AffineStep, is_affine, scales_and_shifts
@@ -76,7 +77,8 @@ class SimulatedModel:
         self._by_output = {name: node for node in self.nodes for name in node.output}
         self._before: dict[int, list[NodeProto]] = {}
         self._after: dict[int, list[NodeProto]] = {}
-        self.left_in_float = 0  # layers with weights or sums that could not be simulated
+        self.unsimulated: list[Layer] = []
+        self._needed = context.graph.needed_for(context.graph.outputs)
         self.pieces = [self._piece(import_of(context, s)) for s in context.placement.subgraphs]
 
     @cached_property
@@ -134,8 +136,13 @@ class SimulatedModel:
         for layer in (layer for layer in imported.layers if layer.kind != "detection"):
             if all(node.id in self._by_output for node in layer.nodes):
                 present.append(layer)
-            elif layer.kind not in KEEP_THEIR_SCALE and layer.main.id in self._by_output:
-                self.left_in_float += 1
+            elif layer.main.index in self._needed and layer.kind not in ("reshape", "copy"):
+                self.unsimulated.append(layer)
+        # Only the result of an unknown layer is rounded, which is too little if it has weights.
+        macs = macs_by_node(graph)
+        self.unsimulated += (
+            each for each in present if each.kind == "other" and macs[each.main.index]
+        )
         stages = [
             stage
             for layer in present
@@ -201,7 +208,7 @@ class SimulatedModel:
                 stage.bias_node = stage.nodes[len(nodes) - 1]
         except Undetermined:  # its constants are not at hand, so only its result is rounded
             stage.kind = "other"
-            self.left_in_float += 1
+            self.unsimulated.append(layer)
         return stage
 
     def _bounds(self, node: NodeProto) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """tidlcheck accuracy."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,12 +8,13 @@ from typer import Argument, Option
 
 from tidlcheck.cli import output
 from tidlcheck.cli.arguments import (
+    InputArguments,
     Inputs,
     Mean,
     Scale,
     TargetArguments,
+    TestInputs,
     TextOrJson,
-    frame_source,
     with_target,
 )
 from tidlcheck.errors import UsageError
@@ -23,12 +25,7 @@ def accuracy(
     model: Annotated[Path, Argument(metavar="MODEL", help="A float ONNX file.")],
     target: TargetArguments,
     inputs: Inputs = None,
-    test_inputs: Annotated[
-        Path | None,
-        Option(
-            "--test-inputs", metavar="PATH", help="Frames to test on. [default: some of --inputs]"
-        ),
-    ] = None,
+    test_inputs: TestInputs = None,
     mean: Mean = None,
     scale: Scale = None,
     svg: Annotated[
@@ -38,28 +35,27 @@ def accuracy(
 ) -> int:
     """Simulate TIDL's quantisation: will the model survive 8 bits, and which layers need 16?
 
-    The exit status is 1 if an output is ruined, none can be judged, or TIDL computes the model wrongly.
+    The exit status is 1 if an output is ruined or cannot be judged, or TIDL computes the model wrongly.
     """
     from tidlcheck.accuracy.assessing import assess
-    from tidlcheck.files import output_file, refuse_overwriting, write_text
+    from tidlcheck.outputs import SVG, Output, output_path
     from tidlcheck.report import accuracy as report
     from tidlcheck.report.picture import ratios
 
-    frames = frame_source(inputs, mean, scale)
+    given = InputArguments(inputs, mean, scale, test_inputs)
+    job = target.job(model)
+    frames, tests = given.sources(job)
     if frames is None:
         raise UsageError("give --inputs: some frames like those that you calibrate with")
-    job = target.job(model)
-    tests = frame_source(test_inputs, mean, scale) if test_inputs else None
-    picture = output_file(svg, f"{job.model.stem}.svg") if svg else None
-    if picture:
-        refuse_overwriting(picture, *job.inputs, *frames.files, *(tests.files if tests else ()))
+    name = f"{job.model.stem}.svg"
+    picture = Output(output_path(svg, name), SVG, tuple(job.inputs)) if svg else None
     found = assess(job.model, job.config.target(), frames, tests, output.step)
     if form == "json":
         output.show_json(report.data(found))
     else:
-        arguments = f"{target.as_typed(job, model)} {frames.as_typed}"
-        output.show(report.render(found, arguments, output.width()))
+        invocation = replace(target.invocation(job, model), input_flags=given.flags)
+        output.show(report.render(found, invocation, output.width()))
     if picture:
-        write_text(picture, ratios.render(found))
-        output.progress(f"wrote {picture}")
+        picture.sparing(*found.analysis.graph.data_files).write_text(ratios.render(found))
+        output.progress(f"wrote {picture.path}")
     return output.PASSED if found.passes else output.FAILED

@@ -3,21 +3,22 @@
 import functools
 import glob
 import inspect
-import math
 import os
-import shlex
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from tidlcheck.errors import UsageError
+from tidlcheck.files import relative_path
+from tidlcheck.preprocessing import Preprocessing, numbers_in
 
 if TYPE_CHECKING:
     from tidlcheck.execute.frames import FrameSource
     from tidlcheck.workflow.config import Config
+    from tidlcheck.workflow.invocation import Invocation
     from tidlcheck.workflow.jobs import Job
 
 Words = list[str] | None
@@ -128,16 +129,30 @@ class TargetArguments:
             )
         return first
 
-    def as_typed(self, job: "Job", path: Path) -> str:
-        """The flags that choose the same target again, for the job's model."""
-        words = ["--config", str(path)] if path != job.model else []
+    def invocation(self, job: "Job", path: Path) -> "Invocation":
+        """The flags as they were typed, for the job's model. `path` may be the TI config that named it."""
+        from tidlcheck.workflow.invocation import Invocation
+
+        flags = [("--config", str(path))] if path != job.model else []
         for name, value in vars(self).items():
             flag = "-O" if name == "option" else "--" + name.replace("_", "-")
-            for item in (
-                value if isinstance(value, list) else ([value] if value is not None else [])
-            ):
-                words += (flag, str(item))
-        return shlex.join(words)
+            values = value if isinstance(value, list) else [value]
+            flags += [(flag, str(item)) for item in values if item is not None]
+        return Invocation(tuple(flags))
+
+    def invocation_for_copy(self, job: "Job", path: Path, copy: Path) -> "Invocation":
+        """The flags that give a new file the job's target. The settings may choose another by its name."""
+        from tidlcheck.workflow.invocation import Invocation
+        from tidlcheck.workflow.jobs import jobs_for
+
+        typed = self.invocation(job, path)
+        configs = [*(self.config or ()), *([path] if path != job.model else [])]
+        if [each.config for each in jobs_for(copy, self.typed_config(), configs)] == [job.config]:
+            return typed
+        target = job.config.target()
+        flags = [("--config", str(relative_path(file))) for file in job.config_files]
+        flags += [*Invocation.of(target).target_flags, ("--ort-opt", target.ort_opt)]
+        return Invocation().overridden(flags)
 
 
 def expand_wildcards(paths: list[Path]) -> list[Path]:
@@ -184,6 +199,14 @@ Inputs = Annotated[
         help="Your own inputs: a .npy or .npz file, or a folder of those or of pictures.",
     ),
 ]
+TestInputs = Annotated[
+    Path | None,
+    Option(
+        "--test-inputs",
+        metavar="PATH",
+        help="Frames to test on, which never calibrate. [default: some of --inputs]",
+    ),
+]
 Mean = Annotated[
     str | None, Option("--mean", metavar="R,G,B", help="A picture becomes (pixel - mean) * scale.")
 ]
@@ -194,20 +217,34 @@ TextOrJson = Annotated[
 ]
 
 
-def frame_source(path: Path | None, mean: str | None, scale: str | None) -> "FrameSource | None":
-    from tidlcheck.execute.frames import FrameSource
+@dataclass(frozen=True)
+class InputArguments:
+    inputs: Path | None
+    mean: str | None
+    scale: str | None
+    test_inputs: Path | None = None
 
-    if path is None and (mean or scale):
-        raise UsageError("--mean and --scale are for the pictures of --inputs")
-    return FrameSource(path, _numbers("--mean", mean), _numbers("--scale", scale)) if path else None
+    def __post_init__(self) -> None:
+        if self.inputs is None and (self.mean or self.scale or self.test_inputs):
+            raise UsageError("--mean, --scale and --test-inputs go with the pictures of --inputs")
 
+    @property
+    def flags(self) -> tuple[tuple[str, str], ...]:
+        given = ((name, value) for name, value in vars(self).items() if value is not None)
+        return tuple(("--" + name.replace("_", "-"), str(value)) for name, value in given)
 
-def _numbers(flag: str, text: str | None) -> tuple[float, ...]:
-    complaint = UsageError(f"{flag} takes one number, or one for each channel, not {text!r}")
-    try:
-        numbers = tuple(map(float, (text or "").strip("[]() ").replace(",", " ").split()))
-    except ValueError:
-        raise complaint from None
-    if not all(map(math.isfinite, numbers)):
-        raise complaint
-    return numbers
+    def sources(self, job: "Job") -> "tuple[FrameSource | None, FrameSource | None]":
+        """Those of --inputs and --test-inputs. The flags win over a TI config."""
+        from tidlcheck.execute.frames import FrameSource
+
+        beneath = job.config.preprocessing or Preprocessing()
+        preprocessing = replace(
+            beneath,
+            mean=numbers_in(self.mean or "", "--mean") or beneath.mean,
+            scale=numbers_in(self.scale or "", "--scale") or beneath.scale,
+            is_typed=bool(self.mean or self.scale),
+        )
+        return (
+            FrameSource(self.inputs, preprocessing) if self.inputs else None,
+            FrameSource(self.test_inputs, preprocessing) if self.test_inputs else None,
+        )

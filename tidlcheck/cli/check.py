@@ -83,7 +83,7 @@ def check(
     """Predict the partition of models, and what would break."""
     from tidlcheck.cli.checking import Run
     from tidlcheck.cli.pictures import Pictures
-    from tidlcheck.files import output_file
+    from tidlcheck.outputs import output_path
     from tidlcheck.targets.catalogue import find_rule
     from tidlcheck.workflow.jobs import jobs_for, models_affected_by
     from tidlcheck.workflow.outcome import Unusable, all_passed
@@ -100,7 +100,7 @@ def check(
     )
     results: list[Result] = []
     new_baseline = (
-        output_file(write_baseline, "tidlcheck-baseline.json") if write_baseline else None
+        output_path(write_baseline, "tidlcheck-baseline.json") if write_baseline else None
     )
     paths = expand_wildcards(models)
     if changed:

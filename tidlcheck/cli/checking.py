@@ -8,7 +8,7 @@ from tidlcheck.cli import output
 from tidlcheck.cli.arguments import TargetArguments
 from tidlcheck.cli.pictures import Pictures
 from tidlcheck.errors import ModelError, TidlcheckError, UsageError
-from tidlcheck.files import refuse_overwriting
+from tidlcheck.outputs import BASELINE, Output
 from tidlcheck.pipeline import analyse
 from tidlcheck.rulebook.row_files import all_rows
 from tidlcheck.targets.target import Target
@@ -57,10 +57,10 @@ class Run:
                 continue
             others = (*analysis.graph.data_files, *self._paths)
             if self._new_baseline:
-                refuse_overwriting(self._new_baseline, *job.with_baseline(None).inputs, *others)
-                write_baseline(self._new_baseline, [analysis])
+                inputs = (*job.with_baseline(None).inputs, *others)
+                write_baseline(Output(self._new_baseline, BASELINE, inputs), [analysis])
                 job = job.with_baseline(self._new_baseline)
-            outcome = gate(analysis, job.config, self._arguments.as_typed(job, path))
+            outcome = gate(analysis, job.config, self._arguments.invocation(job, path))
             yield outcome
             stem = job.model.stem
             if counts[job.model] > 1:

@@ -35,7 +35,7 @@ def cut(
     from dataclasses import replace
 
     from tidlcheck.deploy import cutting
-    from tidlcheck.files import output_file, refuse_overwriting
+    from tidlcheck.outputs import ONNX, Output, output_path
     from tidlcheck.report.cut import render
     from tidlcheck.targets.chips import chips
 
@@ -43,10 +43,10 @@ def cut(
     if not names:
         raise UsageError("--at takes heads, or the names of tensors with commas between them")
     job = target.jobs(model)[0]
-    place = output_file(out, job.model.name)
-    refuse_overwriting(place, *job.inputs)
+    place = Output(output_path(out, job.model.name), ONNX, tuple(job.inputs))
     chosen = replace(job.config, soc=job.config.soc or next(iter(chips()))).target()
-    with output.noting_replacement(place):
+    tail = cutting.tail_of(place.path)
+    with output.noting_replacement(tail), output.noting_replacement(place.path):
         result = cutting.cut(
             job.model, chosen, None if at.strip().lower() == "heads" else names, place
         )

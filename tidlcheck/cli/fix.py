@@ -7,12 +7,12 @@ from typer import Argument, Option
 
 from tidlcheck.cli import output
 from tidlcheck.cli.arguments import (
+    InputArguments,
     Inputs,
     Mean,
     Scale,
     TargetArguments,
     TextOrJson,
-    frame_source,
     with_target,
 )
 
@@ -38,34 +38,33 @@ def fix(
 ) -> int:
     """Rewrite an ONNX model so that TIDL runs it faster and rightly, and test that it is equal.
 
-    The exit status is 1, and nothing is written, if no result passes the test, or none suits
-    all the targets of the settings.
+    The exit status is 1 if an error remains under the options that it prints. Nothing is written
+    if no result passes the test, or none suits all the targets of the settings.
     """
     from dataclasses import replace
 
-    from tidlcheck.files import output_file, refuse_overwriting
     from tidlcheck.fixer import fixing
+    from tidlcheck.outputs import ONNX, Output, output_path
     from tidlcheck.report import fixed as report
 
     jobs = target.jobs(model)
     job = jobs[0]
-    place = output_file(out, job.model.name)
-    refuse_overwriting(place, *job.inputs)
-    frames = frame_source(inputs, mean, scale)
-    with output.noting_replacement(place):
+    place = Output(output_path(out, job.model.name), ONNX, tuple(job.inputs))
+    given = InputArguments(inputs, mean, scale)
+    with output.noting_replacement(place.path):
         fixed = fixing.fix(
             job.model,
             [each.config.target() for each in jobs],
             place,
             output.step,
-            inputs=frames,
+            inputs=given.sources(job)[0],
             most_cpu_nodes=job.config.max_cpu_nodes if max_cpu_nodes is None else max_cpu_nodes,
         )
     if form == "json":
         output.show_json(report.data(fixed))
     else:
         # The result has its sizes stored.
-        typed = replace(target, input_shape=None).as_typed(job, model)
-        arguments = f"{typed} {frames.as_typed if frames else ''}"
-        output.show(report.render(fixed, arguments, output.width()))
-    return output.PASSED if fixed.written else output.FAILED
+        invocation = target.invocation_for_copy(job, model, place.path).without("--input-shape")
+        invocation = replace(invocation, input_flags=given.flags)
+        output.show(report.render(fixed, invocation, output.width()))
+    return output.PASSED if fixed.passes else output.FAILED

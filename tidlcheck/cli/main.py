@@ -15,12 +15,13 @@ from tidlcheck.errors import TidlcheckError
 from tidlcheck.load.sniff import format_of
 from tidlcheck.words import first_line
 
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 def main() -> NoReturn:
     _prepare_streams()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # so that scratch files go
+    _exit_on_signals()
     gc.set_threshold(isolated.GC_THRESHOLD)
     status = run(sys.argv[1:])
     gc.freeze()  # or Python would collect every object once more, only to exit
@@ -51,6 +52,14 @@ def run(arguments: list[str]) -> int:
     else:
         return status
     return output.UNUSABLE
+
+
+def _exit_on_signals() -> None:
+    """An orderly exit removes the scratch files. A signal that nohup has switched off stays so."""
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        number = getattr(signal, name, None)  # Windows has only the first
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def _start_reader(arguments: list[str]) -> None:

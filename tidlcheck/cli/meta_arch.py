@@ -101,8 +101,8 @@ def meta_arch(
     """
     from tidlcheck.cli.arguments import TargetArguments
     from tidlcheck.detect.prototxt import Given, write_prototxt
-    from tidlcheck.files import output_file, refuse_overwriting, write_text
     from tidlcheck.load.model import load
+    from tidlcheck.outputs import PROTOTXT, Output, output_path
     from tidlcheck.pipeline import errors_named_after
     from tidlcheck.report.meta_arch import render
     from tidlcheck.targets.chips import chips
@@ -129,11 +129,11 @@ def meta_arch(
     with errors_named_after(model):
         graph = load(job.model, target)
         written = write_prototxt(graph, given)
-    place = output_file(out, f"{job.model.stem}.prototxt")
+    place = output_path(out, f"{job.model.stem}.prototxt")
     # Not job.inputs: the prototxt that the settings name may be written again.
-    refuse_overwriting(place, job.model, *job.config_files, *graph.data_files)
+    file = Output(place, PROTOTXT, (job.model, *job.config_files, *graph.data_files))
     with output.noting_replacement(place):
-        write_text(place, written.text)
+        file.write_text(written.text)
     output.show(render(graph, written, place, output.width()))
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tidlcheck.cli import output
 from tidlcheck.errors import UsageError
-from tidlcheck.files import names_folder, refuse_overwriting, same_file, write_text
+from tidlcheck.files import same_file
+from tidlcheck.outputs import HTML, SVG, Output, names_folder
 from tidlcheck.workflow.outcome import Outcome
 
 
@@ -25,15 +26,15 @@ class Pictures:
             place = Path(typed)
             if several or names_folder(typed):
                 place = self._unused(place, stem, kind)
-            refuse_overwriting(place, *inputs)
+            file = Output(place, SVG if kind == "svg" else HTML, tuple(inputs))
             if kind == "svg":
                 from tidlcheck.report.picture import svg
 
-                write_text(place, svg.render(outcome.analysis))
+                file.write_text(svg.render(outcome.analysis))
             else:
                 from tidlcheck.report.page import html
 
-                write_text(place, html.render(outcome))
+                file.write_text(html.render(outcome, inputs))
             output.progress(f"wrote {place}")
 
     def _unused(self, folder: Path, stem: str, kind: str) -> Path:

@@ -6,7 +6,15 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tidlcheck.cli import output
-from tidlcheck.cli.arguments import Inputs, Mean, Scale, TargetArguments, frame_source, with_target
+from tidlcheck.cli.arguments import (
+    InputArguments,
+    Mean,
+    Scale,
+    TargetArguments,
+    TestInputs,
+    with_target,
+)
+from tidlcheck.errors import UsageError
 
 
 @with_target
@@ -14,7 +22,15 @@ def script(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
     out: Annotated[Path, Option("-o", "--output", metavar="DIR", help="A new or empty folder.")],
     target: TargetArguments,
-    inputs: Inputs = None,
+    inputs: Annotated[
+        Path | None,
+        Option(
+            "--inputs",
+            metavar="PATH",
+            help="Pictures or arrays to calibrate on. `random` is noise, for timing only.",
+        ),
+    ] = None,
+    test_inputs: TestInputs = None,
     mean: Mean = None,
     scale: Scale = None,
 ) -> int:
@@ -26,11 +42,19 @@ def script(
     from dataclasses import replace
 
     from tidlcheck.deploy.script import write_script
+    from tidlcheck.report.commands import RANDOM_INPUTS
     from tidlcheck.report.script import render
     from tidlcheck.workflow.outcome import Outcome
 
     job = target.job(model)
-    written = write_script(job.model, job.config.target(), out, frame_source(inputs, mean, scale))
-    outcome = replace(Outcome.ungated(written.analysis), arguments=target.as_typed(job, model))
+    if inputs is None:
+        raise UsageError(
+            "give --inputs: TIDL calibrates on pictures or arrays like those that the model will see; "
+            f"`--inputs {RANDOM_INPUTS}` is noise, for timing only"
+        )
+    is_noise = str(inputs).lower() == RANDOM_INPUTS and not inputs.exists()
+    given = InputArguments(None if is_noise else inputs, mean, scale, test_inputs)
+    written = write_script(job.model, job.config.target(), out, *given.sources(job))
+    outcome = replace(Outcome.ungated(written.analysis), invocation=target.invocation(job, model))
     output.show(render(written, outcome, output.width()))
     return output.PASSED if written.passes else output.FAILED

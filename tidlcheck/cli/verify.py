@@ -18,12 +18,15 @@ def verify(
     ],
     target: TargetArguments,
 ) -> int:
-    """Hold the prediction against the files of a real compile, and say which boards take them."""
+    """Hold the prediction against the files of a real compile, and say which boards take them.
+
+    The exit status is 1 if they disagree, or if the board cannot run them.
+    """
     from tidlcheck.compare import verification
     from tidlcheck.load.artifacts import read_artifacts
-    from tidlcheck.logs.stamps import versions_with
     from tidlcheck.pipeline import analyse
     from tidlcheck.report.verification import render
+    from tidlcheck.targets.stamps import versions_with
 
     job = target.job(model)
     compiled, config = read_artifacts(artifacts), job.config
@@ -36,5 +39,4 @@ def verify(
         if verification.verify(analyse(job.model, replace(chosen, ort_opt=other)), compiled).agrees:
             hint = f"With --ort-opt {other} the prediction agrees: the compile probably used that level."
     output.show(render(result, hint, output.width()))
-    is_broken = not compiled.is_finished and (compiled.stamps or compiled.has_drafts)
-    return output.PASSED if result.agrees and not is_broken else output.FAILED
+    return output.PASSED if result.agrees and not result.obstacles else output.FAILED

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.severity import SEVERITIES, Severity
+from tidlcheck.targets.rule_files import table
 
 _SHARE_MARGIN = 0.01
 
@@ -19,6 +20,8 @@ class BaselineEntry:
     severities: Mapping[str, Severity] = field(default_factory=dict)  # by rule
     operators: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by rule
     weight_bytes: int | None = None  # a baseline of version 1 has none
+    # Those that cost time, with a list as its length. A baseline before version 3 has none.
+    options: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, analysis: Analysis) -> "BaselineEntry":
@@ -28,9 +31,21 @@ class BaselineEntry:
             if finding.severity != "note":
                 severities.setdefault(finding.rule, finding.severity)
                 operators.setdefault(finding.rule, Counter()).update(_subjects(finding))
-        tally = analysis.tally
+        tally, given = analysis.tally, analysis.target.options
+        options = {
+            name: len(given.items(name, analysis.graph.format))
+            if cost == "names"
+            else given.number(name)
+            for name, cost in table("options-that-cost-time").items()
+        }
         return cls(
-            tally.subgraphs, tally.macs, tally.cpu_macs, severities, operators, tally.weight_bytes
+            tally.subgraphs,
+            tally.macs,
+            tally.cpu_macs,
+            severities,
+            operators,
+            tally.weight_bytes,
+            options,
         )
 
     def lost_macs_since(self, before: "BaselineEntry") -> bool:

@@ -8,6 +8,8 @@ from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.graph import Node
 from tidlcheck.load.artifacts import Artifacts
 from tidlcheck.targets.options import leading_integer
+from tidlcheck.targets.releases import find_release
+from tidlcheck.targets.stamps import stamp_in_words, versions_with
 from tidlcheck.words import counted, some
 
 _MERGED_ON_FINISHING = "advanced_options:enable_rt_multi_subgraph_support"
@@ -30,6 +32,29 @@ class Verification:
     @property
     def agrees(self) -> bool:
         return not self.other_graph and not self.differences
+
+    @property
+    def obstacles(self) -> dict[str, str]:
+        """Why the board that the target names cannot run the artifacts: in a word, and in full."""
+        artifacts, target = self.artifacts, self.analysis.target
+        found = {}
+        if not artifacts.is_finished:
+            networks = counted(len(artifacts.subgraphs), "network")
+            found["unfinished"] = (
+                f"the folder holds {len(artifacts.networks):,} of {networks}, so no board can run it. Mostly, "
+                "fewer frames were run than calibration_frames; a file in tempDir is no result."
+            )
+        if target.is_for_pc or any(network.is_float for network in artifacts.networks):
+            found["float"] = "it has 32 bits, which only a PC emulates, so no board can run it."
+        elif any(network.lacks_memory_plan for network in artifacts.networks):
+            found["unplanned"] = "the network compiler planned no memory, so no board can run it."
+        for stamp in artifacts.stamps:
+            releases = {find_release(version)[0].id for version in versions_with(stamp)}
+            if releases and target.release.id not in releases:
+                found["mismatch"] = (
+                    f"compiled by {stamp_in_words(stamp)}; a board of {target.version} would refuse these artifacts."
+                )
+        return found
 
 
 def verify(analysis: Analysis, artifacts: Artifacts) -> Verification:

@@ -40,7 +40,7 @@ class Cost:
 @dataclass(frozen=True, eq=False)
 class Latency:
     costs: Sequence[Cost]
-    sizes_known: bool  # without them, the times only serve to rank causes
+    obstacle: str | None  # why the times only serve to rank causes
     untested: tuple[str, ...]  # what the model has that no measured network had
 
     @cached_property
@@ -75,7 +75,10 @@ def estimate(context: Context) -> Latency:
         graph.tensors[name].is_static for name in graph.fed_inputs
     )
     by_layer = {cost.layer: cost.ms for cost in costs if cost.layer}
-    return Latency(costs, known, untested_in(context, by_layer, sum(cost.ms for cost in costs)))
+    obstacle = None if known else "sizes are unknown"
+    if context.target.is_for_pc and context.placement.subgraphs:
+        obstacle = "no board runs it"
+    return Latency(costs, obstacle, untested_in(context, by_layer, sum(cost.ms for cost in costs)))
 
 
 def _costs(context: Context) -> Iterator[Cost]:

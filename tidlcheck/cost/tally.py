@@ -22,7 +22,7 @@ class Tally:
 
     @property
     def ms(self) -> float | None:
-        return self.latency.ms if self.latency.sizes_known else None
+        return None if self.latency.obstacle else self.latency.ms
 
     @property
     def cpu_nodes(self) -> int:

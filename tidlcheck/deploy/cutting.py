@@ -11,12 +11,14 @@ from tidlcheck.errors import ModelError, UsageError
 from tidlcheck.execute.comparison import Comparison
 from tidlcheck.execute.equivalence import Tester
 from tidlcheck.execute.preparing import normalized, require_fixed_sizes
+from tidlcheck.execute.saving import save_model
 from tidlcheck.execute.tidying import prune
-from tidlcheck.execute.weight_store import WeightStore, data_file_of, read_whole
-from tidlcheck.files import refuse_overwriting, scratch_folder, staged
+from tidlcheck.execute.weight_store import WeightStore, read_whole
+from tidlcheck.files import scratch_folder
 from tidlcheck.graph import Graph, Shape
 from tidlcheck.load.model import load
-from tidlcheck.load.onnx import protos, shapes
+from tidlcheck.load.onnx import protos, shapes, stripped
+from tidlcheck.outputs import ONNX, Output
 from tidlcheck.pipeline import errors_named_after
 from tidlcheck.targets.target import Target
 from tidlcheck.words import did_you_mean, some
@@ -35,17 +37,19 @@ def tail_of(front: Path) -> Path:
     return front.with_name(f"{front.stem}.tail.onnx")
 
 
-def cut(path: Path, target: Target, names: Sequence[str] | None, output: Path) -> Cut:
+def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output) -> Cut:
     """Without `names`, at a detector's heads."""
-    tail_path = tail_of(output)
     with errors_named_after(path), scratch_folder() as scratch:
         # Some exporters leave the heads without sizes until constants are folded.
         graph = load(path, replace(target, ort_opt="basic"))
         if graph.format != "onnx":
             raise ModelError("cut is for ONNX; for TFLite, end the source model at its heads")
-        for place in (output, tail_path):
-            for written in (place, data_file_of(place)):
-                refuse_overwriting(written, path, *graph.data_files)
+        output = output.sparing(path, *graph.data_files)
+        tail_output = Output(tail_of(output.path), ONNX, output.inputs)
+        if tail_output.path.exists() and not are_halves(output.path, tail_output.path):
+            raise UsageError(
+                f"cannot write {tail_output.path}: it exists, and is not the tail of {output.path}"
+            )
         require_fixed_sizes(path, graph)
         store, found = WeightStore(scratch), None if names else _detector(graph)
         original = read_whole(path, graph, store)
@@ -58,11 +62,22 @@ def cut(path: Path, target: Target, names: Sequence[str] | None, output: Path) -
         )
         comparison = Tester(original, graph, store, None).compare_chain(front, tail)
         if comparison.equal:
-            with staged(output) as first, staged(tail_path) as second:
-                store.save(front, first, external=bool(graph.data_files))
-                store.save(tail, second, external=False)
+            with output.staged() as first, tail_output.staged() as second:
+                save_model(store, front, output, first, external=bool(graph.data_files))
+                save_model(store, tail, tail_output, second, external=False)
     tensors = [(info.name, protos.shape_of(info)) for info in front.graph.output]
-    return Cut(output, tail_path, tensors, found, comparison)
+    return Cut(output.path, tail_output.path, tensors, found, comparison)
+
+
+def are_halves(front: Path, tail: Path) -> bool:
+    """Whether the second takes just what the first gives."""
+    if not (front.is_file() and tail.is_file()):
+        return False
+    try:
+        ends = stripped.parse(front).graph.output, stripped.parse(tail).graph.input
+    except ModelError:
+        return False
+    return [info.name for info in ends[0]] == [info.name for info in ends[1]]
 
 
 def _detector(graph: Graph) -> Found:

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from tidlcheck.diagnose.analysis import diagnose
 from tidlcheck.graph import Graph
 from tidlcheck.partition.engine import partition
-from tidlcheck.targets.options import DENIED_NAMES, SCALE_TYPE
+from tidlcheck.targets.options import CALIBRATION_FRAMES, DENIED_NAMES, SCALE_TYPE
 from tidlcheck.targets.target import Target
 
-FRAMES = "advanced_options:calibration_frames"
 _CONVERSIONS = "advanced_options:add_data_convert_ops"
 _PREQUANTIZED = "advanced_options:prequantized_model"
 _MOST_ROUNDS = 4
@@ -63,11 +62,10 @@ def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
             choices.setdefault(
                 SCALE_TYPE, Choice(4, "The scales of a quantised model are per channel")
             )
-        choices[FRAMES] = Choice(1, "The model holds its own scales")
+        choices[CALIBRATION_FRAMES] = Choice(1, "The model holds its own scales")
     else:
-        count = min(frames, options.number(FRAMES)) if FRAMES in given else frames
-        choices[FRAMES] = Choice(
-            max(count, 1), "With fewer runs than this, TIDL writes nothing, and says nothing"
+        choices[CALIBRATION_FRAMES] = Choice(
+            frames, "With fewer runs than this, TIDL writes nothing, and says nothing"
         )
     for name in (name for name in asked if choices[name].value != asked[name].value):
         was = asked[name].value if isinstance(asked[name].value, int) else "value"
@@ -87,7 +85,7 @@ def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
         )
     }
     is_quantised = any(tensor.has_scale and tensor.stored for tensor in graph.tensors.values())
-    if is_quantised and target.has_scale_type_4 and SCALE_TYPE not in target.given_options:
+    if is_quantised and target.has_scale_type_3 and SCALE_TYPE not in target.given_options:
         choices = {
             SCALE_TYPE: Choice(3, "The model holds its own scales"),
             _CONVERSIONS: Choice(0, "As TI's examples have it for scale type 3"),

@@ -26,6 +26,7 @@ from tidlcheck.severity import SEVERITIES
 from tidlcheck.targets.target import Target
 
 NOTHING_OFFLOADED = "partition.nothing-offloaded"
+PC_ONLY = "option.pc-only"
 
 
 @dataclass(frozen=True, eq=False)

@@ -101,7 +101,7 @@ def _cut_finding(
         remedy=catalogue()["detection.decoding"].remedy,
         gain=gain,
         harm=saving(what_if.now, gain.tally) if gain else 0.0,
-        command=Command("cut", "--at heads"),
+        command=Command("cut"),
     )
 
 

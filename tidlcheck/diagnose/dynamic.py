@@ -23,7 +23,7 @@ def dynamic_input(
     one = len(inputs) == 1
     subject = f"The input '{inputs[0].name}' has" if one else f"{len(inputs)} inputs have"
     fault = "a size of 0" if all(map(origins.is_fixed_but_empty, inputs)) else "no fixed size"
-    gain, flags = what_if.with_fixed_inputs(inputs)
+    gain, guesses = what_if.with_fixed_inputs(inputs)
     return Finding(
         rule=RULE,
         severity="error" if fails else "warning",
@@ -34,7 +34,7 @@ def dynamic_input(
         stops=fails,
         on_cpu=True,
         gain=gain,
-        command=Command("fix", flags) if flags else None,
+        command=Command("fix", guesses) if guesses else None,
     )
 
 

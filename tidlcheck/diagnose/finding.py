@@ -24,7 +24,7 @@ class Command:
     """A tidlcheck command that helps, without the model and the target."""
 
     name: Literal["fix", "meta-arch", "cut"]
-    flags: str = ""
+    input_shapes: Mapping[str, str] = field(default_factory=dict)  # guesses for open sizes
 
 
 @dataclass(frozen=True)

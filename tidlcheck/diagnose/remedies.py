@@ -1,6 +1,5 @@
 """Makes remedies concrete: what to paste into a deny list, and what `tidlcheck fix` can do."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,14 +9,14 @@ from tidlcheck.graph import Graph, Node
 from tidlcheck.layers.imported import import_of
 from tidlcheck.partition.results import Partition
 from tidlcheck.rulebook.describe import operator
-from tidlcheck.targets.options import OUTPUTS_16BIT
+from tidlcheck.targets.options import OUTPUTS_16BIT, is_listable
 from tidlcheck.targets.rule_files import table
 from tidlcheck.words import listed
 
 _MOST_TRIALS = 300
 _MOST_WEIGHED = 12
 _MOST_NAMES = 3
-_LISTABLE = re.compile(r"[^,\s]{1,120}")
+_LONGEST_NAME = 120
 
 
 def with_remedies(partition: Partition, findings: Sequence[Finding], now: Tally) -> list[Finding]:
@@ -33,7 +32,12 @@ def with_16_bit_names(partition: Partition, finding: Finding) -> Finding:
         return finding
     names = list(partition.target.options.items(OUTPUTS_16BIT, partition.graph.format))
     for subgraph in partition.subgraphs:
-        names += import_of(partition.context, subgraph).names_for_16_bits(finding.nodes)
+        imported = import_of(partition.context, subgraph)
+        nodes = [node for node in finding.nodes if node in imported.layer_of]
+        added = imported.names_for_16_bits(nodes)
+        if nodes and not added:  # no list can hold their names
+            return replace(finding, options={"tensor_bits": 16})
+        names += added
     return replace(finding, options={OUTPUTS_16BIT: ",".join(dict.fromkeys(names))})
 
 
@@ -90,7 +94,9 @@ def _with_denial(graph: Graph, finding: Finding) -> Finding:
     kinds = {node.op: node.op if node.code is None else str(node.code) for node in finding.nodes}
     others = sum(node.op in kinds for node in graph.nodes) - len(labels)
     by_operator = f'deny_list "{",".join(kinds.values())}" denies every {listed(kinds)}'
-    listable = len(labels) <= _MOST_NAMES and all(map(_LISTABLE.fullmatch, labels))
+    if not all(map(is_listable, labels)):
+        return replace(finding, denial=f"{by_operator}.")
+    listable = len(labels) <= _MOST_NAMES and max(map(len, labels)) <= _LONGEST_NAME
     names = f'"{",".join(labels)}"' if listable else "their names (--verbose shows them)"
     by_name = f"To deny {'it' if len(labels) == 1 else 'them'}, set deny_list:layer_name to {names}"
     if others:

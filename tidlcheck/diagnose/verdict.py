@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tidlcheck.diagnose.analysis import NOTHING_OFFLOADED, Analysis
+from tidlcheck.diagnose.analysis import NOTHING_OFFLOADED, PC_ONLY, Analysis
 from tidlcheck.severity import Severity
 
 
@@ -24,15 +24,14 @@ def verdict_on(analysis: Analysis) -> Verdict:
         ("Will not compile or run", [f for f in errors if f.stops]),
         ("Computes wrong values", [f for f in errors if f.wrong_values]),
         ("Runs on the CPU, not on the C7x", [f for f in errors if f.rule == NOTHING_OFFLOADED]),
+        ("Runs only on a PC, not on a board", [f for f in errors if f.rule == PC_ONLY]),
     ):
         if met:
             return Verdict(words, "error", not all(finding.uncertain for finding in met))
+    if errors:  # a team's rule file may make any finding one
+        return Verdict("Has errors", "error", True)
     bits = analysis.target.options.number("tensor_bits")
     for words, met in (
-        (
-            "Will probably not compile or run",
-            [f for f in serious if f.harms == "run" and f.entry.no_layer],
-        ),
         ("May not compile or run", [f for f in serious if f.harms == "run"]),
         ("May compute wrong values", [f for f in serious if f.wrong_values]),
         (f"At risk at {bits} bits", [f for f in serious if f.harms == "precision"]),

@@ -1,7 +1,6 @@
 """What a change would gain, found by partitioning again."""
 
-import shlex
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from tidlcheck.cost.tally import tally
@@ -56,23 +55,24 @@ class WhatIf:
         trial = partition(self._reload(target), target)
         return Gain("with --ort-opt basic", tally(trial.context))
 
-    def with_fixed_inputs(self, inputs: Sequence[Tensor]) -> tuple[Gain | None, str]:
-        """The gain at a trial size, and the flags that give that size."""
+    def with_fixed_inputs(self, inputs: Sequence[Tensor]) -> tuple[Gain | None, dict[str, str]]:
+        """The gain at a trial size, and that size as the user would type it."""
         current = self._current
         if self._reload is None or current.graph.format != "onnx":
-            return None, ""
+            return None, {}
         if any(tensor.shape is None for tensor in inputs):
-            return None, " ".join(f"--input-shape {shlex.quote(t.name)}=SHAPE" for t in inputs)
+            return None, {tensor.name: "SHAPE" for tensor in inputs}
         shapes = {tensor.name: _trial_shape(tensor) for tensor in inputs}
-        flags = " ".join(f"--input-shape {shlex.quote(pair)}" for pair in _pairs(shapes))
+        typed = {name: dims(shape) for name, shape in shapes.items()}
         target = replace(current.target, input_shapes={**current.target.input_shapes, **shapes})
         try:
             trial = partition(self._reload(target), target)
         except TidlcheckError:
-            return None, flags
+            return None, typed
         if len(trial.graph.caveats) > len(current.graph.caveats):  # the model cannot take that size
-            return None, flags
-        return Gain(f"with the guess {', '.join(_pairs(shapes))}", tally(trial.context)), flags
+            return None, typed
+        guess = ", ".join(f"{name}={shape}" for name, shape in typed.items())
+        return Gain(f"with the guess {guess}", tally(trial.context)), typed
 
     def _regrouped(
         self, supposing: str, assessment: Assessment, nodes: Sequence[Node]
@@ -80,10 +80,6 @@ class WhatIf:
         if self._reload is None:
             return None
         return Gain(supposing, tally(supposing_accepted(assessment, {n.index for n in nodes})))
-
-
-def _pairs(shapes: Mapping[str, Shape]) -> list[str]:
-    return [f"{name}={dims(shape)}" for name, shape in shapes.items()]
 
 
 def _trial_shape(tensor: Tensor) -> Shape:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tidlcheck.errors import ModelError
-from tidlcheck.execute.frames import Arrays
+from tidlcheck.execute.arrays import Arrays
 from tidlcheck.execute.tolerance import difference_of
 from tidlcheck.execute.trials import Trial
 

@@ -8,7 +8,8 @@ from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 from tidlcheck import isolated
 from tidlcheck.errors import ModelError
 from tidlcheck.execute.comparison import Comparison
-from tidlcheck.execute.frames import FrameSource, inputs_of
+from tidlcheck.execute.frames import MOST_TEST_FRAMES, FrameSource
+from tidlcheck.execute.inputs import inputs_of
 from tidlcheck.execute.trials import Trials
 from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.graph import Graph
@@ -35,7 +36,9 @@ class Tester:
         self._original, self._store = original, store
         inputs = inputs_of(graph)
         self._trials = Trials(
-            inputs, sorted(mask_inputs(graph)), given.frames(inputs) if given else None
+            inputs,
+            sorted(mask_inputs(graph)),
+            given.frames(inputs).spread(MOST_TEST_FRAMES) if given else None,
         )
 
     def compare(self, result: ModelProto) -> Comparison:

@@ -1,118 +1,199 @@
-"""The user's inputs: arrays or pictures, read one frame at a time."""
+"""The user's frames: which calibrate, which test, and reading them one at a time."""
 
-import contextlib
+from __future__ import annotations
+
 import os
-import shlex
-import tokenize
 import zipfile
-import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tidlcheck.errors import UsageError
-from tidlcheck.graph import Graph, Shape
-from tidlcheck.words import dims, first_line, listed, some
+from tidlcheck.execute import pictures
+from tidlcheck.execute.arrays import Arrays, Stack, read_stacks, takes
+from tidlcheck.execute.frame_files import is_picture, list_frame_files
+from tidlcheck.execute.inputs import Input, PixelMap, pixel_map
+from tidlcheck.preprocessing import Preprocessing, joined
+from tidlcheck.targets.options import CALIBRATION_FRAMES, Options
+from tidlcheck.words import counted, first_line, some
 
-Arrays = Mapping[str, NDArray[Any]]
-_ARRAYS = (".npy", ".npz")
-_PICTURES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+T = TypeVar("T")
+MOST_TEST_FRAMES = 200  # of a set that was not given for the test alone
+_MOST_HELD_BACK = 4  # of a set too small for both; a quarter of it, at most
+_PICTURES_FOR_DEPTH = 32
+
+
+class Place(NamedTuple):
+    file: Path
+    number: int  # of the frame in the file
+    has_pixels: bool
 
 
 @dataclass(frozen=True)
-class Input:
-    name: str
-    shape: Shape
-    dtype: str
+class Frames:
+    places: tuple[Place, ...]
+    inputs: tuple[Input, ...]
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
+    white: float | None = None  # in pictures of more than 8 bits
+    remarks: tuple[str, ...] = ()  # on what was passed over
 
-    def __str__(self) -> str:
-        return f"{self.name} ({dims(self.shape) or 'a scalar'}, {self.dtype})"
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __iter__(self) -> Iterator[Arrays]:
+        for file, places in groupby(self.places, key=lambda place: place.file):
+            if is_picture(file):
+                (wanted,) = self.inputs
+                pixels = pictures.read_pixels(file, wanted.picture_shape, self.white)
+                yield {wanted.name: self._from_pixels(pixels[None], wanted)}
+                continue
+            stacks = read_stacks(file, self.inputs, self.preprocessing)
+            for place in places:
+                pairs = zip(self.inputs, stacks, strict=True)
+                yield {each.name: self._from_stack(stack, place, each) for each, stack in pairs}
+
+    def spread(self, most: int) -> Frames:
+        """At most so many, taken evenly from the whole."""
+        return replace(self, places=_spread(self.places, most))
+
+    def saved(self, folder: Path) -> Frames:
+        """The same frames, prepared once for the many runs that will read them."""
+        files = _save_frames(self, folder)
+        return Frames(tuple(Place(file, 0, False) for file in files), self.inputs)
 
     @property
-    def channel_axis(self) -> int | None:
-        """If it can take a picture."""
-        axes = (axis for axis in (1, 3) if len(self.shape) == 4 and self.shape[axis] in (1, 3))
-        return max(axes, key=lambda axis: (self.shape[axis], -axis), default=None)
+    def pixel_map(self) -> PixelMap | None:
+        """None unless pixels are prepared for the model's only input."""
+        has_pixels = len(self.inputs) == 1 and any(place.has_pixels for place in self.places)
+        return pixel_map(self.preprocessing, self.inputs[0]) if has_pixels else None
 
+    @property
+    def recipe(self) -> str:
+        """What the board's application must do too; empty for arrays that were ready."""
+        if (mapping := self.pixel_map) is None:
+            return ""
+        order = "BGR" if mapping.bgr else "RGB"
+        depth = f", with {self.white:g} taken for white" if self.white else ""
+        formula = f"(pixel - [{joined(mapping.mean, 6)}]) * [{joined(mapping.scale, 6)}]"
+        return (
+            f"stretched to the input's size (bilinear){depth}, as {order}; then {formula}"
+            + (", with red's numbers first" if mapping.bgr else "")
+            + (f", rounded to {self.inputs[0].dtype}" if self.inputs[0].is_integer else "")
+        )
 
-def inputs_of(graph: Graph) -> tuple[Input, ...]:
-    tensors = (graph.tensors[name] for name in graph.fed_inputs)
-    return tuple(Input(t.name, t.shape or (), t.dtype or "") for t in tensors)
+    @property
+    def doubt(self) -> str | None:
+        """Some models do take raw pixels, and the file does not say which."""
+        if self.pixel_map is None or self.inputs[0].is_integer or self.preprocessing.scale:
+            return None
+        missing = "--scale" if self.preprocessing.mean else "--mean and --scale"
+        return f"Without {missing} the model gets unscaled pixels. If it was trained on those, give --scale 1."
+
+    def _from_stack(self, stack: Stack, place: Place, wanted: Input) -> NDArray[Any]:
+        values = stack.frame(place.number)
+        if stack.has_pixels:
+            stretched = [pictures.stretched_pixels(each, wanted.picture_shape) for each in values]
+            return self._from_pixels(np.stack(stretched), wanted)
+        if values.dtype.kind == "f" and np.isnan(values).any():
+            raise UsageError(f"{place.file}: it holds NaN")
+        if values.dtype.kind == "f" and wanted.is_integer and wanted.quantisation:
+            values = wanted.quantisation.integers(values)
+        return np.array(values, wanted.dtype).reshape(wanted.shape)
+
+    def _from_pixels(self, pixels: NDArray[Any], wanted: Input) -> NDArray[Any]:
+        values = pixel_map(self.preprocessing, wanted).values(pixels, wanted)
+        return np.ascontiguousarray(np.broadcast_to(values, wanted.shape), wanted.dtype)
 
 
 @dataclass(frozen=True)
 class FrameSource:
-    """What `--inputs` names. A picture's values become (pixel - mean) * scale, as in TI's configs."""
+    """What `--inputs` names."""
 
     path: Path
-    mean: tuple[float, ...] = ()
-    scale: tuple[float, ...] = ()
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
 
-    @cached_property
-    def files(self) -> Sequence[Path]:
-        if not self.path.exists():
-            raise UsageError(f"{self.path}: there is no such file or folder")
-        found = self.path.iterdir() if self.path.is_dir() else [self.path]
-        usable = [f for f in found if f.suffix.lower() in (*_ARRAYS, *_PICTURES) and f.is_file()]
-        # macOS leaves a ._ file beside each one that it copies.
-        if not (files := sorted(file for file in usable if not file.name.startswith("._"))):
-            kinds = listed((*_ARRAYS, *_PICTURES), "or")
-            raise UsageError(
-                f"{self.path}: inputs are files that end in {kinds}, or a folder of them, not of folders"
-            )
-        return files
-
-    @property
-    def has_pictures(self) -> bool:
-        return any(file.suffix.lower() in _PICTURES for file in self.files)
-
-    @property
-    def as_typed(self) -> str:
-        words = ["--inputs", str(self.path)]
-        for flag, numbers in (("--mean", self.mean), ("--scale", self.scale)):
-            words += [f"{flag}={_joined(numbers)}"] if numbers else []
-        return shlex.join(words)
-
-    @property
-    def preprocessing(self) -> str:
-        """What the board's application must do too; empty for arrays."""
-        if not self.has_pictures:
-            return ""
-        mean, scale = _joined(self.mean or [0]), _joined(self.scale or [1])
-        return (
-            f"stretched to the input's size (bilinear), as RGB; then (pixel - [{mean}]) * [{scale}]"
-        )
-
-    def cautions(self, inputs: Sequence[Input]) -> list[str]:
-        """The usual slips with --mean and --scale."""
-        if not self.has_pictures or any(np.dtype(each.dtype).kind != "f" for each in inputs):
-            return []
-        if self.mean and 0 < max(self.mean) <= 1:
-            return [
-                "--mean is in pixel values, 0 to 255. For PyTorch's mean and std, give "
-                "255 * mean, and as --scale 1 / (255 * std)."
-            ]
-        if not self.scale:
-            given = "--scale" if self.mean else "--mean and --scale"
-            return [f"Without {given} the model gets unscaled pixels. Was it trained on those?"]
-        return []
-
-    def frames(self, inputs: Sequence[Input]) -> "Frames":
-        if (self.mean or self.scale) and not self.has_pictures:
+    def frames(self, inputs: Sequence[Input]) -> Frames:
+        listing = list_frame_files(self.path)
+        places: list[Place] = []
+        left_over = 0
+        for file in listing.files:
+            if not is_picture(file):
+                stacks = read_stacks(file, inputs, self.preprocessing)
+                has_pixels = any(stack.has_pixels for stack in stacks)
+                count = min(map(len, stacks), default=1)
+                places += (Place(file.absolute(), n, has_pixels) for n in range(count))
+                left_over += max((stack.left_over for stack in stacks), default=0)
+            elif len(inputs) == 1 and inputs[0].channel_axis:
+                places.append(Place(file.absolute(), 0, True))
+            else:
+                raise UsageError(f"{file}: it is a picture; {takes(inputs)}, so give arrays")
+        if self.preprocessing.is_typed and not any(place.has_pixels for place in places):
             raise UsageError("--mean and --scale are for pictures; arrays are taken as they are")
-        places = [(file.absolute(), row) for file in self.files for row in _rows(file, inputs)]
-        frames = Frames(tuple(places), tuple(inputs), self.mean, self.scale)
+        remarks = []
+        if listing.passed_over:
+            remarks.append(f"Passed over in {self.path}: {some(listing.passed_over)}.")
+        if left_over:
+            remarks.append(
+                f"Passed over in {self.path}: {counted(left_over, 'item')} short of a batch."
+            )
+        files = _spread([p.file for p in places if is_picture(p.file)], _PICTURES_FOR_DEPTH)
+        white = pictures.white_level(files)
+        frames = Frames(tuple(places), tuple(inputs), self.preprocessing, white, tuple(remarks))
         next(iter(frames))  # so that a wrong picture is refused at once, like a wrong array
         return frames
 
 
-def _joined(numbers: Sequence[float]) -> str:
-    return ",".join(f"{number:.9g}" for number in numbers)
+@dataclass(frozen=True)
+class Split:
+    calibration: Frames
+    test: Frames
+    tested_on: Literal["given", "held back", "same"]
+    available: int  # frames that could have calibrated
+
+    @property
+    def remarks(self) -> list[str]:
+        doubt = self.calibration.doubt
+        passed_over = dict.fromkeys((*self.calibration.remarks, *self.test.remarks))
+        return [*passed_over, *([doubt] if doubt else [])]
+
+
+def split_frames(
+    source: FrameSource, tests: FrameSource | None, inputs: Sequence[Input], options: Options
+) -> Split:
+    """`accuracy` simulates the very calibration that `script` writes, so both ask here."""
+    frames = source.frames(inputs)
+    wanted = max(options.number(CALIBRATION_FRAMES), 1)
+    if tests:
+        test = tests.frames(inputs)
+        taken = set(map(_identity, test.places))
+        # Where the test is on all of the inputs, it has to be held back from them after all.
+        if free := tuple(place for place in frames.places if _identity(place) not in taken):
+            white = max(frames.white or 0, test.white or 0) or None
+            calibration = replace(frames, places=free, white=white).spread(wanted)
+            return Split(calibration, replace(test, white=white), "given", len(free))
+    count = min(wanted, len(frames) - min(max(len(frames) // 4, 1), _MOST_HELD_BACK))
+    if options.text(CALIBRATION_FRAMES) and wanted <= len(frames):
+        count = wanted
+    calibration = frames.spread(max(count, 1))
+    chosen = set(calibration.places)
+    rest = replace(frames, places=tuple(place for place in frames.places if place not in chosen))
+    if not rest:
+        return Split(calibration, calibration, "same", len(frames))
+    return Split(calibration, rest.spread(MOST_TEST_FRAMES), "held back", len(frames))
+
+
+def _identity(place: Place) -> tuple[str, int]:
+    return os.path.realpath(place.file), place.number
+
+
+def _spread(items: Sequence[T], most: int) -> tuple[T, ...]:
+    count = min(most, len(items))
+    return tuple(items[number * len(items) // count] for number in range(count))
 
 
 def source_of(inputs: Any, folder: Path) -> FrameSource:
@@ -122,121 +203,21 @@ def source_of(inputs: Any, folder: Path) -> FrameSource:
     frames = inputs if isinstance(inputs, list | tuple) else [inputs]
     if not frames:
         raise UsageError("inputs holds no frame")
-    folder.mkdir()
-    for number, frame in enumerate(frames):
-        named = frame if isinstance(frame, Mapping) else {"arr_0": frame}
-        try:
-            # np.savez would take an input that is called `file` for its own parameter.
-            with zipfile.ZipFile(folder / f"{number:06}.npz", "w") as archive:
-                for name, values in named.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, np.asarray(values), allow_pickle=False)
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise UsageError(f"inputs must be arrays of numbers: {first_line(error)}") from error
+    try:
+        _save_frames((f if isinstance(f, Mapping) else {"arr_0": f} for f in frames), folder)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UsageError(f"inputs must be arrays of numbers: {first_line(error)}") from error
     return FrameSource(folder)
 
 
-@dataclass(frozen=True)
-class Frames:
-    places: tuple[tuple[Path, int | None], ...]  # a file, and a row if it holds several frames
-    inputs: tuple[Input, ...]
-    mean: tuple[float, ...] = ()
-    scale: tuple[float, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.places)
-
-    def __getitem__(self, part: slice) -> "Frames":
-        return Frames(self.places[part], self.inputs, self.mean, self.scale)
-
-    def __iter__(self) -> Iterator[Arrays]:
-        for file, row in self.places:
-            if file.suffix.lower() in _PICTURES:
-                yield {self.inputs[0].name: self._picture(file, self.inputs[0])}
-                continue
-            arrays = _arrays(file, self.inputs)
-            frame = {
-                each.name: np.array(
-                    arrays[each.name][... if row is None else row], each.dtype
-                ).reshape(each.shape)
-                for each in self.inputs
-            }
-            if any(
-                values.dtype.kind == "f" and np.isnan(values).any() for values in frame.values()
-            ):
-                raise UsageError(f"{file}: it holds NaN")
-            yield frame
-
-    def _picture(self, file: Path, wanted: Input) -> NDArray[Any]:
-        from PIL import Image, ImageOps
-
-        axis = wanted.channel_axis or 1
-        channels = wanted.shape[axis]
-        height, width = wanted.shape[2:] if axis == 1 else wanted.shape[1:3]
-        if any(len(numbers) not in (0, 1, channels) for numbers in (self.mean, self.scale)):
-            raise UsageError(f"--mean and --scale take 1 or {channels} numbers, for {wanted}")
-        with _reading(file, Image.DecompressionBombError, SyntaxError), Image.open(file) as opened:
-            picture = ImageOps.exif_transpose(opened)
-            if picture.mode.startswith("I"):  # 16-bit grey, which a plain conversion would clip
-                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            picture = picture.convert("RGB" if channels == 3 else "L")
-            resized = picture.resize((width, height), Image.Resampling.BILINEAR)
-        pixels = np.asarray(resized, np.float32).reshape(height, width, channels)
-        pixels = (pixels - np.array(self.mean or 0)) * np.array(self.scale or 1)
-        if np.dtype(wanted.dtype).kind in "iu":
-            limits = np.iinfo(wanted.dtype)
-            pixels = pixels.round().clip(limits.min, limits.max)
-        frame = pixels.transpose(2, 0, 1) if axis == 1 else pixels
-        return np.ascontiguousarray(np.broadcast_to(frame, wanted.shape), wanted.dtype)
-
-
-@contextlib.contextmanager
-def _reading(file: Path, *errors: type[Exception]) -> Iterator[None]:
-    # A damaged header can declare any size.
-    errors += (OSError, ValueError, EOFError, MemoryError, zlib.error)
-    try:
-        yield
-    except errors as error:
-        raise UsageError(f"{file}: it cannot be read: {first_line(error)}") from error
-
-
-def _arrays(file: Path, inputs: Sequence[Input]) -> Arrays:
-    takes = f"the model takes {listed(inputs) if inputs else 'no input'}"
-    # zipfile raises RuntimeError for a password, and for a version or a method that it lacks.
-    with _reading(file, zipfile.BadZipFile, RuntimeError, tokenize.TokenError):
-        if file.suffix.lower() == ".npy":
-            arrays: Arrays = {"arr_0": np.lib.format.open_memmap(file, "r")}
-        else:
-            with file.open("rb") as opened, np.lib.npyio.NpzFile(opened) as archive:
-                arrays = {k: v for k, v in archive.items() if isinstance(v, np.ndarray)}
-    if list(arrays) == ["arr_0"] and len(inputs) == 1:  # numpy's name for an array without one
-        return {inputs[0].name: arrays["arr_0"]}
-    if any(each.name not in arrays for each in inputs):
-        held = some(list(arrays)) if list(arrays) not in ([], ["arr_0"]) else "no array with a name"
-        raise UsageError(f"{file}: it holds {held}; {takes}, by name in an .npz file")
-    return arrays
-
-
-def _rows(file: Path, inputs: Sequence[Input]) -> Sequence[int | None]:
-    takes = f"the model takes {listed(inputs) if inputs else 'no input'}"
-    if file.suffix.lower() in _PICTURES:
-        if len(inputs) != 1 or inputs[0].channel_axis is None:
-            raise UsageError(f"{file}: it is a picture; {takes}, so give arrays")
-        return [None]
-    arrays, counts = _arrays(file, inputs), set()
-    for each in inputs:
-        array = arrays[each.name]
-        one = (each.shape, each.shape[1:]) if each.shape[:1] == (1,) else (each.shape,)
-        # Whole numbers given to a float input are mostly pixels that nobody has normalised.
-        kinds = {array.dtype.kind, np.dtype(each.dtype).kind}
-        is_stack = array.shape not in one and array.shape[1:] in one and array.ndim and len(array)
-        if not (array.shape in one or is_stack) or (len(kinds) > 1 and kinds != {"i", "u"}):
-            raise UsageError(f"{file}: it holds {dims(array.shape)}, {array.dtype}; {takes}")
-        if array.dtype.kind in "iu" and array.size:
-            limits = np.iinfo(each.dtype)
-            if not limits.min <= int(array.min()) <= int(array.max()) <= limits.max:
-                raise UsageError(f"{file}: it holds values that {each.dtype} cannot; {takes}")
-        counts.add(len(array) if is_stack else 0)
-    if len(counts) > 1:
-        raise UsageError(f"{file}: its arrays hold different numbers of frames; {takes}")
-    return range(count) if (count := max(counts, default=0)) else [None]
+def _save_frames(frames: Iterable[Mapping[str, Any]], folder: Path) -> list[Path]:
+    folder.mkdir()
+    files = []
+    for number, frame in enumerate(frames):
+        files.append(folder / f"{number:06}.npz")
+        # np.savez would take an input that is called `file` for its own parameter.
+        with zipfile.ZipFile(files[-1], "w") as archive:
+            for name, values in frame.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, np.asarray(values), allow_pickle=False)
+    return files

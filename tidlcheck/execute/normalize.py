@@ -26,24 +26,45 @@ def normalize(
     source: ModelProto, store: WeightStore, request: Request, kept: Collection[str]
 ) -> ModelProto:
     """The tensors in `kept` keep their names."""
+    model = _tidied(source, kept)
+    # Weights that are listed as inputs do not fold.
+    protos.replace_all(model.graph.input, protos.fed_inputs(model.graph))
+    return _rewritten(model, store, request, kept)
+
+
+def as_compiled(source: ModelProto, store: WeightStore, request: Request) -> ModelProto:
+    model = _tidied(source, ())
+    if source.ir_version < FIRST_IR_WITH_FREE_INITIALIZERS:  # then the listing means nothing
+        protos.replace_all(model.graph.input, protos.fed_inputs(model.graph))
+    if request.optimise:
+        model = _rewritten(model, store, request, ())
+    protos.replace_all(model.graph.input, protos.fed_inputs(model.graph))
+    return model
+
+
+def _tidied(source: ModelProto, kept: Collection[str]) -> ModelProto:
     model = inliner.inline_local_functions(source) if source.functions else protos.copy_of(source)
     model.ir_version = max(model.ir_version, FIRST_IR_WITH_FREE_INITIALIZERS)
     graph = model.graph
     store_constants(model)
     if not protos.is_sorted(graph):
         sort_nodes(graph)
-    # Weights that are listed as inputs do not fold.
-    protos.replace_all(graph.input, protos.fed_inputs(graph))
     prune(graph, kept)
     name_nodes(graph.node)
-    for dim in (
-        d for info in (*graph.value_info, *graph.output) for d in info.type.tensor_type.shape.dim
-    ):
-        if dim.dim_value < 0:
-            dim.Clear()
+    for info in (*graph.value_info, *graph.output):
+        for dim in info.type.tensor_type.shape.dim:
+            if dim.dim_value < 0:
+                dim.Clear()
+    return model
+
+
+def _rewritten(
+    model: ModelProto, store: WeightStore, request: Request, kept: Collection[str]
+) -> ModelProto:
+    prune(model.graph, kept)
     model = inferred(model)
     if ort_basic.obstacle(model) is None:
-        with contextlib.suppress(RuntimeRefused):
+        with contextlib.suppress(RuntimeRefused):  # the check has said so, and judged it as it is
             _take_rewrites(model, store, request, kept)
     prune(model.graph, kept)
     name_nodes(model.graph.node)

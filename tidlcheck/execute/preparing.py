@@ -11,14 +11,13 @@ from tidlcheck.execute.weight_store import WeightStore
 from tidlcheck.graph import Graph
 from tidlcheck.load.model import request_for
 from tidlcheck.targets.target import Target
-from tidlcheck.words import dims
+from tidlcheck.words import dims, for_shell
 
 
 def require_fixed_sizes(path: object, graph: Graph) -> None:
     if left := [t for t in dynamic_inputs(graph) if not is_fixed_but_empty(t)]:
-        flags = " ".join(
-            f"--input-shape {t.name}={dims(t.shape) if t.shape else 'SHAPE'}" for t in left
-        )
+        pairs = (f"{t.name}={dims(t.shape) if t.shape else 'SHAPE'}" for t in left)
+        flags = for_shell(word for pair in pairs for word in ("--input-shape", pair))
         raise UsageError(f"{path}: give the sizes that the model will run at: {flags}")
 
 
@@ -27,6 +26,11 @@ def normalized(
 ) -> ModelProto:
     """The tensors in `kept` keep their names."""
     return _in_helper("normalize", model, store, request_for(target), kept)
+
+
+def as_compiled(model: ModelProto, store: WeightStore, target: Target) -> ModelProto:
+    """With the very nodes that TIDL is handed, so with nothing folded that TI's runtime leaves."""
+    return _in_helper("as_compiled", model, store, request_for(target))
 
 
 def with_shapes(model: ModelProto) -> ModelProto:

@@ -1,5 +1,6 @@
 """Edits that only tidy an ONNX graph."""
 
+import re
 from collections.abc import Collection, Iterable
 from itertools import count
 
@@ -32,10 +33,14 @@ def prune(graph: GraphProto, kept: Collection[str]) -> None:
 
 
 def name_nodes(nodes: Iterable[NodeProto]) -> None:
-    """An unnamed node takes its output's name, by which deny lists already know it."""
+    """An unnamed node takes its output's name, by which deny lists already know it.
+
+    Those lists can hold no comma or white space, so these become underscores.
+    """
     taken: set[str] = set()
     for node in nodes:
         wanted = node.name or next(filter(None, node.output), node.op_type)
+        wanted = re.sub(r"[,\s]", "_", wanted)
         options = (f"{wanted}_{number}" if number else wanted for number in count())
         node.name = next(name for name in options if name not in taken)
         taken.add(node.name)

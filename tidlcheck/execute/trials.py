@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from tidlcheck import bounds
 from tidlcheck.errors import ModelError
-from tidlcheck.execute.frames import Arrays, Frames, Input
+from tidlcheck.execute.arrays import Arrays
+from tidlcheck.execute.frames import Frames
+from tidlcheck.execute.inputs import Input
 from tidlcheck.graph import Shape
 
 Random = np.random.Generator

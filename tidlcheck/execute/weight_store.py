@@ -68,32 +68,26 @@ class WeightStore:
         path.write_bytes(model.SerializeToString())
         return path
 
-    def save(self, source: ModelProto, path: Path, *, external: bool) -> None:
-        """With `external`, or where one file cannot hold them, the weights go into a file beside it."""
+    def fits_one_file(self, model: ModelProto) -> bool:
+        weights = map(self._weight, protos.all_tensors(model))
+        return sum(weight.length for weight in weights if weight) <= _LARGEST_MESSAGE
+
+    def save(self, source: ModelProto, path: Path, data_name: str | None) -> None:
+        """The weights go into the file `data_name` beside it, or else into the model."""
         model = protos.copy_of(source)
-        external_tensors = [
-            (t, weight) for t in protos.all_tensors(model) if (weight := self._weight(t))
-        ]
-        external |= sum(weight.length for _, weight in external_tensors) > _LARGEST_MESSAGE
-        for tensor, weight in external_tensors:
-            whole = weight.tensor()
-            if external:
-                place = data_file_of(path)
-                wire.point_at(
-                    tensor, place.name, wire.append_aligned(place, whole.raw_data), weight.length
-                )
-            else:
-                tensor.CopyFrom(whole)
+        for tensor in protos.all_tensors(model):
+            weight = self._weight(tensor)
+            if weight and data_name:
+                offset = wire.append_aligned(path.with_name(data_name), weight.tensor().raw_data)
+                wire.point_at(tensor, data_name, offset, weight.length)
+            elif weight:
+                tensor.CopyFrom(weight.tensor())
         path.write_bytes(model.SerializeToString())
 
     def _weight(self, tensor: TensorProto, model_path: Path | None = None) -> Weight | None:
         if tensor.data_location != TensorProto.EXTERNAL:
             return None
         return stripped.locate(tensor, model_path or self._file)
-
-
-def data_file_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.data")
 
 
 def read_whole(path: Path, graph: Graph, store: WeightStore) -> ModelProto:

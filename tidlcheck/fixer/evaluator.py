@@ -33,6 +33,8 @@ class Evaluator:
         self.names, self._kept_tensors = mentioned_names(original.graph, target)
         self.excluded: frozenset[str] = frozenset()  # the ids of nodes that must not be rewritten
         self.start = self.evaluate(original)  # no result may have a fault that this has not
+        # An option may be forgotten, so none makes up for a new fault, unless nothing could be worse.
+        self.may_need_options = not self.start.analysis.compiles
 
     def evaluate(self, model: ModelProto, parent: Candidate | None = None) -> Candidate:
         """The candidate takes over its parent's changes and options."""
@@ -69,16 +71,33 @@ class Evaluator:
     def is_better(self, candidate: Candidate, than: Candidate) -> bool:
         nodes = candidate.model.graph.node
         keeps_names = self.names <= {name for node in nodes for name in (node.name, *node.output)}
-        is_sound = keeps_names and not self.new_faults(candidate)
-        return is_sound and self.score(candidate) < self.score(than)
+        gains = self.score(candidate) < self.score(than)
+        return keeps_names and gains and not self.is_worse(candidate)
+
+    def is_worse(self, candidate: Candidate) -> bool:
+        """Than the start: under the options that it needs, or under the user's own."""
+        if self.new_faults(candidate):
+            return True
+        needs_options = bool(candidate.options) and candidate.model is not self.start.model
+        if self.may_need_options or not needs_options:
+            return False
+        return bool(self.new_faults(self.with_options(candidate, {})))
+
+    def _hazards(self, candidate: Candidate) -> list[Finding]:
+        """Its faults, and what only a 16-bit list cures if the result may need none."""
+        findings = candidate.analysis.findings
+        return [
+            f for f in findings if f.is_fault or (f.needs_16_bits and not self.may_need_options)
+        ]
 
     def new_faults(self, candidate: Candidate) -> list[Finding]:
         """With only those of their nodes that did not have them at the start."""
-        before, now = _fault_counts(self.start), _fault_counts(candidate)
-        had = {(f.rule, node.id) for f in self.start.faults for node in f.nodes}
+        old, faults = self._hazards(self.start), self._hazards(candidate)
+        before, now = _fault_counts(old), _fault_counts(faults)
+        had = {(f.rule, node.id) for f in old for node in f.nodes}
         on_cpu = {node.id for node in self.start.analysis.partition.on_cpu}
         new = []
-        for fault in candidate.faults:
+        for fault in faults:
             # Normalizing may rename a node, so one with an unknown id is new only if there are more.
             grew = now[fault.rule, fault.severity] > before[fault.rule, fault.severity]
             others = (node for node in fault.nodes if (fault.rule, node.id) not in had)
@@ -88,5 +107,5 @@ class Evaluator:
         return new
 
 
-def _fault_counts(candidate: Candidate) -> Counter[tuple[str, str]]:
-    return Counter((f.rule, f.severity) for f in candidate.faults for _ in f.nodes or [None])
+def _fault_counts(faults: Sequence[Finding]) -> Counter[tuple[str, str]]:
+    return Counter((f.rule, f.severity) for f in faults for _ in f.nodes or [None])

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from onnx import ModelProto
+
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.remedies import has_halves
 from tidlcheck.errors import UsageError
@@ -12,8 +14,9 @@ from tidlcheck.execute.comparison import Comparison
 from tidlcheck.execute.equivalence import Tester
 from tidlcheck.execute.frames import FrameSource
 from tidlcheck.execute.preparing import require_fixed_sizes
-from tidlcheck.execute.weight_store import WeightStore, data_file_of, read_whole
-from tidlcheck.files import refuse_overwriting, scratch_folder, staged
+from tidlcheck.execute.saving import save_model
+from tidlcheck.execute.weight_store import WeightStore, read_whole
+from tidlcheck.files import scratch_folder
 from tidlcheck.fixer.candidate import Candidate, Change, merged
 from tidlcheck.fixer.evaluator import Evaluator
 from tidlcheck.fixer.search import Progress, plan_for
@@ -21,6 +24,7 @@ from tidlcheck.fixer.sharing import shared_result
 from tidlcheck.fixer.widening import widened
 from tidlcheck.load.onnx import protos, shapes
 from tidlcheck.load.onnx.sources import store_sources
+from tidlcheck.outputs import Output
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.target import Target
 from tidlcheck.words import dims, some, two_digits
@@ -41,11 +45,16 @@ class Fixed:
     comparison: Comparison | None  # None if there was nothing to test
     cautions: Sequence[str] = ()
 
+    @property
+    def passes(self) -> bool:
+        """Written, and without an error under the options that it needs."""
+        return self.written and all(r.after and r.after.passes for r in self.results)
+
 
 def fix(
     path: Path,
     targets: Sequence[Target],
-    output: Path,
+    output: Output,
     progress: Progress,
     *,
     inputs: FrameSource | None = None,
@@ -58,15 +67,21 @@ def fix(
         raise UsageError(
             f"{path}: fix is for ONNX; for TFLite, make the change in the source model, or export that to ONNX"
         )
-    for written in (output, data_file_of(output)):
-        refuse_overwriting(written, path, *graph.data_files, *(inputs.files if inputs else ()))
+    output = output.sparing(path, *graph.data_files)
     with errors_named_after(path), scratch_folder() as scratch:
         store = WeightStore(scratch)
         original = read_whole(path, graph, store)
-        evaluators = [Evaluator(original, target, store, most_cpu_nodes) for target in targets]
-        start = _in_float32(_with_input_shapes(path, targets[0], evaluators[0]), evaluators[0])
+        sized, resizings = _with_input_shapes(original, targets[0])
+        evaluators = [Evaluator(sized, target, store, most_cpu_nodes) for target in targets]
+        require_fixed_sizes(path, evaluators[0].start.analysis.graph)
+        start = _in_float32(evaluators[0].start.after(*resizings), evaluators[0])
         tester = Tester(start.model, start.analysis.graph, store, inputs)
         found, comparison, cautions = shared_result(start, evaluators, tester, progress)
+        if any(e.is_worse(best) for best, e in zip(found, evaluators, strict=True)):
+            found, comparison = [each.start.after(*resizings) for each in evaluators], None
+            cautions = [
+                "In float32 it would meet a fault that no rewrite cures, so it was left as it is."
+            ]
         model, changes = found[0].model, merged(found[0].changes)
         if changes and model is start.model and not all(change.exact for change in changes):
             comparison = None  # it was of the float32 model with itself
@@ -76,33 +91,29 @@ def fix(
             pairs = zip(before, found, strict=True)
             unsuited = [OnTarget(old, best.analysis, best.options) for old, best in pairs]
             return Fixed(unsuited, False, changes, comparison, cautions)
-        with staged(output) as place:
+        with output.staged() as place:
             if changes or graph.data_files:
                 store_sources(model.graph, original.graph)
-                store.save(model, place, external=bool(graph.data_files))
+                save_model(store, model, output, place, external=bool(graph.data_files))
             else:
                 shutil.copyfile(path, place)
         for best, evaluator in zip(found, evaluators, strict=True):
             cautions += _spread_names(best, evaluator) + _left_for_speed(best, evaluator)
     results = [
-        OnTarget(old, analyse(output, best.analysis.target), best.options)
+        OnTarget(old, analyse(output.path, best.analysis.target), best.options)
         for old, best in zip(before, found, strict=True)
     ]
     return Fixed(results, True, changes, comparison, list(dict.fromkeys(cautions)))
 
 
-def _with_input_shapes(path: Path, target: Target, evaluator: Evaluator) -> Candidate:
-    candidate = evaluator.start
-    model = protos.copy_of(candidate.model)
+def _with_input_shapes(original: ModelProto, target: Target) -> tuple[ModelProto, list[Change]]:
+    model = protos.copy_of(original)
     shapes.set_input_shapes(model, target.input_shapes)
-    resized = [
+    return model, [
         Change(f"Fixed the input {new.name} at {dims(protos.shape_of(new))}")
-        for old, new in zip(candidate.model.graph.input, model.graph.input, strict=True)
+        for old, new in zip(original.graph.input, model.graph.input, strict=True)
         if old != new
     ]
-    candidate = evaluator.evaluate(model).after(*resized) if resized else candidate
-    require_fixed_sizes(path, candidate.analysis.graph)
-    return candidate
 
 
 def _in_float32(start: Candidate, evaluator: Evaluator) -> Candidate:

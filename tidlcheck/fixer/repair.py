@@ -7,13 +7,13 @@ from tidlcheck.diagnose.finding import Finding
 from tidlcheck.diagnose.plan import distinct, replacements_for
 from tidlcheck.fixer.candidate import Candidate
 from tidlcheck.fixer.evaluator import Evaluator
-from tidlcheck.targets.options import DENIED_NAMES
+from tidlcheck.targets.options import DENIED_NAMES, is_listable
 
 _MOST_ROUNDS = 4
 
 
 def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
-    """By further rewrites; failing that, by TI's options."""
+    """By further rewrites; failing that, by TI's options, where a result may need them."""
     for _ in range(_MOST_ROUNDS):
         found = replacements_for(
             candidate.analysis.partition,
@@ -23,11 +23,18 @@ def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
         if not found:
             break
         candidate = evaluator.rewritten(candidate, distinct(found.values()))
-    return with_options_of(candidate, evaluator.new_faults(candidate), evaluator)
+    return with_options_for_new_faults(candidate, evaluator)
+
+
+def with_options_for_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
+    faults = evaluator.new_faults(candidate) if evaluator.may_need_options else ()
+    return with_options_of(candidate, faults, evaluator)
 
 
 def without_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
     """The last resort: the nodes that would go wrong stay on the CPU."""
+    if not (evaluator.may_need_options or candidate.options):
+        return candidate
     return _with_denied(candidate, evaluator.new_faults, evaluator)
 
 
@@ -79,6 +86,7 @@ def with_options_of(
 def _denying(candidate: Candidate, faults: Sequence[Finding], evaluator: Evaluator) -> Candidate:
     analysis = candidate.analysis
     names = [n.label for f in faults for n in f.nodes if analysis.subgraph_of(n) is not None]
+    names = list(filter(is_listable, names))
     if not names:
         return candidate
     denied = dict.fromkeys((*analysis.target.options.items(DENIED_NAMES, "onnx"), *names))

@@ -11,6 +11,7 @@ from tidlcheck.fixer.evaluator import Evaluator
 from tidlcheck.fixer.lowering import lowered
 from tidlcheck.fixer.repair import repaired, with_cures, without_faults, without_new_faults
 from tidlcheck.rewrites.site import Replacement
+from tidlcheck.targets.options import is_listable
 from tidlcheck.words import counted
 
 Progress = Callable[[str], None]
@@ -112,7 +113,11 @@ def _cured_in_either_order(best: Candidate, evaluator: Evaluator) -> Candidate:
     it. One order may avoid a fault only by leaving the convolutions on the CPU, so try the next too.
     """
     cured = with_cures(best, evaluator)
-    if not any(f.rule == "partition.subgraph-limit" for f in cured.analysis.findings):
+    # Normalizing also gives nodes names that a deny list can hold.
+    has_odd_names = not all(is_listable(node.label) for f in cured.faults for node in f.nodes)
+    if not has_odd_names and all(
+        f.rule != "partition.subgraph-limit" for f in cured.analysis.findings
+    ):
         return cured
     base = _normalized(best, evaluator)
     other = with_cures(without_faults(base, evaluator), evaluator)

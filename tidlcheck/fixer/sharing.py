@@ -8,7 +8,7 @@ from tidlcheck.execute.equivalence import Tester
 from tidlcheck.fixer.bisecting import equal_result
 from tidlcheck.fixer.candidate import Candidate
 from tidlcheck.fixer.evaluator import Evaluator
-from tidlcheck.fixer.repair import with_cures, with_options_of, without_new_faults
+from tidlcheck.fixer.repair import with_cures, with_options_for_new_faults, without_new_faults
 from tidlcheck.fixer.search import Progress
 from tidlcheck.targets.releases import releases
 
@@ -49,18 +49,15 @@ def _on_each(candidate: Candidate, evaluators: Sequence[Evaluator]) -> list[Cand
         (each.evaluate(candidate.model).after(*candidate.changes), each) for each in evaluators
     )
     return [
-        with_cures(without_new_faults(_cured(found, each), each), each) for found, each in judged
+        with_cures(without_new_faults(with_options_for_new_faults(found, each), each), each)
+        for found, each in judged
     ]
-
-
-def _cured(candidate: Candidate, evaluator: Evaluator) -> Candidate:
-    return with_options_of(candidate, evaluator.new_faults(candidate), evaluator)
 
 
 def _joint_score(found: Sequence[Candidate], evaluators: Sequence[Evaluator]) -> list[float]:
     """A fault that the original lacked on some target outweighs every gain."""
     scores = (
-        (len(evaluator.new_faults(candidate)), *evaluator.score(candidate))
+        (evaluator.is_worse(candidate), *evaluator.score(candidate))
         for candidate, evaluator in zip(found, evaluators, strict=True)
     )
     return [sum(column) for column in zip(*scores, strict=True)]

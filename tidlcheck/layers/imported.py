@@ -13,7 +13,7 @@ from tidlcheck.layers.widths import Widths, made_safe, spread
 from tidlcheck.layers.wiring import Wiring
 from tidlcheck.nodes.context import Context, Subgraph
 from tidlcheck.nodes.views import NodeView
-from tidlcheck.targets.options import OUTPUTS_16BIT, WEIGHTS_16BIT
+from tidlcheck.targets.options import OUTPUTS_16BIT, WEIGHTS_16BIT, is_listable
 
 
 class Imported:
@@ -85,10 +85,21 @@ class Imported:
         )
 
     def safe_16_bit_names(self, wanted: Sequence[str]) -> list[str]:
-        """What to add to that list for these tensors, so that no layer is left between unlike widths."""
+        """What to add to that list for these tensors, so that no layer is left between unlike widths.
+
+        Nothing, if one of them has no name that the list can hold.
+        """
         listed = self._listed(OUTPUTS_16BIT)
         safe = made_safe(self.layers, self._leaving, [*listed, *wanted])
-        return [name for name in safe if name not in listed]
+        names = [self._listable(name) for name in safe if name not in listed]
+        return names if all(names) else []
+
+    def _listable(self, name: str) -> str:
+        """The tensor, or another that always has its width; empty if no such name can be listed."""
+        if is_listable(name):
+            return name
+        alike = sorted(spread(self.layers, self._leaving, [name]).wide_tensors)
+        return next((n for n in alike if is_listable(n) and self.name_in_lists(n) == n), "")
 
     def name_in_lists(self, tensor: str) -> str:
         """The import renames a Softmax's input and what only moves data, so a neighbour is named for those."""

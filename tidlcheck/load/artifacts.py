@@ -8,9 +8,19 @@ from pathlib import Path
 
 from tidlcheck.errors import UsageError
 from tidlcheck.files import read_bytes
+from tidlcheck.targets.rule_files import rule_file
 
+_HEADER_BYTES = 256
 _NETWORKS = "*_tidl_net.bin"
 _NODE_LINE = re.compile(r"(\d{1,9}) (.*) (\S+)")
+
+
+@dataclass(frozen=True)
+class NetworkFile:
+    stamp: int
+    # These two are told only where the layout of the file is known.
+    is_float: bool = False
+    lacks_memory_plan: bool = False
 
 
 @dataclass(frozen=True)
@@ -18,12 +28,15 @@ class Artifacts:
     subgraphs: tuple[tuple[int, ...], ...]
     node_count: int | None
     nodes: Mapping[int, tuple[str, str]]  # label and operator, by index; ONNX only
-    stamps: tuple[int, ...] = ()  # of each network that is whole
-    has_drafts: bool = False  # there are networks in tempDir, or ones that are not whole
+    networks: tuple[NetworkFile, ...] = ()  # those that are whole
+
+    @property
+    def stamps(self) -> list[int]:
+        return list(dict.fromkeys(network.stamp for network in self.networks))
 
     @property
     def is_finished(self) -> bool:
-        return 0 < len(self.subgraphs) <= len(self.stamps)
+        return 0 < len(self.subgraphs) <= len(self.networks)
 
 
 def read_artifacts(path: Path) -> Artifacts:
@@ -36,20 +49,25 @@ def read_artifacts(path: Path) -> Artifacts:
     count, nodes = _nodes(_text(folder / "tempDir" / "graphvizInfo.txt"))
     if stated := re.match(r"\s*numGraphNodes=(\d{1,9})", _text(folder / "onnxrtMetaData.txt")):
         count = int(stated[1])
-    stamps = [_stamp(network) for network in sorted(folder.glob(_NETWORKS))]
-    has_drafts = None in stamps or any(folder.glob(f"tempDir/{_NETWORKS}"))
-    whole = tuple(stamp for stamp in stamps if stamp is not None)
-    return Artifacts(_subgraphs(folder / "allowedNode.txt"), count, nodes, whole, has_drafts)
+    networks = filter(None, map(_network, sorted(folder.glob(_NETWORKS))))
+    return Artifacts(_subgraphs(folder / "allowedNode.txt"), count, nodes, tuple(networks))
 
 
-def _stamp(network: Path) -> int | None:
+def _network(path: Path) -> NetworkFile | None:
     """None unless the network has its I/O file too."""
-    buffers = network.with_name(network.name.removesuffix("net.bin") + "io_1.bin")
-    if not (network.is_file() and buffers.is_file()):
+    buffers = path.with_name(path.name.removesuffix("net.bin") + "io_1.bin")
+    if not (path.is_file() and buffers.is_file() and path.stat().st_size >= 4):
         return None
-    with network.open("rb") as file:
-        start = file.read(4)
-    return int.from_bytes(start, "little") if len(start) == 4 else None
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+
+    def word(offset: int) -> int:
+        return int.from_bytes(header[offset : offset + 4], "little")
+
+    layout = rule_file("logs.toml")["headers"].get(f"{word(0):08x}")
+    if layout is None or word(layout["weight_bytes"]) not in (1, 2, 4):
+        return NetworkFile(word(0))
+    return NetworkFile(word(0), word(layout["weight_bytes"]) == 4, not word(layout["is_planned"]))
 
 
 def _text(path: Path) -> str:

@@ -1,10 +1,10 @@
-"""Reads a TFLite flatbuffer. The file is mapped, so weights are touched only if a rule asks."""
+"""Reads a TFLite flatbuffer. Large weights are read only if a rule asks."""
 
 import mmap
 import re
 import struct
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from math import prod
 from pathlib import Path
@@ -25,6 +25,8 @@ _POST_PROCESS_SHAPES = ((1, 0, 4), (1, 0), (1, 0), (1,))
 # Entries may share a string or a vector, so a small file could name far more than it holds.
 _BYTES_READ_PER_BYTE = 8
 _BUILTIN_CODE_SLOT = 10
+_SMALL_BYTES = 256
+_WITH_BODIES = ("IF", "WHILE", "STABLEHLO_COMPOSITE")
 # What flatbuffers raises for an offset that leads nowhere.
 _DAMAGE = (struct.error, TypeError, ValueError, LookupError, OverflowError)
 
@@ -33,7 +35,7 @@ def read(path: Path) -> Graph:
     try:
         with path.open("rb") as file:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return _Reader(mapped).graph()
+        return _Reader(path.absolute(), mapped).graph()
     except _DAMAGE as error:
         raise ModelError("it is a TFLite model, but cut short or damaged") from error
 
@@ -47,8 +49,25 @@ def operator_names() -> list[str]:
     return list(_names(tflite.BuiltinOperator).values())
 
 
+@dataclass(frozen=True)
+class _Stretch:
+    path: Path
+    offset: int
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __bytes__(self) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            return file.read(self.length)
+
+
 class _Reader:
-    def __init__(self, mapped: mmap.mmap) -> None:
+    def __init__(self, path: Path, mapped: mmap.mmap) -> None:
+        self._path = path
+        self._address = np.frombuffer(mapped, np.uint8).ctypes.data
         self._mapped = mapped
         self._model = tflite.Model.GetRootAs(mapped, 0)
         self._allowance = _BYTES_READ_PER_BYTE * len(mapped) + bounds.MIB
@@ -64,6 +83,11 @@ class _Reader:
         tensors = self._tensors(main)
         operators = self._range(main.OperatorsLength(), bounds.MAX_NODES, "operators")
         nodes = tuple(self._node(i, main.Operators(i), codes, tensors) for i in operators)
+        in_bodies = self._codes_in_bodies()
+        inner = frozenset(code.op for index, code in enumerate(codes) if index in in_bodies)
+        nodes = tuple(
+            replace(n, inner_operators=inner) if n.op in _WITH_BODIES else n for n in nodes
+        )
         by_name = {tensor.name: tensor for tensor in tensors}
         for node in nodes:
             if node.attributes.get("custom_code") == POST_PROCESS:
@@ -76,7 +100,7 @@ class _Reader:
             tensors=by_name,
             inputs=self._tensor_names(main.InputsAsNumpy(), tensors),
             outputs=self._tensor_names(main.OutputsAsNumpy(), tensors),
-            inner_nodes=self._inner_nodes(codes),
+            inner_nodes=self._inner_nodes(codes, in_bodies),
         )
 
     def _range(self, count: int, most: int = bounds.MAX_TENSORS, what: str = "entries") -> range:
@@ -116,19 +140,22 @@ class _Reader:
         attributes = {"custom_code": self._text(entry.CustomCode())} if op == "CUSTOM" else {}
         return Node(-1, "", "", op, (), (), "", attributes, code=code, version=entry.Version())
 
-    def _inner_nodes(self, codes: list[Node]) -> tuple[Node, ...]:
+    def _codes_used_in(self, subgraph: int) -> set[int]:
+        graph = self._model.Subgraphs(subgraph)
+        return {graph.Operators(i).OpcodeIndex() for i in self._range(graph.OperatorsLength())}
+
+    def _codes_in_bodies(self) -> set[int]:
+        return set().union(
+            *map(self._codes_used_in, self._range(self._model.SubgraphsLength())[1:])
+        )
+
+    def _inner_nodes(self, codes: list[Node], in_bodies: set[int]) -> tuple[Node, ...]:
         """TFLite resolves every builtin code in the table, and each custom one that is used."""
-        used: list[set[int]] = []
-        for index in self._range(self._model.SubgraphsLength()):
-            graph = self._model.Subgraphs(index)
-            used.append(
-                {graph.Operators(i).OpcodeIndex() for i in self._range(graph.OperatorsLength())}
-            )
-        inner = set().union(*used[1:])
+        in_main = self._codes_used_in(0)
         return tuple(
             code
             for index, code in enumerate(codes)
-            if index not in used[0] and (code.op != "CUSTOM" or index in inner)
+            if index not in in_main and (code.op != "CUSTOM" or index in in_bodies)
         )
 
     def _tensors(self, graph: Any) -> list[Tensor]:
@@ -155,12 +182,21 @@ class _Reader:
             dtype=dtype,
             declared=self._numbers(entry.ShapeSignatureAsNumpy()) or shape,
             stored=data is not None,
-            data=None if data is None else partial(_values, data, dtype, shape),
-            has_scale=quantization is not None and quantization.ScaleLength() > 0,
+            data=None if data is None else partial(_values, self._source(data), dtype, shape),
+            scale=quantization.Scale(0) if quantization and quantization.ScaleLength() else None,
+            zero_point=quantization.ZeroPoint(0)
+            if quantization and quantization.ZeroPointLength()
+            else 0,
             is_state=entry.IsVariable(),
             file_name=name,
             **_shapes(shape),
         )
+
+    def _source(self, data: NDArray[np.uint8]) -> bytes | _Stretch:
+        """No view of the mapping is kept: reading one kills the process once the file has shrunk."""
+        if data.size <= _SMALL_BYTES:
+            return data.tobytes()
+        return _Stretch(self._path, data.ctypes.data - self._address, data.size)
 
     def _buffer(self, index: int) -> NDArray[np.uint8] | None:
         if index >= self._model.BuffersLength():
@@ -192,11 +228,12 @@ def _shapes(shape: Shape) -> dict[str, Any]:
     return {"shape": shape, "read_shape": shape, "written_shape": shape}
 
 
-def _values(data: NDArray[np.uint8], dtype: str, shape: Shape) -> NDArray[Any] | None:
-    if dtype not in np.sctypeDict or data.size > bounds.MAX_CONSTANT_BYTES:
+def _values(source: bytes | _Stretch, dtype: str, shape: Shape) -> NDArray[Any] | None:
+    if dtype not in np.sctypeDict or len(source) > bounds.MAX_CONSTANT_BYTES:
         return None
-    fits = min(shape, default=1) > 0 and prod(shape) * np.dtype(dtype).itemsize == data.size
-    return data.view(dtype).reshape(shape) if fits else None
+    data = bytes(source)
+    fits = min(shape, default=1) > 0 and prod(shape) * np.dtype(dtype).itemsize == len(data)
+    return np.frombuffer(data, dtype).reshape(shape) if fits else None
 
 
 def _options(operator: Any) -> dict[str, Any]:

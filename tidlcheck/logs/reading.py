@@ -8,7 +8,7 @@ from tidlcheck import bounds
 from tidlcheck.errors import UsageError
 from tidlcheck.logs.messages import harmless_in, rule_for, signs
 from tidlcheck.logs.run import Run
-from tidlcheck.logs.stamps import size_in_words, stamp_in_words
+from tidlcheck.targets.stamps import size_in_words, stamp_in_words
 
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\033|\\x1b|\ufffd)?\[[0-9;]{1,12}m|\x1b\[[0-9;?]*[A-Za-z]")
 _PIECE, _LONGEST_LINE = 1 << 20, 2000

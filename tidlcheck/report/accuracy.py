@@ -5,26 +5,27 @@ from dataclasses import replace
 from typing import Any
 
 from tidlcheck.accuracy.assessing import Assessment
+from tidlcheck.accuracy.grades import Output, grade_of
 from tidlcheck.accuracy.losses import Loss, notable
 from tidlcheck.accuracy.measuring import Noise
 from tidlcheck.accuracy.scheme import decibels
-from tidlcheck.accuracy.simulation import Output, Simulation, grade_of
+from tidlcheck.accuracy.simulation import Simulation
 from tidlcheck.cost.tally import tally
-from tidlcheck.report import phrases
+from tidlcheck.report import commands, phrases
 from tidlcheck.report.data import finding_data, rounded
 from tidlcheck.report.lines import Lines
 from tidlcheck.report.text import add_finding
 from tidlcheck.words import NAME_WIDTH, counted, percent, shortened, two_digits
+from tidlcheck.workflow.invocation import Invocation
 from tidlcheck.workflow.outcome import Outcome
 
 MOST_LOSSES = 4
 _MOST_PARTS = 6
-_FEWEST_TEST_FRAMES = 3
-_UNTRAINED_SIZE = 1e-5
+_NOTABLE_OFFSET = 3  # dB
 _TESTED_ON = {
     "given": "tested on {}",
     "held back": "with {} more held back for the test (--test-inputs gives others)",
-    "same": "tested on that same one, which flatters the result",
+    "same": "tested on the same",
 }
 
 
@@ -33,11 +34,13 @@ def data(assessment: Assessment) -> dict[str, Any]:
     causes = {loss.stage.outputs[0]: loss for loss in notable(list(assessment.losses), MOST_LOSSES)}
     layers = (stage for stage in run.stages if stage.outputs[0] == stage.layer.outputs[0])
     return {
+        "passed": assessment.passes,
         "findings": list(map(finding_data, assessment.faults)),
+        "warnings": assessment.warnings,
         "frames": {
-            "calibration": assessment.calibration_frames,
-            "test": assessment.test_frames,
-            "tested_on": assessment.tested_on,
+            "calibration": len(assessment.frames.calibration),
+            "test": len(assessment.frames.test),
+            "tested_on": assessment.frames.tested_on,
         },
         "outputs": list(map(_output_data, run.outputs)),
         "layers": [
@@ -60,21 +63,20 @@ def data(assessment: Assessment) -> dict[str, Any]:
 
 
 def _output_data(output: Output) -> dict[str, Any]:
-    def ratio(noise: Noise) -> float | None:
-        return None if noise.decibels is None else round(noise.decibels, 2)
+    def ratios(noise: Noise) -> dict[str, float | None]:
+        figures = {"snr_db": noise.decibels, "varying_snr_db": noise.varying_decibels}
+        return {key: None if db is None else round(db, 2) for key, db in figures.items()}
 
-    noise = output.noise
     return {
         "name": output.name,
         "verdict": output.grade,
-        "snr_db": ratio(noise),
-        "same_top_class": noise.same_choices / noise.choices if noise.choices else None,
-        "parts": [{"name": name, "snr_db": ratio(part)} for name, part in output.parts.items()],
+        **ratios(output.noise),
+        "same_top_class": output.noise.agreement,
+        "parts": [{"name": name, **ratios(part)} for name, part in output.parts.items()],
     }
 
 
-def render(assessment: Assessment, arguments: str, width: int | None) -> Lines:
-    """`arguments` are the user's, for the next command."""
+def render(assessment: Assessment, invocation: Invocation, width: int | None) -> Lines:
     out, analysis, run = Lines(width), assessment.analysis, assessment.run
     out.add(phrases.header(analysis), style="bold")
     if found := assessment.faults:
@@ -87,22 +89,22 @@ def render(assessment: Assessment, arguments: str, width: int | None) -> Lines:
             add_finding(out, Outcome(analysis), replace(finding, gain=None))
     out.add()
     scale_type = analysis.target.options.number("quantization_scale_type")
-    tested = _TESTED_ON[assessment.tested_on].format(f"{assessment.test_frames:,}")
-    frames = counted(assessment.calibration_frames, "frame")
+    tested = _TESTED_ON[assessment.frames.tested_on].format(f"{len(assessment.frames.test):,}")
+    frames = counted(len(assessment.frames.calibration), "frame")
     out.add(
         f"At {run.scheme.bits} bits with scale type {scale_type}; calibrated on {frames}, {tested}.",
         indent=2,
     )
     _add_outputs(out, run)
-    for caution in (*assessment.cautions, *_cautions(assessment)):
-        out.add(caution, indent=2, lead="warning:", style="bold yellow")
+    for warning in assessment.warnings:
+        out.add(warning, indent=2, lead="warning:", style="bold yellow")
     worst = notable(list(assessment.losses), MOST_LOSSES)
-    if worst and (run.worst or 0) < decibels("good"):
+    if worst and run.grade not in ("fine", "not judged"):
         out.add()
         out.add("Where the signal is lost", style="bold")
         for loss in worst:
             _add_loss(out, loss, with_figures=run.scheme.bits == 8)
-    if not run.is_usable:
+    if run.grade in ("poor", "ruined"):
         out.add()
         _add_advice(out, assessment)
     out.add()
@@ -110,21 +112,11 @@ def render(assessment: Assessment, arguments: str, width: int | None) -> Lines:
         "This is a simulation of the PC kernels of TIDL 11.2. At 8 bits it came within 3 dB of them for most small "
         "models; a trained network can be 9 dB off. The ratio of signal to noise is not your task's accuracy."
     )
-    if ((run.is_usable and assessment.passes) or assessment.advice) and not assessment.faults:
+    if (run.is_usable or assessment.advice) and not assessment.faults:
         options = assessment.advice.options if assessment.advice else {}
-        command = phrases.script_command(analysis.path, arguments, options)
+        command = commands.script_command(analysis.path, invocation, options)
         out.add(command, lead="next:", style="green", wrap=False)
     return out
-
-
-def _cautions(assessment: Assessment) -> Iterator[str]:
-    run = assessment.run
-    if assessment.test_frames < _FEWEST_TEST_FRAMES and assessment.tested_on != "same":
-        yield "So few test frames give only a rough figure."
-    if any(0 < output.noise.usual_size < _UNTRAINED_SIZE for output in run.outputs):
-        yield "An output is nearly 0 even in float. Is the model trained? If not, these figures say little."
-    if run.left_in_float:
-        yield f"{counted(run.left_in_float, 'layer')} could not be simulated, so the figures may be too good."
 
 
 def _add_outputs(out: Lines, run: Simulation) -> None:
@@ -134,27 +126,32 @@ def _add_outputs(out: Lines, run: Simulation) -> None:
         out.add(
             ", ".join((verdict, *_figures(run, output))), indent=2, lead=f"{name}:", style=style
         )
-        parts = sorted(output.parts.items(), key=lambda part: part[1].decibels or 0)
+        parts = sorted(output.parts.items(), key=lambda part: part[1].varying_decibels or 0)
         for part, noise in parts[:_MOST_PARTS]:
-            figure = (
-                f", {noise.decibels:.0f} dB"
-                if run.scheme.bits == 8 and noise.decibels is not None
-                else ""
-            )
             out.add(
-                grade_of(noise.decibels) + figure,
+                ", ".join((grade_of(noise.varying_decibels), *_ratio(run, noise))),
                 indent=4,
                 lead=f"{'its part' if output.noise.values else 'chosen from'} {shortened(part, NAME_WIDTH)}:",
             )
 
 
+def _ratio(run: Simulation, noise: Noise, scope: str = "") -> Iterator[str]:
+    whole, varying = noise.decibels, noise.varying_decibels
+    # At 16 bits the tables' own error matters, and it is not simulated.
+    if whole is None or varying is None or run.scheme.bits != 8:
+        return
+    offset = f" ({whole:.0f} dB with its offset)" if whole - varying >= _NOTABLE_OFFSET else ""
+    yield f"{varying:.0f} dB{scope}{offset}"
+
+
 def _figures(run: Simulation, output: Output) -> Iterator[str]:
     noise = output.noise
-    if output.worst is None and not noise.choices:
-        yield "since in float it is 0, or not finite, on every test frame"
-    # At 16 bits the tables' own error matters, and it is not simulated.
-    if noise.decibels is not None and run.scheme.bits == 8:
-        yield f"{noise.decibels:.0f} dB" + (" as a whole" if output.parts else "")
+    if output.is_exact:
+        yield "since it is computed on the CPU alone"
+        return
+    if output.grade == "not judged" and not run.unsimulated:
+        yield "since in float it is constant, or not finite, on the test frames"
+    yield from _ratio(run, noise, " as a whole" if output.parts else "")
     if noise.choices and noise.decibels is None:
         yield f"{percent(noise.same_choices, noise.choices)} of {noise.choices:,} values equal"
     elif noise.choices:

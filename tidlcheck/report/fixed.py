@@ -8,11 +8,12 @@ from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.execute.comparison import Comparison
 from tidlcheck.fixer.candidate import Change
 from tidlcheck.fixer.fixing import Fixed
-from tidlcheck.report import phrases, timing
+from tidlcheck.report import commands, phrases, timing
 from tidlcheck.report.data import model_data
 from tidlcheck.report.lines import Lines
 from tidlcheck.report.text import add_finding
 from tidlcheck.words import counted, listed, scaled, shortened, some
+from tidlcheck.workflow.invocation import Invocation
 from tidlcheck.workflow.outcome import Outcome
 
 
@@ -45,8 +46,7 @@ def data(fixed: Fixed) -> dict[str, Any]:
     }
 
 
-def render(fixed: Fixed, arguments: str, width: int | None) -> Lines:
-    """`arguments` are the user's, for the next command."""
+def render(fixed: Fixed, invocation: Invocation, width: int | None) -> Lines:
     out = Lines(width)
     for result in fixed.results:
         out.add(phrases.header(result.before), style="bold")
@@ -77,9 +77,11 @@ def render(fixed: Fixed, arguments: str, width: int | None) -> Lines:
             _add_remainder(out, result.after, result.options if fixed.written else {}, where)
     (first, *others) = fixed.results
     if not others and first.after and first.after.passes and not first.after.unrunnable:
-        command = phrases.script_command(first.after.path, arguments, first.options)
+        command = commands.script_command(first.after.path, invocation, first.options)
         out.add()
         out.add(command, lead="next:", style="green", wrap=False)
+        if not invocation.input_flags:
+            out.add(commands.RANDOM_HINT, style="dim")
     return out
 
 

@@ -13,7 +13,15 @@ from tidlcheck.words import printable
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 from tidlcheck.workflow.repository import PythonFiles, repository_root
 
-GATE, UNUSABLE = "tidlcheck.gate", "tidlcheck.unusable"
+GATE = "tidlcheck.gate"
+UNUSABLE = "tidlcheck.unusable"
+UNCERTAIN = "tidlcheck.uncertain"
+# The summary and the remedy of each item that is no finding.
+OWN_RULES = {
+    GATE: ("A gate failed", "Change the model, or the gate in the settings."),
+    UNUSABLE: ("The file could not be checked", "Give a whole ONNX or TFLite model."),
+    UNCERTAIN: ("The prediction is uncertain", "Compile once, and run tidlcheck verify."),
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Item:
     nodes: tuple[str, ...] = ()
     file: str = ""  # the code that made its nodes, if it is in the repository
     line: int = 1
+    subject: str = ""  # tells it from others of its rule, and holds no count or size
 
 
 def path_of(result: Result) -> str:
@@ -57,15 +66,15 @@ def items_of(result: Result, code: PythonFiles | None = None, target: str = "") 
 
 def _items(result: Result, code: PythonFiles | None) -> Iterator[Item]:
     if isinstance(result, Unusable):
-        yield Item(UNUSABLE, "error", "The file could not be checked", printable(result.error))
+        yield Item(UNUSABLE, "error", OWN_RULES[UNUSABLE][0], printable(result.error))
         return
     for finding in result.findings:
         yield from _items_of_finding(result, finding, code)
-    for gate in map(printable, result.failed_gates):
-        yield Item(GATE, "error", gate, gate)
+    for gate, why in result.failed_gates.items():
+        yield Item(GATE, "error", printable(why), printable(why), subject=gate)
     if cautions := phrases.caution_lines(result.analysis):
         text = printable("The prediction is uncertain. " + " ".join(cautions))
-        yield Item("tidlcheck.uncertain", "note", "The prediction is uncertain", text)
+        yield Item(UNCERTAIN, "note", OWN_RULES[UNCERTAIN][0], text)
 
 
 def _items_of_finding(outcome: Outcome, finding: Finding, code: PythonFiles | None) -> list[Item]:
@@ -77,6 +86,9 @@ def _items_of_finding(outcome: Outcome, finding: Finding, code: PythonFiles | No
         title=printable(phrases.title(finding)),
         text=printable(phrases.summary(analysis, finding)),
         nodes=tuple(titles.values()),
+        subject=printable(finding.nodes[0].op)
+        if finding.entry.subject == "operator" and finding.nodes
+        else "",
     )
     on_lines = [
         replace(whole, nodes=tuple(titles[node] for node in place.nodes), file=file, line=line)

@@ -1,6 +1,7 @@
 """--format json. schema.json, beside this file, describes it."""
 
 import json
+import re
 from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
@@ -14,8 +15,16 @@ SCHEMA_VERSION = 1
 
 def versions() -> dict[str, str]:
     """Of the packages that a prediction depends on."""
-    packages = ("onnx", "onnxruntime", "tflite")
-    return {"tidlcheck": __version__, **{name: metadata.version(name) for name in packages}}
+    found = {name: _version(name) for name in ("onnx", "onnxruntime", "tflite")}
+    return {"tidlcheck": __version__, **found}
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:  # another build, such as onnxruntime-gpu
+        builds = (d for d in metadata.distributions() if re.match(f"{package}[-_]", d.name or ""))
+        return next((f"{build.version} ({build.name})" for build in builds), "none")
 
 
 def document(**content: Any) -> str:
@@ -35,4 +44,4 @@ def result_data(result: Result) -> dict[str, Any]:
     for finding, entry in zip(result.analysis.findings, data["findings"], strict=True):
         if finding in result.suppressed:
             entry["suppressed"] = result.suppressed[finding]
-    return {**data, "passed": result.passed, "failed_gates": list(result.failed_gates)}
+    return {**data, "passed": result.passed, "failed_gates": list(result.failed_gates.values())}

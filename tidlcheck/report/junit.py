@@ -1,5 +1,6 @@
 """--format junit: a suite for each model, and a case for each finding."""
 
+from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
@@ -19,21 +20,25 @@ def render(results: Sequence[Result]) -> str:
             verdict = phrases.verdict(result.analysis)
             ElementTree.SubElement(properties, "property", name="verdict", value=verdict)
         items = list(items_of(result))
+        uses: Counter[str] = Counter()
         for item in (item for item in items if item.severity != "note"):
-            case = ElementTree.SubElement(
-                suite, "testcase", classname=name, name=f"{item.rule}: {item.title}"
-            )
+            # GitLab pairs the cases of two branches by name, so a name holds no count of nodes.
+            title = f"{item.rule}: {item.subject}" if item.subject else item.rule
+            uses[title] += 1
+            title += f" ({uses[title]})" if uses[title] > 1 else ""
+            case = ElementTree.SubElement(suite, "testcase", classname=name, name=title)
             kind = "error" if item.rule == UNUSABLE else "failure"
             ElementTree.SubElement(
                 case, kind, type=item.severity, message=item.title
             ).text = item.text
         if isinstance(result, Outcome):
-            if suite.find("testcase") is None:
-                ElementTree.SubElement(suite, "testcase", classname=name, name="partition")
             lines = [phrases.verdict(result.analysis), phrases.target_line(result.analysis.target)]
             lines.append(timing.time_line(result.analysis.tally))
             lines += [f"{item.rule}: {item.text}" for item in items if item.severity == "note"]
-            ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)
+            # GitLab shows the output of a case, and Jenkins that of the suite.
+            case = ElementTree.SubElement(suite, "testcase", classname=name, name="partition")
+            for parent in (case, suite):
+                ElementTree.SubElement(parent, "system-out").text = "\n".join(map(printable, lines))
     for element in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(attribute, str(len(list(element.iter(tag)))))

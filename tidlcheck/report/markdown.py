@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tidlcheck.report import phrases, timing
+from tidlcheck.report import commands, phrases, timing
 from tidlcheck.report.sources import place_lines
 from tidlcheck.words import counted, printable
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
@@ -46,10 +46,10 @@ def _section(result: Result) -> Iterator[str]:
     yield escaped(phrases.target_line(analysis.target))
     for line in phrases.caution_lines(analysis):
         yield from ("", f"Uncertain: {escaped(line)}")
-    for gate in result.failed_gates:
+    for gate in result.failed_gates.values():
         yield from ("", f"**Failed:** {escaped(gate)}")
     yield from _findings(result)
-    for place, command in enumerate(phrases.commands(result)):
+    for place, command in enumerate(commands.next_commands(result)):
         yield from ("", f"{'Or' if place else 'Next'}: {code(command)}")
 
 

@@ -1,7 +1,6 @@
 """What `tidlcheck meta-arch` prints."""
 
 import json
-import shlex
 from pathlib import Path
 
 from tidlcheck.detect.prototxt import Written
@@ -9,7 +8,7 @@ from tidlcheck.diagnose.detectors import CHANGES_OUTPUT
 from tidlcheck.graph import Graph
 from tidlcheck.report.lines import Lines
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
-from tidlcheck.words import classes, counted
+from tidlcheck.words import classes, counted, for_shell
 
 
 def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lines:
@@ -29,10 +28,7 @@ def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lin
     if graph.format == "tflite":
         out.add('"model_type": "OD",', indent=2)
     out.add("Check with:")
-    out.add(
-        f"--meta-arch {shlex.quote(str(path))} --meta-arch-type {found.meta_arch_type}"
-        + (" -O model_type=OD" if graph.format == "tflite" else ""),
-        indent=2,
-        wrap=False,
-    )
+    flags = ["--meta-arch", path, "--meta-arch-type", found.meta_arch_type]
+    flags += ["-O", "model_type=OD"] if graph.format == "tflite" else []
+    out.add(for_shell(flags), indent=2, wrap=False)
     return out

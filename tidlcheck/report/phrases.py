@@ -1,9 +1,7 @@
 """Sentences that every format for people shares."""
 
 import json
-import shlex
 from collections.abc import Mapping
-from pathlib import Path
 
 from tidlcheck.cost.objective import time_of
 from tidlcheck.cost.sizes import macs_are_exact
@@ -11,7 +9,6 @@ from tidlcheck.cost.tally import Tally
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import ALSO, Edit, Finding, Gain
 from tidlcheck.diagnose.verdict import verdict_on
-from tidlcheck.load.in_memory import IN_MEMORY
 from tidlcheck.report import timing
 from tidlcheck.report.sources import place_lines
 from tidlcheck.targets.target import Target
@@ -27,7 +24,6 @@ from tidlcheck.words import (
     some,
     two_digits,
 )
-from tidlcheck.workflow.outcome import Outcome
 
 
 def target_line(target: Target) -> str:
@@ -108,13 +104,6 @@ def options_to_paste(options: Mapping[str, object]) -> str:
         f"{json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
         for name, value in options.items()
     )
-
-
-def script_command(path: str, arguments: str, options: Mapping[str, object]) -> str:
-    flags = shlex.join(word for pair in options.items() for word in ("-O", "{}={}".format(*pair)))
-    folder = shlex.quote(str(Path(path).with_suffix(".compile")))
-    words = ("tidlcheck script", shlex.quote(path), arguments.strip(), flags, "-o", folder)
-    return " ".join(filter(None, words))
 
 
 def caution_lines(analysis: Analysis) -> list[str]:
@@ -206,47 +195,6 @@ def _edit(edit: Edit) -> str:
     which = f" ({counted(edit.nodes, 'node')})" if edit.nodes else ""
     effect = "It is equal" if edit.equal else "It needs training"
     return f"For `{edit.instead_of}`{which} write {code}. {effect}."
-
-
-def commands(outcome: Outcome) -> list[str]:
-    """The commands that the findings suggest, ready to paste. Each is for the model as it is."""
-    path = Path(outcome.analysis.path)
-    outputs = {
-        "fix": path.with_suffix(".fixed.onnx"),
-        "meta-arch": path.with_suffix(".prototxt"),
-        "cut": path.with_suffix(".heads.onnx"),
-    }
-    if outputs["meta-arch"].exists():  # the user's own, perhaps
-        outputs["meta-arch"] = path.with_suffix(".new.prototxt")
-    wanted: dict[str, str] = {}
-    for finding in outcome.findings:
-        command = finding.command
-        if command and (finding.severity != "note" or (finding.gain and not finding.fixable)):
-            wanted[command.name] = wanted.get(command.name) or command.flags
-    if outcome.analysis.path == IN_MEMORY:  # the other commands need a file
-        return ["tidlcheck.fix(model, ...), with the same arguments"] if "fix" in wanted else []
-    # A detector is best cut first, unless it does not even compile, or its sizes are open.
-    is_urgent = wanted.get("fix") or any(f.stops and f.fixable for f in outcome.findings)
-    order = ("fix", "cut", "meta-arch") if is_urgent else ("cut", "fix", "meta-arch")
-    lines = []
-    for name, flags in sorted(wanted.items(), key=lambda pair: order.index(pair[0])):
-        target = outcome.arguments if name == "fix" else ""
-        words = (
-            "tidlcheck",
-            name,
-            shlex.quote(str(path)),
-            target,
-            flags,
-            "-o",
-            shlex.quote(str(outputs[name])),
-        )
-        lines.append(" ".join(filter(None, words)))
-    return lines
-
-
-def guess_line(outcome: Outcome) -> str | None:
-    is_guessed = any("--input-shape" in command for command in commands(outcome))
-    return "The input size is a guess: give the one that you will run at." if is_guessed else None
 
 
 def summary(analysis: Analysis, finding: Finding) -> str:

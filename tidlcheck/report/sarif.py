@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from tidlcheck.report import phrases
-from tidlcheck.report.items import Item, items_of, name_of, path_of, with_targets
+from tidlcheck.report.items import OWN_RULES, Item, items_of, name_of, path_of, with_targets
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.version import __version__
 from tidlcheck.words import printable
@@ -39,7 +39,8 @@ def render(results: Sequence[Result]) -> str:
         for r, target in with_targets(results)
         if isinstance(r, Outcome)
     ]
-    invocation = {"executionSuccessful": True, "toolExecutionNotifications": verdicts}
+    all_read = all(isinstance(result, Outcome) for result in results)
+    invocation = {"executionSuccessful": all_read, "toolExecutionNotifications": verdicts}
     run = {
         "invocations": [invocation],
         "tool": {"driver": driver},
@@ -50,12 +51,12 @@ def render(results: Sequence[Result]) -> str:
 
 def _rule(item: Item) -> dict[str, Any]:
     entry = catalogue().get(item.rule)
-    if entry is None:
-        return {"id": item.rule}
+    summary, remedy = (entry.summary, entry.remedy) if entry else OWN_RULES[item.rule]
     return {
-        "id": entry.id,
-        "shortDescription": {"text": entry.summary},
-        "help": {"text": entry.remedy},
+        "id": item.rule,
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": f"{summary}. {remedy}"},
+        "help": {"text": remedy},
     }
 
 

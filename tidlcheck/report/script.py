@@ -1,10 +1,8 @@
 """What `tidlcheck script` prints."""
 
-import shlex
-
 from tidlcheck.deploy.script import Script
 from tidlcheck.diagnose.verdict import verdict_on
-from tidlcheck.report import phrases, text
+from tidlcheck.report import commands, phrases, text
 from tidlcheck.report.lines import Lines
 from tidlcheck.workflow.outcome import Outcome
 
@@ -30,6 +28,5 @@ def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
     out.add(
         f"Wrote {script.folder}. Copy it to the machine that has TI's tools, and in their Python run:"
     )
-    command = shlex.quote(str(script.folder / "compile.py"))
-    out.add(f"TIDL_TOOLS_PATH=/path/to/tidl_tools python3 {command}", indent=2, wrap=False)
+    out.add(commands.compile_command(script.folder), indent=2, wrap=False)
     return out

@@ -57,9 +57,13 @@ def place_lines(graph: Graph, nodes: Sequence[Node], most: int = 2) -> list[str]
     return lines
 
 
-def file_and_line(source: Source) -> str:
+def file_name(source: Source) -> str:
     file = within_package(source.file) or source.file.removeprefix(os.getcwd() + os.sep)  # noqa: PTH109
-    return shortened(file, NAME_WIDTH) + (f":{source.line}" if source.line else "")
+    return shortened(file, NAME_WIDTH)
+
+
+def file_and_line(source: Source) -> str:
+    return file_name(source) + (f":{source.line}" if source.line else "")
 
 
 def _pattern(module: str) -> str:

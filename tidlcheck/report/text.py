@@ -6,7 +6,7 @@ from math import prod
 
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.diagnose.verdict import verdict_on
-from tidlcheck.report import phrases, timing
+from tidlcheck.report import commands, phrases, timing
 from tidlcheck.report.items import with_targets
 from tidlcheck.report.lines import Lines
 from tidlcheck.report.sources import place_lines, places_of
@@ -106,11 +106,11 @@ def _closing(outcome: Outcome, unshown: list[Finding]) -> list[tuple[str, str, s
     places = [p for f in outcome.findings if f not in unshown for p in places_of(graph, f.culprits)]
     if graph.exporter == "torchscript" and places and not any(p.source.file for p in places):
         lines.append(("", "Export with verbose=True, and findings name their lines too.", "dim"))
-    for place, command in enumerate(phrases.commands(outcome)):
+    for place, command in enumerate(commands.next_commands(outcome)):
         lines.append(("or:" if place else "next:", command, "green"))
-    if guess := phrases.guess_line(outcome):
+    if guess := commands.guess_hint(outcome):
         lines.append(("", guess, "dim"))
-    return lines + [("failed:", gate, _STYLES["error"]) for gate in outcome.failed_gates]
+    return lines + [("failed:", gate, _STYLES["error"]) for gate in outcome.failed_gates.values()]
 
 
 def _brief(outcome: Outcome, finding: Finding) -> str:

@@ -22,7 +22,7 @@ def with_range(latency: Latency) -> str:
 
 def time_line(tally: Tally) -> str:
     if tally.ms is None:
-        return "No time is estimated, since sizes are unknown."
+        return f"No time is estimated, since {tally.latency.obstacle}."
     latency = tally.latency
     times = ((words, latency.ms_at(place)) for place, words in _PLACES.items())
     split = ", ".join(f"{words} {two_digits(ms)}" for words, ms in times if ms)

@@ -2,11 +2,10 @@
 
 from tidlcheck.compare.verification import Difference, Verification
 from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.logs.stamps import stamp_in_words, versions_with
 from tidlcheck.report import json_report, phrases
 from tidlcheck.report.lines import Lines
 from tidlcheck.rulebook.conditions import wording
-from tidlcheck.targets.releases import find_release
+from tidlcheck.targets.stamps import stamp_in_words
 from tidlcheck.words import counted, dims, shortened
 
 _MOST_DIFFERENCES = 10
@@ -60,25 +59,14 @@ def render(verification: Verification, hint: str | None, width: int | None) -> L
 
 
 def _add_boards(out: Lines, verification: Verification) -> None:
-    artifacts, target = verification.artifacts, verification.analysis.target
-    if not artifacts.is_finished:
+    for word, obstacle in verification.obstacles.items():
+        out.add(obstacle, lead=f"{word}:", style="bold red")
+    for stamp in () if verification.obstacles else verification.artifacts.stamps:
         out.add(
-            f"the folder holds {len(artifacts.stamps):,} of {counted(len(artifacts.subgraphs), 'network')}, "
-            "so no board can run it. Mostly, fewer frames were run than calibration_frames; "
-            "a file in tempDir is no result.",
-            lead="unfinished:",
-            style="bold red",
-        )
-    for stamp in dict.fromkeys(artifacts.stamps):
-        tools = stamp_in_words(stamp)
-        out.add(
-            f"compiled by {tools}. Only a board with the firmware of that release, and the tools' chip, takes it.",
+            f"compiled by {stamp_in_words(stamp)}. Only a board with the firmware of that release, "
+            "and the tools' chip, takes it.",
             lead="boards:",
         )
-        releases = {find_release(version)[0].id for version in versions_with(stamp)}
-        if releases and target.release.id not in releases:
-            text = f"you gave --tidl {target.version}; a board of that release would refuse these artifacts."
-            out.add(text, lead="warning:", style="bold yellow")
 
 
 def _place(subgraph: int | None) -> str:

@@ -15,6 +15,7 @@ META_ARCH_TYPE = "object_detection:meta_arch_type"
 DENIED_NAMES = "deny_list:layer_name"
 DENY_LISTS = ("deny_list", "deny_list:layer_type", DENIED_NAMES)
 ALLOW_LIST = "allow_list:layer_name"
+CALIBRATION_FRAMES = "advanced_options:calibration_frames"
 SCALE_TYPE = "advanced_options:quantization_scale_type"
 OUTPUTS_16BIT = "advanced_options:output_feature_16bit_names_list"
 WEIGHTS_16BIT = "advanced_options:params_16bit_names_list"
@@ -90,6 +91,11 @@ class Options:
     @property
     def firmware(self) -> str:
         return self.text("c7x_firmware_version") or self.release.firmware
+
+
+def is_listable(name: str) -> bool:
+    """TIDL splits its lists at commas and erases white space, so it can match no name with either."""
+    return bool(re.fullmatch(r"[^,\s]+", name))
 
 
 def leading_integer(text: str) -> int:

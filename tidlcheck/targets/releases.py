@@ -117,6 +117,13 @@ def find_release(text: str) -> tuple[Release, str]:
     return line[-1], "_".join(f"{n:02}" for n in numbers) if build else line[-1].version
 
 
+def patches_of(release: Release) -> tuple[int, int]:
+    """The first and the last patch number of its line that have its rules."""
+    line = (other.first_patch for other in releases().values() if other.line == release.line)
+    later = [patch for patch in line if patch > release.first_patch]
+    return release.first_patch, min(later, default=100) - 1
+
+
 def between(since: str | None, until: str | None) -> frozenset[str]:
     """The ids of the releases from one to another, both included. Raises ValueError on a slip."""
     ids = list(releases())

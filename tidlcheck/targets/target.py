@@ -1,6 +1,5 @@
 """The target of a check."""
 
-import shlex
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,7 +13,6 @@ from tidlcheck.targets.options import Options
 from tidlcheck.targets.releases import Release, default_release, find_release, spans
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.team_rules import TeamRules, limit_name, read_team_rules
-from tidlcheck.words import dims
 
 ORT_LEVELS = ("basic", "disable")
 
@@ -65,23 +63,17 @@ class Target:
         return self.release.id in spans(tuple(table(releases)))
 
     @property
-    def has_scale_type_4(self) -> bool:
-        return self.chip.asymmetric and self.is_among("releases-with-scale-type-4")
+    def is_for_pc(self) -> bool:
+        """TIDL computes in float only on a PC."""
+        return self.options.number("tensor_bits") == int(table("bits-of-float"))
 
     @property
-    def arguments(self) -> str:
-        """The flags that choose it."""
-        words = ["--soc", self.chip.id, "--tidl", self.version]
-        words += ["--ort-opt", self.ort_opt] if self.ort_opt != "basic" else []
-        words += ["--rules", str(self.team.path)] if self.team.path else []
-        shapes = {name: dims(shape) for name, shape in self.input_shapes.items()}
-        for flag, values in (
-            ("-O", self.given_options),
-            ("--input-shape", shapes),
-            ("--limit", self.team.limits),
-        ):
-            words += (word for name, value in values.items() for word in (flag, f"{name}={value}"))
-        return shlex.join(words)
+    def has_scale_type_3(self) -> bool:
+        return self.chip.asymmetric and self.is_among("releases-with-scale-type-3")
+
+    @property
+    def has_scale_type_4(self) -> bool:
+        return self.chip.asymmetric and self.is_among("releases-with-scale-type-4")
 
     def with_options(self, options: Mapping[str, object]) -> "Target":
         return replace(self, given_options={**self.given_options, **options}) if options else self

@@ -10,13 +10,15 @@ from tidlcheck.compare.baseline_entry import BaselineEntry
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.errors import UsageError
 from tidlcheck.fields import Fields
-from tidlcheck.files import locked, read_bytes, relative_path, write_text
+from tidlcheck.files import read_bytes, relative_path
+from tidlcheck.outputs import Output, locked
 from tidlcheck.severity import SEVERITIES, Severity
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.releases import find_release
+from tidlcheck.targets.rule_files import table as rule_table
 from tidlcheck.words import first_line
 
-VERSION = 2
+VERSION = 3
 Key = tuple[str, str, str]  # model, chip, release
 
 
@@ -24,13 +26,14 @@ def accepted_for(analysis: Analysis, path: Path) -> BaselineEntry | None:
     return _read(path).get(_key(analysis, path))
 
 
-def write_baseline(path: Path, analyses: Iterable[Analysis]) -> None:
+def write_baseline(output: Output, analyses: Iterable[Analysis]) -> None:
     """Entries for other models and targets stay, since a hook checks only the files that changed."""
+    path = output.path
     with locked(path):
         _read.cache_clear()  # another run may have written it
         entries = dict(_read(path)) if path.exists() else {}
         entries.update((_key(analysis, path), BaselineEntry.of(analysis)) for analysis in analyses)
-        write_text(path, _as_json(entries))
+        output.write_text(_as_json(entries))
     _read.cache_clear()
 
 
@@ -44,6 +47,7 @@ def _as_json(entries: Mapping[Key, BaselineEntry]) -> str:
             "macs": entry.macs,
             "cpu_macs": entry.cpu_macs,
             **({} if entry.weight_bytes is None else {"weight_bytes": entry.weight_bytes}),
+            "options": dict(entry.options),
             "findings": [
                 {
                     "rule": rule,
@@ -82,7 +86,17 @@ def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
     model = Fields(
         table,
         where,
-        ("path", "soc", "tidl", "subgraphs", "macs", "cpu_macs", "weight_bytes", "findings"),
+        (
+            "path",
+            "soc",
+            "tidl",
+            "subgraphs",
+            "macs",
+            "cpu_macs",
+            "weight_bytes",
+            "options",
+            "findings",
+        ),
     )
     severities, operators = {}, {}
     for entry in model.many("findings", dict):
@@ -93,7 +107,15 @@ def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
     with model.errors_named():
         chip, release = find_chip(model.get("soc", str)), find_release(model.get("tidl", str))[0]
     subgraphs, macs, cpu_macs = (model.get(key, int) for key in ("subgraphs", "macs", "cpu_macs"))
+    recorded = Fields(model.get("options", dict, {}), where, rule_table("options-that-cost-time"))
+    options = {name: recorded.get(name, int) for name in recorded.table}
     baseline_entry = BaselineEntry(
-        subgraphs, macs, cpu_macs, severities, operators, model.get("weight_bytes", int, None)
+        subgraphs,
+        macs,
+        cpu_macs,
+        severities,
+        operators,
+        model.get("weight_bytes", int, None),
+        options,
     )
     return (model.get("path", str), chip.id, release.id), baseline_entry

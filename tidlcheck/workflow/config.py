@@ -9,6 +9,7 @@ from typing import Any
 
 from tidlcheck.errors import UsageError
 from tidlcheck.graph import Shape
+from tidlcheck.preprocessing import Preprocessing
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.releases import default_release, find_release
 from tidlcheck.targets.target import Target, resolve_target
@@ -30,6 +31,7 @@ class Config:
     optimised_first: bool | None = None
     for_runner: bool | None = None
     denied_ranges: tuple[tuple[str, str | None], ...] = ()
+    preprocessing: Preprocessing | None = None  # of a TI config
     fail_on: str | None = None
     max_subgraphs: int | None = None
     max_cpu_nodes: int | None = None

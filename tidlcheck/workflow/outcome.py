@@ -5,20 +5,21 @@ from dataclasses import dataclass, field
 
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
+from tidlcheck.workflow.invocation import Invocation
 
 
 @dataclass(frozen=True)
 class Outcome:
     analysis: Analysis
     failing: Sequence[Finding] = ()  # the findings that fail the check
-    failed_gates: Sequence[str] = ()
+    failed_gates: Mapping[str, str] = field(default_factory=dict)  # why, by the gate's name
     suppressed: Mapping[Finding, str] = field(default_factory=dict)  # by "ignore" or "baseline"
-    arguments: str = ""  # the target as the user gave it, for commands that a report suggests
+    invocation: Invocation = field(default_factory=Invocation)
 
     @classmethod
     def ungated(cls, analysis: Analysis) -> "Outcome":
         errors = [finding for finding in analysis.findings if finding.severity == "error"]
-        return cls(analysis, errors, arguments=analysis.target.arguments)
+        return cls(analysis, errors, invocation=Invocation.of(analysis.target))
 
     @property
     def passed(self) -> bool:

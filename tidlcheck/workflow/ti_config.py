@@ -10,6 +10,7 @@ import yaml
 
 from tidlcheck.errors import UsageError
 from tidlcheck.files import read_bytes
+from tidlcheck.preprocessing import Preprocessing, numbers_in
 from tidlcheck.targets.options import META_ARCH_FILE, SCALE_TYPE, known_names
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.target import resolve_target
@@ -100,8 +101,25 @@ def read_config(path: Path) -> TiConfig:
         options=options,
         optimised_first=surgery is not False,
         denied_ranges=_denied_ranges(session, path),
+        preprocessing=_preprocessing(file, path),
     )
     return TiConfig(path, _text(session.get("model_path", ""), path) or None, config)
+
+
+def _preprocessing(file: Mapping[str, Any], path: Path) -> Preprocessing:
+    """A key that is left out has the runner's default, and one that is null has none."""
+    session, steps = file["session"], file.get("preprocess")
+    bgr = isinstance(steps, Mapping) and steps.get("reverse_channels") is True
+
+    def numbers(key: str) -> tuple[float, ...]:
+        value = session.get(key, table("runner-preprocessing")[key])
+        if isinstance(value, list) and value and isinstance(value[0], list):
+            value = value[0]  # there is a list for each input, and the picture's comes first
+        found = () if value is None else numbers_in(_text(value, path), f"{path}: {key}")
+        return found[::-1] if bgr else found  # TI's tools reverse the channels first
+
+    in_model = session.get("input_optimization") is True
+    return Preprocessing(numbers("input_mean"), numbers("input_scale"), bgr, in_model=in_model)
 
 
 def _load(path: Path) -> Mapping[str, Any]:

@@ -1,7 +1,7 @@
 """From an ONNX proto to a Graph."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
@@ -17,10 +17,30 @@ def nodes_of(model: ModelProto, original: ModelProto) -> tuple[Node, ...]:
     """`model` is what ONNX Runtime made of `original`."""
     invalid, sources = invalid_nodes(model), sources_of(model.graph, original.graph)
     nodes = enumerate(model.graph.node)
-    return tuple(_node(i, node, sources[i], valid=i not in invalid) for i, node in nodes)
+    functions = {function.name: function.node for function in model.functions}
+    return tuple(
+        _node(i, node, sources[i], _inner_operators(node, functions), valid=i not in invalid)
+        for i, node in nodes
+    )
 
 
-def _node(index: int, node: NodeProto, source: Source, *, valid: bool) -> Node:
+def _inner_operators(
+    node: NodeProto, functions: Mapping[str, Iterable[NodeProto]]
+) -> frozenset[str]:
+    found: set[str] = set()
+    pending, uncalled = [node], dict(functions)
+    while pending:
+        outer = pending.pop()
+        inner = [each for body in protos.bodies(outer) for each in body.node]
+        inner += uncalled.pop(outer.op_type, ())  # once each, since a function may call itself
+        found.update(each.op_type for each in inner)
+        pending += inner
+    return frozenset(found)
+
+
+def _node(
+    index: int, node: NodeProto, source: Source, inner: frozenset[str], *, valid: bool
+) -> Node:
     first = node.output[0] if node.output else ""
     return Node(
         index=index,
@@ -33,6 +53,7 @@ def _node(index: int, node: NodeProto, source: Source, *, valid: bool) -> Node:
         attributes=checked_attributes(node),
         source=source,
         valid=valid,
+        inner_operators=inner,
         captured=tuple(protos.captured_by(node)),
     )
 

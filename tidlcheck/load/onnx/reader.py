@@ -22,6 +22,8 @@ from tidlcheck.words import first_line, listed, some
 def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph:
     file = stripped.read(source) if isinstance(source, Path) else source
     caveats = list(file.caveats)
+    for node in file.model.graph.node:
+        checked_attributes(node)  # before inference, the runtime or our own passes act on them
     shapes.set_input_shapes(file.model, request.input_shapes)
     try:
         model = shapes.infer(file.model)
@@ -32,8 +34,6 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
     if unknown := _unknown_operators(model):
         text = f"ONNX Runtime knows no {listed(unknown, 'or')}, and so cannot load the model."
         caveats.append(Caveat("model.unknown-operator", text, "error"))
-    for node in model.graph.node:
-        checked_attributes(node)  # before the runtime or our own passes act on them
     weights, rewritten, invented = _weights_by_name(file), None, set[str]()
     if request.optimise and not unknown:
         folding = with_true_operands(model, weights, scratch)

@@ -6,13 +6,28 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from tidlcheck.words import shortened
+from tidlcheck.errors import UsageError
+from tidlcheck.words import first_line, shortened
 
 # The runtime reads this as it is imported. Without it, it keeps a device id in the user's cache.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import onnxruntime
-from onnxruntime.capi import onnxruntime_pybind11_state as _bindings
+# As in pyproject.toml. It is tested here too, since `keep-runtime` installs beside any build.
+SCORED_VERSIONS = (1, 23), (1, 32)
+_ADVICE = "install tidlcheck into an environment of its own, as `pipx install .` does"
+
+try:
+    import onnxruntime
+    from onnxruntime.capi import onnxruntime_pybind11_state as _bindings
+except ImportError as error:
+    raise UsageError(f"ONNX Runtime cannot be imported ({first_line(error)}); {_ADVICE}") from error
+
+_VERSION = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+if not SCORED_VERSIONS[0] <= _VERSION <= SCORED_VERSIONS[1]:
+    _RANGE = " to ".join(".".join(map(str, version)) for version in SCORED_VERSIONS)
+    raise UsageError(
+        f"ONNX Runtime is {onnxruntime.__version__} here, and {_RANGE} is needed; {_ADVICE}"
+    )
 
 onnxruntime.disable_telemetry_events()  # Windows has a channel of its own
 

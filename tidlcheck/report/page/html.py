@@ -3,7 +3,10 @@
 import html
 import json
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import resources
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -11,20 +14,23 @@ from tidlcheck.cost.latency import Cost
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
 from tidlcheck.diagnose.verdict import verdict_on
-from tidlcheck.report import phrases, timing
+from tidlcheck.files import shareable_path
+from tidlcheck.report import commands, phrases, timing
 from tidlcheck.report.page.nodes import node_data
 from tidlcheck.report.picture.boxes import Box
 from tidlcheck.report.picture.dot import Drawing
 from tidlcheck.report.picture.svg import drawn
-from tidlcheck.report.sources import place_lines
+from tidlcheck.report.sources import file_name, place_lines
 from tidlcheck.severity import SEVERITIES
 from tidlcheck.words import NAME_WIDTH, counted, listed, printable, two_digits
 from tidlcheck.workflow.outcome import Outcome
+from tidlcheck.workflow.repository import within_package
 
 _SCRIPTS = ("view.js", "panels.js", "page.js")
 
 
-def render(outcome: Outcome) -> str:
+def render(outcome: Outcome, inputs: Sequence[Path]) -> str:
+    """`inputs` are the files that were read. The page is passed around, so it holds no absolute path."""
     analysis = outcome.analysis
     drawing, pictures = drawn(analysis, _sources)
     runs = [box for box in drawing.boxes if box.is_run]
@@ -37,9 +43,8 @@ def render(outcome: Outcome) -> str:
         "count": _count(outcome),
         "costliest": [_cost(analysis, cost) for cost in timing.costliest(analysis)],
         "cautions": [f"Uncertain: {line}" for line in phrases.caution_lines(analysis)]
-        + [f"Failed: {gate}" for gate in outcome.failed_gates],
-        "commands": phrases.commands(outcome) or _compiling(outcome),
-        "guess": phrases.guess_line(outcome),
+        + [f"Failed: {gate}" for gate in outcome.failed_gates.values()],
+        **_next_steps(outcome),
         "findings": [_finding(outcome, drawing, finding) for finding in analysis.findings],
         "nodes": [
             {**node_data(analysis, n), "run": run_of.get(n.index)} for n in analysis.graph.nodes
@@ -50,10 +55,12 @@ def render(outcome: Outcome) -> str:
     names = ["whole", *(box.id for box in runs)]
     files = resources.files("tidlcheck.report.page")
     return Template((files / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(printable(analysis.path)),
+        title=html.escape(printable(shareable_path(analysis.path))),
         style=(files / "page.css").read_text("utf-8"),
         script="\n".join((files / name).read_text("utf-8") for name in _SCRIPTS),
-        data=json.dumps(_all_printable(data)).replace("<", "\\u003c"),
+        data=json.dumps(_all_printable(data, _shared_names(analysis, inputs))).replace(
+            "<", "\\u003c"
+        ),
         pictures="\n".join(
             f'<template id="picture-{name}">{svg[svg.index("<svg") :]}</template>'
             for name, svg in zip(names, pictures, strict=True)
@@ -66,12 +73,25 @@ def _sources(drawing: Drawing) -> list[str]:
     return [drawing.whole(with_legend=False), *map(drawing.opened, runs)]
 
 
-def _all_printable(value: Any) -> Any:
+def _shared_names(analysis: Analysis, inputs: Sequence[Path]) -> dict[str, str]:
+    """What to show in place of each absolute path that a text may hold, the longest first."""
+    names = {str(path): shareable_path(str(path)) for path in inputs}
+    for source in {node.source.file: node.source for node in analysis.graph.nodes}.values():
+        if not within_package(source.file):
+            names[file_name(source)] = shareable_path(source.file)
+    return {old: names[old] for old in sorted(names, key=len, reverse=True) if old != names[old]}
+
+
+def _all_printable(value: Any, names: Mapping[str, str]) -> Any:
     if isinstance(value, dict):
-        return {key: _all_printable(item) for key, item in value.items()}
+        return {key: _all_printable(item, names) for key, item in value.items()}
     if isinstance(value, list):
-        return [_all_printable(item) for item in value]
-    return printable(value) if isinstance(value, str) else value
+        return [_all_printable(item, names) for item in value]
+    if not isinstance(value, str):
+        return value
+    for old, new in names.items():
+        value = value.replace(old, new)
+    return printable(value)
 
 
 def _count(outcome: Outcome) -> str:
@@ -80,10 +100,14 @@ def _count(outcome: Outcome) -> str:
     return f"{listed(parts)}." if parts else "No findings."
 
 
-def _compiling(outcome: Outcome) -> list[str]:
-    """What comes next for a model that needs no change."""
-    command = phrases.script_command(outcome.analysis.path, outcome.arguments, {})
-    return [command] if outcome.analysis.passes else []
+def _next_steps(outcome: Outcome) -> dict[str, Any]:
+    """A model that needs no change is compiled next."""
+    model, invocation = shareable_path(outcome.analysis.path), outcome.invocation.shareable()
+    lines = commands.next_commands(replace(outcome, invocation=invocation), model)
+    if lines or not outcome.analysis.passes:
+        return {"commands": lines, "guess": commands.guess_hint(outcome)}
+    compiling = commands.script_command(model, invocation, {})
+    return {"commands": [compiling], "guess": commands.RANDOM_HINT}
 
 
 def _run_title(analysis: Analysis, run: Box) -> str:

@@ -10,6 +10,7 @@ import graphviz
 from tidlcheck.cost.objective import time_of
 from tidlcheck.diagnose.analysis import Analysis
 from tidlcheck.diagnose.finding import Finding
+from tidlcheck.files import shareable_path
 from tidlcheck.graph import Node
 from tidlcheck.report import phrases, timing
 from tidlcheck.report.picture.boxes import Box, Folding
@@ -293,7 +294,7 @@ class Drawing:
     def _legend(self) -> list[str]:
         analysis = self._analysis
         rows = [
-            f'<B><FONT POINT-SIZE="14">{_markup(shortened(analysis.path, 80))}</FONT></B>',
+            f'<B><FONT POINT-SIZE="14">{_markup(shortened(shareable_path(analysis.path), 80))}</FONT></B>',
             *map(_markup, textwrap.wrap(phrases.target_line(analysis.target), 100)),
             f"<B>{_markup(phrases.verdict(analysis))}</B>",
             *map(_markup, textwrap.wrap(timing.time_line(analysis.tally), 100)),

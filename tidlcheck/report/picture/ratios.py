@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from tidlcheck.accuracy.assessing import Assessment
 from tidlcheck.accuracy.losses import notable
 from tidlcheck.accuracy.scheme import decibels
+from tidlcheck.files import shareable_path
 from tidlcheck.report import phrases
 from tidlcheck.report.accuracy import MOST_LOSSES
 from tidlcheck.words import printable, shortened
@@ -47,7 +48,7 @@ def render(assessment: Assessment) -> str:
     add("rect", fill="white", width="100%", height="100%")
     add(
         "text",
-        shortened(assessment.analysis.path, 90),
+        shortened(shareable_path(assessment.analysis.path), 90),
         x=_LEFT,
         y=24,
         font_size=16,
