@@ -140,7 +140,7 @@ def test_no_offset_passes_for_signal(shape):
     noise, offsets = Noise(), 1000.0 * np.arange(1, shape[1] + 1).reshape(-1, 1, 1)
     for frame in RANDOM.normal(0, 1, (8, *shape)):
         expected = frame + (offsets if len(shape) == 4 else 1000)
-        noise.add(expected, expected + 2)
+        noise.add(expected, expected + 3)
     assert noise.decibels > 50 and Output("y", noise, {}).grade == "ruined"
 
 

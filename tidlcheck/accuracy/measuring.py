@@ -19,6 +19,7 @@ from tidlcheck.execute.frames import Frames
 
 _EXACT_DECIBELS = 150.0  # stands for no noise at all, which JSON could not hold
 _FEWEST_POSITIONS = 16
+_MOST_BETWEEN_CHANNELS = 10
 
 
 @dataclass
@@ -69,7 +70,7 @@ class Noise:
     """Of one tensor, or a part of one, against its float values."""
 
     signal: float = 0.0
-    varying_signal: float = 0.0  # without the offset of each frame, or of each of its channels
+    varying_signal: float = 0.0  # without its offsets
     noise: float = 0.0
     values: int = 0
     choices: int = 0  # top classes, or whole numbers
@@ -87,7 +88,7 @@ class Noise:
             self.values += wanted.size
             if not is_graded or not wanted.size:
                 return
-            self.varying_signal += _energy(wanted - _offsets(wanted))
+            self.varying_signal += _varying_energy(wanted)
             self.lone_values += wanted.ravel().tolist() if wanted.size == 1 else []
             if expected.ndim < 2 or not 1 < max(expected.shape[1:]) == expected[0].size:
                 return
@@ -124,11 +125,18 @@ def _decibels(signal: float, noise: float) -> float | None:
     return min(10 * math.log10(1 / ratio), _EXACT_DECIBELS) if ratio else _EXACT_DECIBELS
 
 
-def _offsets(values: NDArray[Any]) -> Any:
-    """The mean of each channel of a map; of any other tensor, that of each item of the batch."""
-    is_map = values.ndim == 4 and values[0, 0].size >= _FEWEST_POSITIONS
-    axes = (2, 3) if is_map else tuple(range(1, values.ndim)) if np.size(values[0]) > 1 else None
-    return values.mean(axes, np.float64, keepdims=True)
+def _varying_energy(values: NDArray[Any]) -> float:
+    """Without the mean of each item of the batch.
+
+    The means of a map's channels decide between classes, so they count, but only up to a few times
+    what varies within the channels.
+    """
+    axes = tuple(range(1, values.ndim)) if np.size(values[0]) > 1 else None
+    energy = _energy(values - values.mean(axes, np.float64, keepdims=True))
+    if values.ndim != 4 or values[0, 0].size < _FEWEST_POSITIONS:
+        return energy
+    within = _energy(values - values.mean((2, 3), np.float64, keepdims=True))
+    return min(energy, _MOST_BETWEEN_CHANNELS * within)
 
 
 def _energy(values: NDArray[Any]) -> float:
