@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tidlcheck.files import read_toml
+from tidlcheck.base.files import read_toml
 
 for requirement in read_toml(Path("pyproject.toml"))["project"]["dependencies"]:
     print("{}=={}".format(*re.match(r"([\w-]+)>=([\d.]+)", requirement).groups()))

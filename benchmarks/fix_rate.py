@@ -17,11 +17,11 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.base.outputs import ONNX, Output
+from tidlcheck.commands.fix.fixing import fix
 from tidlcheck.errors import TidlcheckError
-from tidlcheck.fixer.fixing import fix
-from tidlcheck.load.onnx import protos
-from tidlcheck.outputs import ONNX, Output
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.model.onnx import protos
 from tidlcheck.targets.target import resolve_target
 
 # The inputs of these operators that hold learned values.

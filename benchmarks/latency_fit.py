@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, stats
 
-from tidlcheck.cost.rates import milliseconds, rates
+from tidlcheck.estimate.time.rates import milliseconds, rates
 from tidlcheck.pipeline import analyse
 from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.targets.target import resolve_target

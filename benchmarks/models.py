@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sample_models.build import classify
 from sample_models.onnx_builder import Net
-from tidlcheck.load.onnx.wire import point_at
+from tidlcheck.model.onnx.wire import point_at
 
 
 def resnet50(path: Path, width: float = 1.0, *, batch_norm: bool = False) -> Path:

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from tidlcheck.accuracy.assessing import Assessment, assess
-from tidlcheck.execute.frames import FrameSource
+from tidlcheck.commands.accuracy.assessing import Assessment, assess
+from tidlcheck.model.frames.sets import FrameSource
 from tidlcheck.targets.target import resolve_target
 
 
@@ -41,11 +41,11 @@ def worst_of(run: dict[str, Any]) -> float:
     return float(min((*run["outputs"].values(), *figures)))
 
 
-def main() -> int:
+def main(words: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--verbose", action="store_true")
-    arguments = parser.parse_args()
+    arguments = parser.parse_args(words)
     recorded = json.loads((arguments.folder / "figures.json").read_text("utf-8"))
     close: dict[int, list[bool]] = {8: [], 16: []}
     missed, collapses = [], 0
@@ -71,7 +71,7 @@ def main() -> int:
                     missed.append(case["id"])
                 if arguments.verbose:
                     print(
-                        f"    advice: {found.advice and (found.advice.options, found.advice.worst)}"
+                        f"    advice: {found.advice and (found.advice.options, found.advice.grade)}"
                     )
     for bits, results in close.items():
         print(f"{bits} bits: {sum(results)} of {len(results)} outputs agree")

@@ -7,9 +7,10 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from tidlcheck.cli.main import run
-from tidlcheck.report import markdown, reference
-from tidlcheck.rewrites.choosing import REWRITES
+from tidlcheck.advice.rewrites.choosing import REWRITES
+from tidlcheck.commands.main import run
+from tidlcheck.commands.reference import report as reference
+from tidlcheck.formats import markdown
 
 ROOT = Path(__file__).resolve().parent.parent
 PICTURE = "sample_models/cut_in_two.onnx --soc am62a --tidl 11.2 --svg docs/cut_in_two.svg"

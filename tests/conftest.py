@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import suite_runner
-from tidlcheck.cli.main import run
+from tidlcheck.commands.main import run
 from tidlcheck.workflow import baseline
 from tidlcheck.workflow import settings as workflow_settings
 

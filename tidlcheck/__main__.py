@@ -1,3 +1,3 @@
-from tidlcheck.cli.main import main
+from tidlcheck.commands.main import main
 
 main()

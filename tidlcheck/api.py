@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
+from tidlcheck.base.isolated import exclusively
 from tidlcheck.errors import ModelError, UsageError
-from tidlcheck.isolated import exclusively
 
 if TYPE_CHECKING:
     from io import BytesIO
 
     from onnx import ModelProto
 
-    from tidlcheck.diagnose.analysis import Analysis
-    from tidlcheck.report.lines import Lines
+    from tidlcheck.findings.analysis import Analysis
+    from tidlcheck.formats.lines import Lines
 
 
 class _Program(Protocol):
@@ -41,7 +41,7 @@ class Report:
     @exclusively()
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data: one entry of `models` in `--format json`."""
-        from tidlcheck.report.data import model_data
+        from tidlcheck.formats.data import model_data
 
         return model_data(self._analysis)
 
@@ -55,7 +55,7 @@ class Report:
     ) -> None:
         """Raise an AssertionError that holds the whole report, where the command line would fail."""
         __tracebackhide__ = True  # pytest then shows the caller's line
-        from tidlcheck.report.text import render
+        from tidlcheck.formats.text import render
         from tidlcheck.workflow.config import Config
         from tidlcheck.workflow.gates import gate
         from tidlcheck.workflow.outcome import Outcome
@@ -73,7 +73,7 @@ class Report:
 
     @exclusively()
     def _lines(self) -> "Lines":
-        from tidlcheck.report.text import render
+        from tidlcheck.formats.text import render
         from tidlcheck.workflow.outcome import Outcome
 
         return render(Outcome.ungated(self._analysis))
@@ -84,12 +84,12 @@ class Report:
     @exclusively()
     def __repr__(self) -> str:
         """One line, since pytest cuts a longer one short."""
-        from tidlcheck.report.phrases import in_one_line
+        from tidlcheck.formats.phrases import in_one_line
 
         return f"<Report of {in_one_line(self._analysis)}>"
 
     def _repr_html_(self) -> str:
-        from tidlcheck.report.notebook import render
+        from tidlcheck.formats.notebook import render
 
         return render(self._lines())
 
@@ -124,7 +124,7 @@ def check(
     returns. `options` takes TI's own option names and values. A model that would not compile gives
     a report; a file or an argument that cannot be used raises a TidlcheckError.
     """
-    from tidlcheck.load.in_memory import as_file
+    from tidlcheck.model.in_memory import as_file
     from tidlcheck.pipeline import analyse
     from tidlcheck.targets.target import resolve_target
 
@@ -154,12 +154,12 @@ def fix(
     """
     import onnx
 
-    from tidlcheck.execute.frames import source_of
-    from tidlcheck.files import scratch_folder
-    from tidlcheck.fixer import fixing
-    from tidlcheck.load.in_memory import IN_MEMORY, as_file
-    from tidlcheck.outputs import ONNX, Output
-    from tidlcheck.report.fixed import tested
+    from tidlcheck.base.files import scratch_folder
+    from tidlcheck.base.outputs import ONNX, Output
+    from tidlcheck.commands.fix import fixing
+    from tidlcheck.commands.fix.report import tested
+    from tidlcheck.model.frames.sets import source_of
+    from tidlcheck.model.in_memory import IN_MEMORY, as_file
     from tidlcheck.targets.target import resolve_target
 
     target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))

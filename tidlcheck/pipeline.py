@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from tidlcheck.diagnose.analysis import Analysis, diagnose
+from tidlcheck.advice.advising import advised
 from tidlcheck.errors import ModelError
-from tidlcheck.load.model import load
-from tidlcheck.partition.engine import partition
+from tidlcheck.findings.analysis import Analysis, diagnose
+from tidlcheck.model.loading import load
 from tidlcheck.targets.target import Target
+from tidlcheck.tidl.partition.engine import partition
 
 
 def analyse(path: Path, target: Target) -> Analysis:
     with errors_named_after(path):
-        graph = load(path, target)
-        placed = partition(graph, target)
-        return diagnose(str(path), placed, reload=partial(load, path))
+        analysis = diagnose(partition(load(path, target), target), str(path))
+        return advised(analysis, reload=partial(load, path))
 
 
 @contextlib.contextmanager

@@ -5,12 +5,12 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Literal
 
+from tidlcheck.base.fields import Fields
+from tidlcheck.base.terms import Severity
+from tidlcheck.base.words import did_you_mean
 from tidlcheck.errors import UsageError
-from tidlcheck.fields import Fields
-from tidlcheck.severity import Severity
 from tidlcheck.targets.releases import spans
 from tidlcheck.targets.rule_files import rule_file
-from tidlcheck.words import did_you_mean
 
 Subject = Literal["node", "operator", "tensor", "grouping", "subgraph", "model", "chip"]
 Harm = Literal["run", "values", "precision", "nothing"]

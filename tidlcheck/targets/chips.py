@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from tidlcheck.base.fields import Fields
+from tidlcheck.base.words import did_you_mean, listed
 from tidlcheck.errors import UsageError
-from tidlcheck.fields import Fields
 from tidlcheck.targets.releases import releases, spans
 from tidlcheck.targets.rule_files import rule_file, table
-from tidlcheck.words import did_you_mean, listed
 
 SIZES = ("small", "large", "none")
 

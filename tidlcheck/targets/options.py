@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from tidlcheck.fields import Fields
-from tidlcheck.graph import Format
+from tidlcheck.base.fields import Fields
+from tidlcheck.base.terms import Format
 from tidlcheck.targets.releases import Release, between
 from tidlcheck.targets.rule_files import rule_file
 

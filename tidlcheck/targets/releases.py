@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any, get_origin
 
+from tidlcheck.base.fields import Fields
+from tidlcheck.base.words import listed
 from tidlcheck.errors import UsageError
-from tidlcheck.fields import Fields
 from tidlcheck.targets.rule_files import rule_file
-from tidlcheck.words import listed
 
 _VERSION = re.compile(
     r"(?:tidl[ _-]*)?[vr]?(\d{1,2}(?:[._]\d{1,2}){1,3})", re.ASCII | re.IGNORECASE

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tidlcheck.files import read_toml
+from tidlcheck.base.files import read_toml
 
 _PACKAGE = Path(__file__).parent.parent
 RULES = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent / "rules"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from tidlcheck.base.words import listed
 from tidlcheck.targets.rule_files import rule_file
-from tidlcheck.words import listed
 
 
 def versions_with(stamp: int) -> Sequence[str]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from tidlcheck import bounds
+from tidlcheck.base import bounds
+from tidlcheck.base.terms import Shape
 from tidlcheck.errors import UsageError
-from tidlcheck.graph import Shape
 from tidlcheck.targets.chips import Chip, find_chip
 from tidlcheck.targets.options import Options
 from tidlcheck.targets.releases import Release, default_release, find_release, spans

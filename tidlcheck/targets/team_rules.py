@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+from tidlcheck.base.fields import Fields
+from tidlcheck.base.files import read_toml
+from tidlcheck.base.terms import SEVERITIES, Severity
+from tidlcheck.base.words import did_you_mean, listed
 from tidlcheck.errors import UsageError
-from tidlcheck.fields import Fields
-from tidlcheck.files import read_toml
-from tidlcheck.severity import SEVERITIES, Severity
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import Chip, find_chip
 from tidlcheck.targets.releases import Release, default_release, find_release, releases
-from tidlcheck.words import did_you_mean, listed
 
 VERSION = 1
 _SCOPE = ("chips", "tidl", "since", "until", "reason")

@@ -6,17 +6,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-from tidlcheck.compare.baseline_entry import BaselineEntry
-from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.base.fields import Fields
+from tidlcheck.base.files import read_bytes, relative_path
+from tidlcheck.base.outputs import Output, locked
+from tidlcheck.base.terms import SEVERITIES, Severity
+from tidlcheck.base.words import first_line
 from tidlcheck.errors import UsageError
-from tidlcheck.fields import Fields
-from tidlcheck.files import read_bytes, relative_path
-from tidlcheck.outputs import Output, locked
-from tidlcheck.severity import SEVERITIES, Severity
+from tidlcheck.findings.analysis import Analysis
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.releases import find_release
 from tidlcheck.targets.rule_files import table as rule_table
-from tidlcheck.words import first_line
+from tidlcheck.workflow.baseline_entry import BaselineEntry
 
 VERSION = 3
 Key = tuple[str, str, str]  # model, chip, release

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from tidlcheck.base.terms import Shape
 from tidlcheck.errors import UsageError
-from tidlcheck.graph import Shape
-from tidlcheck.preprocessing import Preprocessing
+from tidlcheck.model.frames.preprocessing import Preprocessing
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.releases import default_release, find_release
 from tidlcheck.targets.target import Target, resolve_target

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from tidlcheck.compare.baseline_entry import BaselineEntry
-from tidlcheck.cost.sizes import hides_macs
-from tidlcheck.diagnose.analysis import Analysis
+from tidlcheck.base.words import counted, percent, scaled, some, two_digits
+from tidlcheck.estimate.sizes import hides_macs
+from tidlcheck.findings.analysis import Analysis
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.rule_files import table
-from tidlcheck.words import counted, percent, scaled, some, two_digits
 from tidlcheck.workflow.baseline import accepted_for
+from tidlcheck.workflow.baseline_entry import BaselineEntry
 from tidlcheck.workflow.config import Config
 from tidlcheck.workflow.invocation import Invocation
 from tidlcheck.workflow.outcome import Outcome

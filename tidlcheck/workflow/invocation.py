@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from tidlcheck.files import shareable_path
+from tidlcheck.base.files import shareable_path
+from tidlcheck.base.words import dims
 from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.targets.target import Target
-from tidlcheck.words import dims
 
 Flag = tuple[str, str]
 _PATH_FLAGS = ("--config", "--meta-arch", "--rules")

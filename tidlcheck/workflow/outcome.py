@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tidlcheck.diagnose.analysis import Analysis
-from tidlcheck.diagnose.finding import Finding
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.findings.finding import Finding
 from tidlcheck.workflow.invocation import Invocation
 
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
+from tidlcheck.base.words import first_line
 from tidlcheck.errors import UsageError
-from tidlcheck.words import first_line
 
 _MOST_FOLDERS = 50_000  # outside a repository, the working folder may be a whole disk
 _NOT_OURS = ("site-packages", "dist-packages", "node_modules")

@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tidlcheck.base.fields import Fields
+from tidlcheck.base.files import read_toml, relative_path
 from tidlcheck.errors import UsageError
-from tidlcheck.fields import Fields
-from tidlcheck.files import read_toml, relative_path
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
+from tidlcheck.base.files import read_bytes
 from tidlcheck.errors import UsageError
-from tidlcheck.files import read_bytes
-from tidlcheck.preprocessing import Preprocessing, numbers_in
+from tidlcheck.model.frames.preprocessing import Preprocessing, numbers_in
 from tidlcheck.targets.options import META_ARCH_FILE, SCALE_TYPE, known_names
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.target import resolve_target
@@ -118,8 +118,7 @@ def _preprocessing(file: Mapping[str, Any], path: Path) -> Preprocessing:
         found = () if value is None else numbers_in(_text(value, path), f"{path}: {key}")
         return found[::-1] if bgr else found  # TI's tools reverse the channels first
 
-    in_model = session.get("input_optimization") is True
-    return Preprocessing(numbers("input_mean"), numbers("input_scale"), bgr, in_model=in_model)
+    return Preprocessing(numbers("input_mean"), numbers("input_scale"), bgr)
 
 
 def _load(path: Path) -> Mapping[str, Any]:

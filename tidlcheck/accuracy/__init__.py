@@ -1,1 +1,0 @@
-"""The simulation of TIDL's quantisation, and the advice that comes from it."""

@@ -1,0 +1,1 @@
+"""What would help: what-ifs, options, rewrites and their PyTorch spelling."""

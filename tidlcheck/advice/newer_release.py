@@ -1,0 +1,36 @@
+"""Finds a later release that offloads what this one refuses."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidlcheck.findings.finding import Finding
+from tidlcheck.model.graph import Node
+from tidlcheck.targets.releases import releases
+from tidlcheck.tidl.nodes.views import NodeView
+from tidlcheck.tidl.partition.results import Partition
+from tidlcheck.tidl.rulebook.judge import judge
+
+
+def with_newer_release(partition: Partition, finding: Finding) -> Finding:
+    is_refusal = finding.frees == finding.nodes and not (finding.command or finding.is_foldable)
+    if not (finding.on_cpu and is_refusal and finding.nodes):
+        return finding
+    later = _newer_release(partition, finding.nodes)
+    them = "it" if len(finding.nodes) == 1 else "them"
+    return replace(finding, remedy=f"{finding.remedy} {later} {them}.") if later else finding
+
+
+def _newer_release(partition: Partition, nodes: Sequence[Node]) -> str | None:
+    """Names the first one for this chip whose rows accept them all: "TIDL 11.2 offloads" them."""
+    target = partition.target
+    if any(judge(NodeView(partition.context, node)).accepted for node in nodes[:1]):
+        return None  # no row refuses them
+    order = list(releases().values())
+    for release in order[order.index(target.release) + 1 :]:
+        if release.id in target.chip.releases and not release.assumed:
+            context = replace(partition.context, target=target.on(release))
+            verdicts = (judge(NodeView(context, node)) for node in nodes)
+            if all(verdict.accepted and not verdict.uncertain for verdict in verdicts):
+                name = release.version if release.first_patch else release.line
+                return f"TIDL {name} {'offloads' if release.evidence == 'recorded' else 'should offload'}"
+    return None

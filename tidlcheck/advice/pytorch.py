@@ -1,0 +1,81 @@
+"""Remedies in PyTorch's terms, for a model that it exported."""
+
+from collections import Counter
+from dataclasses import replace
+
+from tidlcheck.findings.finding import Edit, Finding
+from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.target import Target
+from tidlcheck.tidl.nodes.views import NodeView
+from tidlcheck.tidl.partition.results import Partition
+from tidlcheck.tidl.rulebook.describe import is_offered, operator
+from tidlcheck.tidl.rulebook.judge import may_find
+
+_MOST_TRIALS = 100
+_MOST_EDITS = 3
+_OF_THE_EXPORT = ("model.opset", "model.ir-version", "reshape.allowzero")
+
+
+def with_edits(partition: Partition, finding: Finding) -> Finding:
+    if partition.graph.exporter is None or finding.severity == "note":
+        return finding
+    if _is_cured_by_export(partition, finding):
+        return replace(finding, edits=(Edit(_export(partition)),))
+    if not finding.culprits:
+        return finding
+    from tidlcheck.advice.pytorch_layers import edit_for  # it imports numpy
+
+    tried = finding.culprits[:_MOST_TRIALS]
+    found = [edit_for(NodeView(partition.context, node), finding.rule) for node in tried]
+    return replace(finding, edits=_merged([edit for edit in found if edit], len(tried)))
+
+
+def _merged(found: list[Edit], nodes: int) -> tuple[Edit, ...]:
+    """One line of code may run at several sizes, and its edit must suit them all."""
+    merged = []
+    for old, count in Counter(edit.instead_of for edit in found).most_common(_MOST_EDITS):
+        alike = [edit for edit in found if edit.instead_of == old]
+        fullest, equal = max(alike, key=lambda edit: edit.first), all(e.equal for e in alike)
+        merged.append(replace(fullest, equal=equal, nodes=count if count < nodes else 0))
+    return tuple(merged)
+
+
+def _is_cured_by_export(partition: Partition, finding: Finding) -> bool:
+    target = partition.target
+    newest = target.limits["DOCUMENTED_OPSET"]
+    if finding.rule in ("op.unsupported", "fault.function-expanded") and finding.nodes:
+        # Below this opset, PyTorch spells the operator out in a way that the release knows.
+        since, needs = table("spelled-out-by-pytorch").get(finding.nodes[0].op, (0, ""))
+        has_it = needs in target.release.patterns or (
+            needs in table("onnx-operators") and is_offered(operator(needs, "onnx"), target)
+        )
+        return bool(has_it and _opset(partition) <= min(since - 1, newest))
+    if finding.rule == "fault.slice-opset":
+        return _opset(partition) == _best_opset(target)
+    return finding.rule in _OF_THE_EXPORT and _opset(partition) <= newest
+
+
+def _opset(partition: Partition) -> int:
+    """For the older exporter."""
+    lowest = table("lowest-opset-in-pytorch")
+    needed = (int(lowest[node.op]) for node in partition.graph.nodes if node.op in lowest)
+    return max([_best_opset(partition.target), *needed])
+
+
+def _best_opset(target: Target) -> int:
+    if may_find(target, "Slice", "fault.slice-opset"):
+        return min(int(max(table("slice-opsets"))), target.limits["DOCUMENTED_OPSET"])
+    return min(int(table("torchscript-opset")), target.limits["DOCUMENTED_OPSET"])
+
+
+def _export(partition: Partition) -> str:
+    """The current exporter starts at one opset, writes one IR version, and sets allowzero."""
+    target, opset = partition.target, table("dynamo-opset")
+    suits = opset <= target.limits["DOCUMENTED_OPSET"] and target.is_among("releases-for-dynamo")
+    if partition.graph.exporter != "dynamo" or not suits:
+        opset = _opset(partition)
+        return f"torch.onnx.export(model, args, path, dynamo=False, opset_version={opset})"
+    return (
+        f"program = torch.onnx.export(model, args, opset_version={opset}); "
+        f"program.model.ir_version = {target.limits['DOCUMENTED_IR_VERSION']}; program.save(path)"
+    )

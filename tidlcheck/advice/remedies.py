@@ -1,0 +1,104 @@
+"""Makes remedies concrete: what to paste into a deny list, and what `tidlcheck fix` can do."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidlcheck.base.words import listed
+from tidlcheck.estimate.tally import Tally
+from tidlcheck.findings.finding import FIX, Finding
+from tidlcheck.model.graph import Graph, Node
+from tidlcheck.targets.options import is_listable
+from tidlcheck.targets.rule_files import table
+from tidlcheck.tidl.partition.results import Partition
+from tidlcheck.tidl.rulebook.describe import operator
+
+_MOST_TRIALS = 300
+_MOST_WEIGHED = 12
+_MOST_NAMES = 3
+_LONGEST_NAME = 120
+
+
+def with_remedies(partition: Partition, findings: Sequence[Finding], now: Tally) -> list[Finding]:
+    findings = [_with_denial(partition.graph, finding) for finding in findings]
+    if not partition.graph.is_editable:
+        return [_with_counterpart(partition, finding) for finding in findings]
+    return _with_rewrites(partition, [_with_lowering(partition, f) for f in findings], now)
+
+
+def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) -> list[Finding]:
+    """`fix` is named only where its own plan has it act."""
+    graph = partition.graph
+    open_ones = [f for f in findings if f.nodes and f.severity != "note"]
+    if not open_ones:
+        return findings
+    from tidlcheck.advice.plan import (
+        plan,  # a clean model never needs them
+        replacements_for,
+    )
+
+    tried = [replace(finding, nodes=finding.nodes[:_MOST_TRIALS]) for finding in open_ones]
+    found = replacements_for(partition, tried, lambda _: True, read_weights=False)
+    planned = plan(partition, findings, now, found, most_cpu_nodes=None, most_weighed=_MOST_WEIGHED)
+
+    def advised(finding: Finding) -> Finding:
+        nodes = finding.nodes[:_MOST_TRIALS]
+        if finding.command or finding not in open_ones:
+            return finding
+        if any(has_halves(graph, node) for node in nodes):
+            return replace(finding, command=FIX)
+        fixable = sum(map(planned.fixes, nodes))
+        # The nodes that were not tried are taken to be like those that were.
+        whole = fixable == len(nodes) or finding.entry.fixed_as == "pattern"
+        return (
+            replace(finding, command=FIX, rewritable=0 if whole else fixable)
+            if fixable
+            else finding
+        )
+
+    return list(map(advised, findings))
+
+
+def has_halves(graph: Graph, node: Node) -> bool:
+    return any(graph.tensors[name].dtype == "float16" for name in node.inputs if name)
+
+
+def _with_lowering(partition: Partition, finding: Finding) -> Finding:
+    if finding.entry.fixed_as != "model" or finding.severity != "error":
+        return finding
+    if finding.rule == "model.opset":
+        from tidlcheck.advice.opsets import can_lower  # it imports onnx
+
+        if not can_lower(partition.context):
+            return finding
+    return replace(finding, command=FIX)
+
+
+def _with_denial(graph: Graph, finding: Finding) -> Finding:
+    """A list of operators also denies their other nodes, so then names are the better way."""
+    if not finding.nodes or not finding.entry.deniable:
+        return finding
+    labels = [node.label for node in finding.nodes]
+    kinds = {node.op: node.op if node.code is None else str(node.code) for node in finding.nodes}
+    others = sum(node.op in kinds for node in graph.nodes) - len(labels)
+    by_operator = f'deny_list "{",".join(kinds.values())}" denies every {listed(kinds)}'
+    if not all(map(is_listable, labels)):
+        return replace(finding, denial=f"{by_operator}.")
+    listable = len(labels) <= _MOST_NAMES and max(map(len, labels)) <= _LONGEST_NAME
+    names = f'"{",".join(labels)}"' if listable else "their names (--verbose shows them)"
+    by_name = f"To deny {'it' if len(labels) == 1 else 'them'}, set deny_list:layer_name to {names}"
+    if graph.runtime.denies_by_code:  # its nodes' names are long, and change with each export
+        denial = f"{by_name}; {by_operator}, {others:,} more" if others else by_operator
+    else:
+        denial = by_name if others or listable else by_operator
+    return replace(finding, denial=f"{denial}.")
+
+
+def _with_counterpart(partition: Partition, finding: Finding) -> Finding:
+    """TIDL's TFLite delegate lacks many operators that its ONNX provider has."""
+    if finding.rule != "op.unsupported":
+        return finding
+    name = table("onnx-counterparts").get(finding.nodes[0].op)
+    if name is None or partition.target.release.id not in operator(name, "onnx").releases:
+        return finding
+    advice = f"In an ONNX export, TIDL has a layer for it ({name})."
+    return replace(finding, remedy=f"{finding.remedy} {advice}")

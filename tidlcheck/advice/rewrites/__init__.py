@@ -1,0 +1,1 @@
+"""Exact replacements for single nodes. Importing a module registers its rewrites."""

@@ -1,0 +1,89 @@
+"""The commands."""
+
+import os
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from tidlcheck.base.words import nearest
+from tidlcheck.commands import output
+from tidlcheck.commands.accuracy.cli import accuracy
+from tidlcheck.commands.check.cli import check
+from tidlcheck.commands.compare.cli import compare
+from tidlcheck.commands.cut.cli import cut
+from tidlcheck.commands.fix.cli import fix
+from tidlcheck.commands.log.cli import log
+from tidlcheck.commands.meta_arch.cli import meta_arch
+from tidlcheck.commands.reference.cli import explain, rules, targets
+from tidlcheck.commands.script.cli import script
+from tidlcheck.commands.verify.cli import verify
+from tidlcheck.errors import UsageError
+from tidlcheck.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_COMMANDS: dict[str, Callable[..., int | None]] = {
+    "check": check,
+    "fix": fix,
+    "accuracy": accuracy,
+    "meta-arch": meta_arch,
+    "cut": cut,
+    "script": script,
+    "log": log,
+    "compare": compare,
+    "verify": verify,
+    "rules": rules,
+    "explain": explain,
+    "targets": targets,
+}
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Predict which nodes of an ONNX or TFLite model TI's TIDL compiler runs on the C7x, and why.
+
+    \b
+      tidlcheck model.onnx --soc am62a --tidl 11.2 --svg model.svg
+
+    `check` may be left out; `tidlcheck check --help` lists its options. The exit status is 0 if
+    the model passes, 1 for an error finding or a failed gate, and 2 for a file or an argument
+    that cannot be used.
+    """
+    if version:
+        output.show(f"tidlcheck {__version__}")
+        raise typer.Exit
+
+
+def _refuse_misspelt_command(word: str) -> None:
+    if (
+        word.replace("-", "").isalpha()
+        and not word.startswith("-")
+        and not os.path.lexists(word)
+        and (command := nearest(word, _COMMANDS, 0.75))
+    ):
+        raise UsageError(f"{word} is no command and no file (did you mean {command}?)")
+
+
+def dispatch(arguments: list[str]) -> int:
+    if not arguments:
+        arguments = ["--help"]
+    elif arguments[0] not in (*_COMMANDS, "-h", "--help", "--version"):
+        _refuse_misspelt_command(arguments[0])
+        arguments = ["check", *arguments]
+    command = typer.main.get_command(app)
+    try:
+        # Not command.main(): it would print errors on several lines, and take a closed pipe for 1.
+        with command.make_context("tidlcheck", arguments) as context:
+            return int(command.invoke(context) or output.PASSED)
+    except typer.Exit as done:
+        return done.exit_code
+    except typer.TyperException as error:
+        raise UsageError(f"{error.format_message().rstrip('.')} (see --help)") from error

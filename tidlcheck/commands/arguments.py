@@ -1,0 +1,261 @@
+"""The options that choose a target, which several commands share."""
+
+import functools
+import glob
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from tidlcheck.base.files import relative_path
+from tidlcheck.errors import UsageError
+from tidlcheck.model.frames.preprocessing import Preprocessing, numbers_in
+
+if TYPE_CHECKING:
+    from tidlcheck.model.frames.sets import FrameSource
+    from tidlcheck.workflow.config import Config
+    from tidlcheck.workflow.invocation import Invocation
+    from tidlcheck.workflow.jobs import Job
+
+Words = list[str] | None
+
+
+@dataclass(frozen=True)
+class TargetArguments:
+    soc: Annotated[
+        Words,
+        Option(
+            "--soc",
+            metavar="CHIP",
+            help="am62a, am67a, am68pa, am68a, am69a, or another name such as TDA4VM.",
+        ),
+    ] = None
+    tidl: Annotated[
+        Words,
+        Option(
+            "--tidl",
+            metavar="VERSION",
+            help="The version of TI's tools: 9.2, 10_00_08_00, ... [default: 11.2]",
+        ),
+    ] = None
+    option: Annotated[
+        Words,
+        Option(
+            "-O",
+            "--option",
+            metavar="NAME=VALUE",
+            help="One of TI's compile options, such as tensor_bits=16.",
+        ),
+    ] = None
+    meta_arch: Annotated[
+        Path | None, Option("--meta-arch", metavar="FILE", help="A detector's prototxt.")
+    ] = None
+    meta_arch_type: Annotated[
+        int | None, Option("--meta-arch-type", metavar="N", help="TI's meta_arch_type for it.")
+    ] = None
+    ort_opt: Annotated[
+        str | None,
+        Option(
+            "--ort-opt",
+            metavar="LEVEL",
+            help="disable if you compile with ORT_DISABLE_ALL. [default: basic]",
+        ),
+    ] = None
+    input_shape: Annotated[
+        Words,
+        Option("--input-shape", metavar="NAME=1x3x224x224", help="Fix the size of an ONNX input."),
+    ] = None
+    limit: Annotated[
+        Words,
+        Option(
+            "--limit",
+            metavar="NAME=N",
+            help="A limit that you rebuilt TIDL with; see `tidlcheck targets`.",
+        ),
+    ] = None
+    rules: Annotated[
+        Path | None, Option("--rules", metavar="FILE", help="Your team's corrections to the rules.")
+    ] = None
+    config: Annotated[
+        list[Path] | None,
+        Option("--config", metavar="FILE", help="A settings file, or one of TI's *_config.yaml."),
+    ] = None
+
+    def typed_config(self) -> "Config":
+        from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
+        from tidlcheck.workflow.config import Config, parse_shape
+
+        if len(self.soc or ()) > 1 or len(self.tidl or ()) > 1:
+            raise UsageError(
+                "only `tidlcheck compare MODEL` takes --soc or --tidl more than once; "
+                'for several targets, put targets = [{ soc = "am62a", tidl = "11.2" }, ...] in tidlcheck.toml'
+            )
+        options: dict[str, object] = dict(_pair("-O", text) for text in self.option or ())
+        if self.meta_arch is not None:
+            options[META_ARCH_FILE] = str(self.meta_arch)
+        if self.meta_arch_type is not None:
+            options[META_ARCH_TYPE] = self.meta_arch_type
+        limits = dict(_pair("--limit", text) for text in self.limit or ())
+        for name, value in limits.items():
+            if not (value.isascii() and value.isdigit() and len(value) < 12):
+                raise UsageError(f"--limit {name} takes a whole number, not {value!r}")
+        shapes = (text.rpartition("=") for text in self.input_shape or ())
+        return Config(
+            soc=next(iter(self.soc or ()), None),
+            tidl=next(iter(self.tidl or ()), None),
+            ort_opt=self.ort_opt,
+            options=options,
+            input_shapes={name: parse_shape(sizes) for name, _, sizes in shapes},
+            limits={name: int(value) for name, value in limits.items()},
+            rules=self.rules,
+        )
+
+    def jobs(self, path: Path) -> "list[Job]":
+        from tidlcheck.workflow.jobs import jobs_for
+
+        return jobs_for(path, self.typed_config(), self.config or ())
+
+    def job(self, path: Path) -> "Job":
+        """For a command that works for one target."""
+        first, *others = jobs = self.jobs(path)
+        if others:
+            names = "; ".join(job.config.target().name for job in jobs)
+            raise UsageError(
+                f"the settings list several targets: choose one with --soc or --tidl ({names})"
+            )
+        return first
+
+    def invocation(self, job: "Job", path: Path) -> "Invocation":
+        """The flags as they were typed, for the job's model. `path` may be the TI config that named it."""
+        from tidlcheck.workflow.invocation import Invocation
+
+        flags = [("--config", str(path))] if path != job.model else []
+        for name, value in vars(self).items():
+            flag = "-O" if name == "option" else "--" + name.replace("_", "-")
+            values = value if isinstance(value, list) else [value]
+            flags += [(flag, str(item)) for item in values if item is not None]
+        return Invocation(tuple(flags))
+
+    def invocation_for_copy(self, job: "Job", path: Path, copy: Path) -> "Invocation":
+        """The flags that give a new file the job's target. The settings may choose another by its name."""
+        from tidlcheck.workflow.invocation import Invocation
+        from tidlcheck.workflow.jobs import jobs_for
+
+        typed = self.invocation(job, path)
+        configs = [*(self.config or ()), *([path] if path != job.model else [])]
+        if [each.config for each in jobs_for(copy, self.typed_config(), configs)] == [job.config]:
+            return typed
+        target = job.config.target()
+        flags = [("--config", str(relative_path(file))) for file in job.config_files]
+        flags += [*Invocation.of(target).target_flags, ("--ort-opt", target.ort_opt)]
+        return Invocation().overridden(flags)
+
+
+def expand_wildcards(paths: list[Path]) -> list[Path]:
+    """Windows' shells leave `*.onnx` to the program. A file that has such a name comes first."""
+    expanded = []
+    for path in paths:
+        pattern = str(path).replace("[", "[[]")  # only * and ? are wildcards there
+        matches = [] if os.path.lexists(path) or "\0" in pattern else glob.glob(pattern)  # noqa: PTH207
+        expanded += [Path(match) for match in sorted(matches)] or [path]
+    return expanded
+
+
+def _pair(flag: str, text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise UsageError(f"{flag} takes NAME=VALUE, not {text!r}")
+    return name.strip(), value
+
+
+def with_target(command: Callable[..., int]) -> Callable[..., int]:
+    """Give a command the shared options, in place of its parameter `target`."""
+    shared = inspect.signature(TargetArguments).parameters
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for own in inspect.signature(command).parameters.values()
+        for parameter in (shared.values() if own.name == "target" else [own])
+    ]
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> int:
+        target = TargetArguments(**{name: given.pop(name) for name in shared})
+        return command(target=target, **given)
+
+    vars(gathered)["__signature__"] = inspect.Signature(parameters)
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered
+
+
+Inputs = Annotated[
+    Path | None,
+    Option(
+        "--inputs",
+        metavar="PATH",
+        help="Your own inputs: a .npy or .npz file, or a folder of those or of pictures.",
+    ),
+]
+TestInputs = Annotated[
+    Path | None,
+    Option(
+        "--test-inputs",
+        metavar="PATH",
+        help="Frames to test on, which never calibrate. [default: some of --inputs]",
+    ),
+]
+Mean = Annotated[
+    str | None, Option("--mean", metavar="R,G,B", help="A picture becomes (pixel - mean) * scale.")
+]
+Scale = Annotated[str | None, Option("--scale", metavar="R,G,B", help="See --mean.")]
+White = Annotated[
+    float | None,
+    Option(
+        "--white",
+        metavar="N",
+        min=1e-6,
+        help="White in pictures of more than 8 bits, such as 1023.",
+    ),
+]
+TextOrJson = Annotated[
+    Literal["text", "json"],
+    Option("--format", case_sensitive=False, help="The form of the output."),
+]
+
+
+@dataclass(frozen=True)
+class InputArguments:
+    inputs: Path | None
+    mean: str | None
+    scale: str | None
+    white: float | None
+    test_inputs: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.inputs is None and (self.mean or self.scale or self.test_inputs):
+            raise UsageError("--mean, --scale and --test-inputs go with the pictures of --inputs")
+
+    @property
+    def flags(self) -> tuple[tuple[str, str], ...]:
+        given = ((name, value) for name, value in vars(self).items() if value is not None)
+        return tuple(("--" + name.replace("_", "-"), str(value)) for name, value in given)
+
+    def sources(self, job: "Job") -> "tuple[FrameSource | None, FrameSource | None]":
+        """Those of --inputs and --test-inputs. The flags win over a TI config."""
+        from tidlcheck.model.frames.sets import FrameSource
+
+        beneath = job.config.preprocessing or Preprocessing()
+        preprocessing = replace(
+            beneath,
+            mean=numbers_in(self.mean or "", "--mean") or beneath.mean,
+            scale=numbers_in(self.scale or "", "--scale") or beneath.scale,
+            white=self.white,
+            is_typed=bool(self.mean or self.scale),
+        )
+        return (
+            FrameSource(self.inputs, preprocessing) if self.inputs else None,
+            FrameSource(self.test_inputs, preprocessing) if self.test_inputs else None,
+        )

@@ -1,0 +1,84 @@
+"""What changed between two exports of a model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.findings.finding import Finding
+from tidlcheck.model.graph import Graph, Node
+from tidlcheck.workflow.baseline_entry import BaselineEntry
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Analysis
+    after: Analysis
+    moved: Sequence[tuple[Node, Node]]  # the same node, on the other side
+    added: Sequence[Node]
+    removed: Sequence[Node]
+    new_findings: Sequence[Finding]
+    gone_findings: Sequence[Finding]
+
+
+def compare(before: Analysis, after: Analysis) -> Comparison:
+    pairs = _paired(before.graph, after.graph)
+    old, new = BaselineEntry.of(before), BaselineEntry.of(after)
+    kept = set(pairs.values())
+    return Comparison(
+        before=before,
+        after=after,
+        moved=[
+            (first, pairs[first])
+            for first in before.graph.nodes
+            if first in pairs
+            and (before.subgraph_of(first) is None) != (after.subgraph_of(pairs[first]) is None)
+        ],
+        added=[node for node in after.graph.nodes if node not in kept],
+        removed=[node for node in before.graph.nodes if node not in pairs],
+        new_findings=[f for f in after.findings if f.severity != "note" and not old.covers(f, new)],
+        gone_findings=[
+            f for f in before.findings if f.severity != "note" and not new.covers(f, old)
+        ],
+    )
+
+
+def ranking(analyses: Sequence[Analysis]) -> list[int]:
+    """Their indices: those without an error first, and then by estimated time."""
+
+    def rank(index: int) -> tuple[bool, bool, float]:
+        analysis = analyses[index]
+        return not analysis.passes, analysis.tally.ms is None, analysis.tally.latency.ms
+
+    return sorted(range(len(analyses)), key=rank)
+
+
+def _paired(before: Graph, after: Graph) -> dict[Node, Node]:
+    """By name where names survive an export; the rest in order, by ever less of what they are."""
+    pairs: dict[Node, Node] = {}
+    for likeness in range(4):
+        waiting = defaultdict(list)
+        taken = set(pairs.values())
+        for node in reversed(after.in_flow_order):
+            if node not in taken:
+                waiting[_likeness(after, node, likeness)].append(node)
+        free = [node for node in before.in_flow_order if node not in pairs]
+        counts = Counter(_likeness(before, node, likeness) for node in free)
+        # Without a name, order is the only guide, and it misleads where the counts differ.
+        sure = {key for key, count in counts.items() if len(waiting[key]) == count or likeness == 2}
+        for node in free:
+            key = _likeness(before, node, likeness)
+            if key in sure and waiting[key]:
+                pairs[node] = waiting[key].pop()
+    return pairs
+
+
+def _likeness(graph: Graph, node: Node, level: int) -> Hashable:
+    shapes = tuple(
+        graph.tensors[name].shape for name in (*node.inputs[:1], *node.outputs[:1]) if name
+    )
+    if level == 0:  # exporters number their nodes, so a name may have passed to another node
+        return node.op, node.label, shapes
+    if level == 1:
+        return node.op, shapes
+    return (node.op, shapes, repr(sorted(node.attributes.items()))) if level == 2 else node.op

@@ -1,0 +1,212 @@
+"""What `tidlcheck compare` prints: two exports side by side, one model across targets, or a ranking."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from tidlcheck.base.words import counted, percent, scaled, some
+from tidlcheck.commands.compare.exports import Comparison, ranking
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.findings.verdict import verdict_on
+from tidlcheck.formats import json_report, markdown, phrases, timing
+from tidlcheck.formats.data import finding_data, model_data
+from tidlcheck.formats.lines import Lines
+
+Table = list[list[str]]
+Sections = list[tuple[str, list[str]]]
+_COLUMNS = [
+    "estimated ms",
+    "MACs",
+    "on C7x",
+    "weights",
+    "C7x nodes",
+    "CPU nodes",
+    "subgraphs",
+    "crossing",
+    "verdict",
+]
+_MOST_LINES = 12
+
+
+def two_exports(pairs: Sequence[Comparison], output_format: str, width: int | None) -> Lines | str:
+    """A pair for each target."""
+    if output_format == "json":
+        models = [model_data(each) for pair in pairs for each in (pair.before, pair.after)]
+        changes = list(map(_changes_data, pairs))
+        more = {"changes_by_target": changes} if len(pairs) > 1 else {}
+        passed = _passes([pair.after for pair in pairs])
+        return json_report.document(passed=passed, models=models, changes=changes[0], **more)
+    parts = [_two_exports(pair, output_format, width) for pair in pairs]
+    if output_format == "markdown":
+        return "\n\n".join(map(str, parts))
+    out = Lines(width)
+    for part in cast(list[Lines], parts):
+        if out.lines:
+            out.add()
+        out.lines += part.lines
+    return out
+
+
+def _two_exports(pair: Comparison, output_format: str, width: int | None) -> Lines | str:
+    table = [
+        ["model", *_COLUMNS],
+        *([analysis.path, *_figures(analysis)] for analysis in (pair.before, pair.after)),
+    ]
+    heading = f"Two exports on {phrases.target_line(pair.after.target)}"
+    return _laid_out(heading, table, _changes(pair), output_format, width)
+
+
+def across_targets(
+    analyses: Sequence[Analysis], output_format: str, width: int | None
+) -> Lines | str:
+    if output_format == "json":
+        return json_report.document(
+            passed=_passes(analyses), models=list(map(model_data, analyses))
+        )
+    table = [["chip", "TIDL", "rules", *_COLUMNS, "errors and warnings"]]
+    for analysis in analyses:
+        target = analysis.target
+        rules = list(dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note"))
+        table.append(
+            [
+                target.chip.id.upper(),
+                target.version,
+                target.evidence,
+                *_figures(analysis),
+                some(rules),
+            ]
+        )
+    return _laid_out(analyses[0].path, table, [], output_format, width)
+
+
+def ranked(analyses: Sequence[Analysis], output_format: str, width: int | None) -> Lines | str:
+    """Several candidates, the best first."""
+    order = ranking(analyses)
+    if output_format == "json":
+        models = list(map(model_data, analyses))
+        return json_report.document(passed=_passes(analyses), models=models, ranking=order)
+    lines = {phrases.target_line(analysis.target) for analysis in analyses}
+    table = [["", "model", *(["target"] if len(lines) > 1 else []), *_COLUMNS]]
+    for rank, analysis in enumerate((analyses[index] for index in order), start=1):
+        target = (
+            [f"{analysis.target.chip.id.upper()} {analysis.target.version}"]
+            if len(lines) > 1
+            else []
+        )
+        table.append([str(rank), analysis.path, *target, *_figures(analysis)])
+    heading = "Candidates, the fastest first and those with errors last"
+    return _laid_out(
+        heading if len(lines) > 1 else f"{heading}, on {min(lines)}",
+        table,
+        [],
+        output_format,
+        width,
+    )
+
+
+def _passes(analyses: Sequence[Analysis]) -> bool:
+    return all(analysis.passes for analysis in analyses)
+
+
+def _figures(analysis: Analysis) -> list[str]:
+    tally = analysis.tally
+    exact = phrases.shows_macs(analysis)
+    return [
+        "-" if tally.ms is None else timing.with_range(tally.latency).replace(" ms", ""),
+        scaled(tally.macs, "").rstrip() if exact else "-",
+        percent(tally.offloaded_macs, tally.macs) if exact else "-",
+        scaled(tally.weight_bytes, "B"),
+        f"{tally.offloaded:,}",
+        f"{tally.cpu_nodes:,}",
+        str(tally.subgraphs),
+        scaled(tally.crossing_bytes, "B") if exact else "-",
+        str(verdict_on(analysis)),
+    ]
+
+
+def _changes(comparison: Comparison) -> Sections:
+    before, after = comparison.before, comparison.after
+    to_cpu, to_c7x = [], []
+    for old, new in comparison.moved:
+        name = f"{after.graph.title(new)} ({new.op})"
+        if reasons := after.partition.verdicts[new.index].reasons:
+            to_cpu.append(f"{name}: {reasons[0].rule}")
+        else:
+            to_c7x.append(f"{name}: was {before.partition.verdicts[old.index].reasons[0].rule}")
+    sections = [
+        ("Moved to the CPU", to_cpu),
+        ("Moved to the C7x", to_c7x),
+        (
+            "New findings",
+            [
+                f"{phrases.label(f)} {phrases.title(f)}. {f.details[0]}"
+                for f in comparison.new_findings
+            ],
+        ),
+        (
+            "Findings gone or smaller",
+            [f"{phrases.label(f)} {phrases.title(f)}" for f in comparison.gone_findings],
+        ),
+    ]
+    for heading, analysis, nodes in (
+        ("Added", after, comparison.added),
+        ("Removed", before, comparison.removed),
+    ):
+        on_cpu = [
+            f"{analysis.graph.title(n)} ({n.op})" for n in nodes if analysis.subgraph_of(n) is None
+        ]
+        offloaded = len(nodes) - len(on_cpu)
+        lines = [f"{counted(offloaded, 'node')} on the C7x"] if offloaded else []
+        lines += [f"{counted(len(on_cpu), 'node')} on the CPU: {some(on_cpu)}"] if on_cpu else []
+        sections.append((heading, lines))
+    return [section for section in sections if section[1]] or [
+        ("No node changed side, and no finding changed.", [])
+    ]
+
+
+def _changes_data(comparison: Comparison) -> dict[str, Any]:
+    after = comparison.after
+    moved = [
+        {
+            "before": old.id,
+            "after": new.id,
+            "op": new.op,
+            "to": "cpu" if after.subgraph_of(new) is None else "c7x",
+        }
+        for old, new in comparison.moved
+    ]
+    return {
+        "moved": moved,
+        "added": [node.id for node in comparison.added],
+        "removed": [node.id for node in comparison.removed],
+        "new_findings": list(map(finding_data, comparison.new_findings)),
+        "gone_findings": list(map(finding_data, comparison.gone_findings)),
+    }
+
+
+def _laid_out(
+    heading: str, table: Table, sections: Sections, output_format: str, width: int | None
+) -> Lines | str:
+    sections = [
+        (
+            title,
+            lines
+            if len(lines) <= _MOST_LINES
+            else [*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES:,} more"],
+        )
+        for title, lines in sections
+    ]
+    if output_format == "markdown":
+        parts = [f"### {markdown.escaped(heading)}", "", *markdown.table(table)]
+        for title, lines in sections:
+            parts += ["", f"**{title}**", "", *(f"- {markdown.escaped(line)}" for line in lines)]
+        return "\n".join(parts).rstrip()
+    out = Lines(width)
+    out.add(heading, style="bold")
+    out.add()
+    out.table(table)
+    for title, lines in sections:
+        out.add()
+        out.add(title, style="bold")
+        for line in lines:
+            out.add(line, indent=2)
+    return out

@@ -1,0 +1,149 @@
+"""The whole of `fix`: change, test, and only then write."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from onnx import ModelProto
+
+from tidlcheck.advice.remedies import has_halves
+from tidlcheck.base.files import scratch_folder
+from tidlcheck.base.outputs import Output
+from tidlcheck.base.words import dims, some, two_digits
+from tidlcheck.commands.fix.candidate import Candidate, Change, merged
+from tidlcheck.commands.fix.evaluator import Evaluator
+from tidlcheck.commands.fix.search import Progress, plan_for
+from tidlcheck.commands.fix.sharing import shared_result
+from tidlcheck.errors import UsageError
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.model.frames.sets import FrameSource
+from tidlcheck.model.onnx import protos, shapes
+from tidlcheck.model.onnx.editing.preparing import require_fixed_sizes
+from tidlcheck.model.onnx.editing.saving import save_model
+from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
+from tidlcheck.model.onnx.editing.widening import widened
+from tidlcheck.model.onnx.equality.comparison import Comparison
+from tidlcheck.model.onnx.equality.tester import Tester
+from tidlcheck.model.onnx.reading.sources import store_sources
+from tidlcheck.pipeline import analyse, errors_named_after
+from tidlcheck.targets.target import Target
+
+
+@dataclass(frozen=True)
+class OnTarget:
+    before: Analysis
+    after: Analysis | None = None  # under `options`; None if the test failed
+    options: Mapping[str, object] = field(default_factory=dict)  # to add to the user's
+
+
+@dataclass(frozen=True)
+class Fixed:
+    results: Sequence[OnTarget]
+    written: bool
+    changes: Sequence[Change]
+    comparison: Comparison | None  # None if there was nothing to test
+    cautions: Sequence[str] = ()
+
+    @property
+    def passes(self) -> bool:
+        """Written, and without an error under the options that it needs."""
+        return self.written and all(r.after and r.after.passes for r in self.results)
+
+
+def fix(
+    path: Path,
+    targets: Sequence[Target],
+    output: Output,
+    progress: Progress,
+    *,
+    inputs: FrameSource | None = None,
+    most_cpu_nodes: int | None = None,
+) -> Fixed:
+    """For several targets, nothing is written unless the model is free of errors on each."""
+    before = [analyse(path, replace(target, input_shapes={})) for target in targets]
+    graph = before[0].graph
+    if not graph.is_editable:
+        raise UsageError(
+            f"{path}: fix is for ONNX; for TFLite, make the change in the source model, or export that to ONNX"
+        )
+    output = output.sparing(path, *graph.data_files)
+    with errors_named_after(path), scratch_folder() as scratch:
+        store = WeightStore(scratch)
+        original = read_whole(path, graph, store)
+        sized, resizings = _with_input_shapes(original, targets[0])
+        evaluators = [Evaluator(sized, target, store, most_cpu_nodes) for target in targets]
+        require_fixed_sizes(path, evaluators[0].start.analysis.graph)
+        start = _in_float32(evaluators[0].start.after(*resizings), evaluators[0])
+        tester = Tester(start.model, start.analysis.graph, store, inputs)
+        found, comparison, cautions = shared_result(start, evaluators, tester, progress)
+        if any(e.is_worse(best) for best, e in zip(found, evaluators, strict=True)):
+            found, comparison = [each.start.after(*resizings) for each in evaluators], None
+            cautions = [
+                "In float32 it would meet a fault that no rewrite cures, so it was left as it is."
+            ]
+        model, changes = found[0].model, merged(found[0].changes)
+        if changes and model is start.model and not all(change.exact for change in changes):
+            comparison = None  # it was of the float32 model with itself
+        if comparison and not comparison.equal:
+            return Fixed(list(map(OnTarget, before)), False, changes, comparison)
+        if len(found) > 1 and not all(best.analysis.passes for best in found):
+            pairs = zip(before, found, strict=True)
+            unsuited = [OnTarget(old, best.analysis, best.options) for old, best in pairs]
+            return Fixed(unsuited, False, changes, comparison, cautions)
+        with output.staged() as place:
+            if changes or graph.data_files:
+                store_sources(model.graph, original.graph)
+                save_model(store, model, output, place, external=bool(graph.data_files))
+            else:
+                shutil.copyfile(path, place)
+        for best, evaluator in zip(found, evaluators, strict=True):
+            cautions += _spread_names(best, evaluator) + _left_for_speed(best, evaluator)
+    results = [
+        OnTarget(old, analyse(output.path, best.analysis.target), best.options)
+        for old, best in zip(before, found, strict=True)
+    ]
+    return Fixed(results, True, changes, comparison, list(dict.fromkeys(cautions)))
+
+
+def _with_input_shapes(original: ModelProto, target: Target) -> tuple[ModelProto, list[Change]]:
+    model = protos.copy_of(original)
+    shapes.set_input_shapes(model, target.input_shapes)
+    return model, [
+        Change(f"Fixed the input {new.name} at {dims(protos.shape_of(new))}")
+        for old, new in zip(original.graph.input, model.graph.input, strict=True)
+        if old != new
+    ]
+
+
+def _in_float32(start: Candidate, evaluator: Evaluator) -> Candidate:
+    findings = (finding for finding in start.analysis.findings if finding.severity != "note")
+    if not any(has_halves(start.analysis.graph, node) for f in findings for node in f.nodes):
+        return start
+    change = Change("Turned float16 into float32, in the inputs and outputs too", exact=False)
+    return evaluator.evaluate(widened(start.model, evaluator.store), start).after(change)
+
+
+def _spread_names(best: Candidate, evaluator: Evaluator) -> list[str]:
+    """A list of names that was meant for one node now reaches only the last of its parts."""
+    named = [
+        node.label
+        for node in best.analysis.graph.nodes
+        if evaluator.names & {node.label, *node.outputs}
+        and any(node.label in change.nodes for change in best.changes)
+    ]
+    text = (
+        "is named in your options, and was rewritten. Only the last of its new nodes has that name."
+    )
+    return [f"{name} {text}" for name in named]
+
+
+def _left_for_speed(best: Candidate, evaluator: Evaluator) -> list[str]:
+    slower = plan_for(best, evaluator).slower if best.analysis.tally.cpu_nodes else {}
+    if not slower or evaluator.most_cpu_nodes == 0:
+        return []
+    nodes = some([f"{node.label} ({node.op})" for node in best.analysis.graph.in_order(slower)], 2)
+    return [
+        f"Left on the CPU, since a rewrite would be slower, by up to an estimated "
+        f"{two_digits(max(slower.values()))} ms: {nodes}. --max-cpu-nodes 0 asks for every rewrite."
+    ]

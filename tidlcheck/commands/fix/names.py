@@ -1,0 +1,34 @@
+"""The names that a user's options and prototxt mention, and that must therefore survive."""
+
+import re
+from pathlib import Path
+
+from onnx import GraphProto
+
+from tidlcheck.base.files import read_bytes
+from tidlcheck.targets.options import META_ARCH_FILE
+from tidlcheck.targets.target import Target
+
+
+def mentioned_names(graph: GraphProto, target: Target) -> tuple[set[str], set[str]]:
+    """Those names, and the tensors to pin so that no fusion takes one away."""
+    listing = (
+        str(value)
+        for name, value in target.given_options.items()
+        if name.endswith(("_list", "layer_name"))
+    )
+    words = {word.strip() for text in listing for word in text.split(",")}
+    words.update(name for ends in target.denied_ranges for name in ends if name)
+    prototxt = Path(target.options.text(META_ARCH_FILE))
+    if prototxt.is_file():
+        words.update(
+            re.findall(r"""["']([^"'\n]+)["']""", read_bytes(prototxt).decode(errors="replace"))
+        )
+    words.discard("")
+    names, pinned = set(), set()
+    for node in (node for node in graph.node if node.op_type != "Constant"):
+        names |= words.intersection((node.name, *node.output))
+        pinned |= words.intersection(node.output)
+        if node.name in words:
+            pinned.update((*node.input[:1], *node.output[:1]))
+    return names, pinned

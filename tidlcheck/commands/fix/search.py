@@ -1,0 +1,135 @@
+"""Looks for the changes that make a model better, and keeps only those."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from tidlcheck.advice.plan import Plan, distinct, plan, replacements_for
+from tidlcheck.advice.rewrites.site import Replacement
+from tidlcheck.base.words import counted
+from tidlcheck.commands.fix.candidate import Candidate, Change
+from tidlcheck.commands.fix.evaluator import Evaluator
+from tidlcheck.commands.fix.lowering import lowered
+from tidlcheck.commands.fix.repair import repaired, with_cures, without_faults, without_new_faults
+from tidlcheck.findings.causes import SUBGRAPH_LIMIT
+from tidlcheck.model.onnx.editing.preparing import with_shapes
+from tidlcheck.targets.options import is_listable
+
+Progress = Callable[[str], None]
+_NORMALIZED = {
+    "basic": Change(
+        "Saved the graph as ONNX Runtime rewrites it, with constants folded, nodes named and each shape stored once"
+    ),
+    "disable": Change("Folded constants, named the nodes and stored each shape once"),
+}
+_MOST_WEIGHED = 200
+_MOST_SINGLE_TRIALS = 12
+_MOST_RETRIES = 3
+
+
+def best_from(
+    best: Candidate, evaluator: Evaluator, progress: Progress
+) -> tuple[Candidate, list[str]]:
+    """Go on until a whole round changes nothing, so that `fix` leaves its own output alone."""
+    while True:
+        forms, obstacles = lowered(best, evaluator)
+        before = best
+        for form in forms:
+            result = _improved(form, evaluator, progress)
+            best = result if evaluator.is_better(result, best) else best
+        if best is before:
+            return _with_stored_shapes(_cured_in_either_order(best, evaluator)), obstacles
+
+
+def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
+    analysis = base.analysis
+    # A note that the model came with is no reason to change it.
+    findings = [f for f in analysis.findings if f.severity != "note" or f.on_cpu]
+    findings += evaluator.new_faults(base.analysis)
+    found = replacements_for(analysis.partition, findings, partial(evaluator.may_rewrite, base))
+    return plan(
+        analysis.partition,
+        findings,
+        analysis.tally,
+        found,
+        most_cpu_nodes=evaluator.most_cpu_nodes,
+        most_weighed=_MOST_WEIGHED,
+    )
+
+
+def _normalized(best: Candidate, evaluator: Evaluator) -> Candidate:
+    return evaluator.normalize(best.model, best).after(_NORMALIZED[evaluator.target.ort_opt])
+
+
+def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candidate:
+    """Each round that keeps a change lowers the score, so the search ends."""
+    if best.is_perfect:
+        return best
+    progress("folding constants and storing shapes")
+    base = _normalized(best, evaluator)
+    sound = without_new_faults(repaired(base, evaluator), evaluator)
+    if evaluator.new_faults(best.analysis) or evaluator.is_better(sound, best):
+        best = sound
+    while True:
+        for replacements in _trials(plan_for(base, evaluator)):
+            progress(f"trying rewrites of {counted(len(replacements), 'node')}")
+            candidate = _attempt(base, replacements, evaluator)
+            if evaluator.is_better(candidate, best):
+                best = base = candidate
+                break
+        else:
+            return best
+
+
+def _trials(planned: Plan) -> Iterator[Sequence[Replacement]]:
+    """All that promise to help, together; failing that each rewrite, and then each node, alone."""
+    by_rewrite: dict[str, list[Replacement]] = {}
+    for replacement in distinct(planned.found.values()):
+        by_rewrite.setdefault(replacement.rewrite.name, []).append(replacement)
+    singles = [[replacement] for replacement in planned.chosen[:_MOST_SINGLE_TRIALS]]
+    tried: set[frozenset[str]] = {frozenset()}
+    for trial in (planned.chosen, *by_rewrite.values(), *singles):
+        if (nodes := frozenset(replacement.node.id for replacement in trial)) not in tried:
+            tried.add(nodes)
+            yield trial
+
+
+def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator) -> Candidate:
+    """Without the replacements whose own nodes would go wrong beyond repair."""
+    for _ in range(_MOST_RETRIES):
+        candidate = repaired(evaluator.rewritten(base, trial), evaluator)
+        faulty = {
+            node.id for fault in evaluator.new_faults(candidate.analysis) for node in fault.nodes
+        }
+        sound = [r for r in trial if faulty.isdisjoint((r.node.id, *(s.id for s in r.steps)))]
+        if len(sound) == len(trial):
+            return without_new_faults(candidate, evaluator)
+        if not (trial := sound):
+            break
+    return candidate
+
+
+def _cured_in_either_order(best: Candidate, evaluator: Evaluator) -> Candidate:
+    """With the options that it needs.
+
+    Past the limit of subgraphs, the order of the nodes decides which are kept, and normalizing changes
+    it. One order may avoid a fault only by leaving the convolutions on the CPU, so try the next too.
+    """
+    cured = with_cures(best, evaluator)
+    # Normalizing also gives nodes names that a deny list can hold.
+    has_odd_names = not all(
+        is_listable(node.label) for f in cured.analysis.serious_faults for node in f.nodes
+    )
+    if not has_odd_names and all(f.rule != SUBGRAPH_LIMIT for f in cured.analysis.findings):
+        return cured
+    base = _normalized(best, evaluator)
+    other = with_cures(without_faults(base), evaluator)
+    return other if evaluator.is_better(other, cured) else cured
+
+
+def _with_stored_shapes(best: Candidate) -> Candidate:
+    """The prediction assumes them, but only TI's own scripts infer them."""
+    if not best.analysis.graph.shapes_missing:
+        return best
+    stored = replace(best, model=with_shapes(best.model))
+    return stored.after(Change("Stored the shapes that inference finds"))

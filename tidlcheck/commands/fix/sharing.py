@@ -1,0 +1,67 @@
+"""Finds one model for several targets, by improving it for each in turn."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tidlcheck.commands.fix.bisecting import equal_result
+from tidlcheck.commands.fix.candidate import Candidate
+from tidlcheck.commands.fix.evaluator import Evaluator
+from tidlcheck.commands.fix.repair import (
+    with_cures,
+    with_options_for_new_faults,
+    without_new_faults,
+)
+from tidlcheck.commands.fix.search import Progress
+from tidlcheck.model.onnx.equality.comparison import Comparison
+from tidlcheck.model.onnx.equality.tester import Tester
+from tidlcheck.targets.releases import releases
+
+_MOST_ROUNDS = 3
+
+
+def shared_result(
+    start: Candidate, evaluators: Sequence[Evaluator], tester: Tester, progress: Progress
+) -> tuple[list[Candidate], Comparison | None, list[str]]:
+    """The model on each target with its options there, the comparison, and what the user should know."""
+    if len(evaluators) == 1:
+        only, comparison, cautions = equal_result(start, evaluators[0], tester, progress)
+        return [only], comparison, cautions
+    # The oldest release goes first, since it decides the opset.
+    turns = sorted(evaluators, key=lambda each: list(releases()).index(each.target.release.id))
+    current, cautions = start, []
+    reached = [_on_each(start, evaluators)]
+    for _ in range(_MOST_ROUNDS):
+        before = current
+        for evaluator in turns:
+            progress(f"working for {evaluator.target.name}")
+            improved, comparison, more = equal_result(
+                evaluator.evaluate(current.model), evaluator, tester, progress
+            )
+            cautions += more
+            if comparison and comparison.equal:
+                current = replace(improved, changes=current.changes).after(*improved.changes)
+                reached.append(_on_each(current, evaluators))
+        if current is before:
+            break
+    # What helps one target may harm another, so the last model need not be the best.
+    best = min(reversed(reached), key=lambda found: _joint_score(found, evaluators))
+    return best, tester.compare(best[0].model) if best[0].changes else None, cautions
+
+
+def _on_each(candidate: Candidate, evaluators: Sequence[Evaluator]) -> list[Candidate]:
+    judged = (
+        (each.evaluate(candidate.model).after(*candidate.changes), each) for each in evaluators
+    )
+    return [
+        with_cures(without_new_faults(with_options_for_new_faults(found, each), each), each)
+        for found, each in judged
+    ]
+
+
+def _joint_score(found: Sequence[Candidate], evaluators: Sequence[Evaluator]) -> list[float]:
+    """A fault that the original lacked on some target outweighs every gain."""
+    scores = []
+    for candidate, evaluator in zip(found, evaluators, strict=True):
+        faults, *others = evaluator.score(candidate)
+        scores.append((evaluator.is_worse(candidate), *faults, *others))
+    return [sum(column) for column in zip(*scores, strict=True)]

@@ -1,0 +1,1 @@
+"""`tidlcheck rules`, `explain` and `targets`."""

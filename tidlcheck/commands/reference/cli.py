@@ -1,0 +1,78 @@
+"""tidlcheck rules, explain and targets."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from tidlcheck.commands import output
+from tidlcheck.errors import UsageError
+
+
+def rules(
+    operator: Annotated[
+        str | None, Argument(metavar="[OP]", help="Such as Conv or CONV_2D.")
+    ] = None,
+    soc: Annotated[str | None, Option("--soc", metavar="CHIP", help="Such as am62a.")] = None,
+    tidl: Annotated[
+        str | None, Option("--tidl", metavar="VERSION", help="The version of TI's tools.")
+    ] = None,
+    verbose: Annotated[
+        bool, Option("-v", "--verbose", help="Also list every row, with its evidence.")
+    ] = False,
+    as_page: Annotated[bool, Option("--markdown", help="Print the whole reference page.")] = False,
+) -> None:
+    """List the operators that TIDL offloads, or say what one may look like."""
+    from tidlcheck.commands.reference import report as reference
+    from tidlcheck.targets.chips import chips
+    from tidlcheck.targets.target import resolve_target
+
+    target, width = resolve_target(soc or next(iter(chips())), tidl), output.width()
+    if as_page:
+        output.show(reference.page().rstrip())
+    elif operator:
+        assumed = [flag for flag, value in (("--soc", soc), ("--tidl", tidl)) if not value]
+        output.show(
+            reference.operator_rules(operator.strip(), target, assumed, width, verbose=verbose)
+        )
+    else:
+        release = target.release if tidl else None
+        output.show(reference.operator_list(release, target if soc else None, width))
+
+
+def explain(
+    words: Annotated[
+        list[str],
+        Argument(metavar="RULE", help="Such as pool.kernel-stride, or the text of TI's message."),
+    ],
+    verbose: Annotated[
+        bool, Option("-v", "--verbose", help="Give each condition, with its evidence.")
+    ] = False,
+) -> None:
+    """Say when a rule applies, and what to do about it."""
+    from tidlcheck.commands.log.messages import harmless_in, rules_for_message
+    from tidlcheck.commands.reference import report as reference
+    from tidlcheck.targets.catalogue import find_rule
+    from tidlcheck.tidl.rulebook.describe import operators
+
+    text = " ".join(" ".join(words).split())
+    if harmless := harmless_in(text.lower()):
+        output.show(f'"{harmless[0]}" is harmless: it {harmless[1]}.')
+        return
+    if text.lower() in (known.name.lower() for known in operators()):
+        raise UsageError(f"{text} is an operator, not a rule: see `tidlcheck rules {text}`")
+    found = rules_for_message(text) if " " in text else [text]
+    if not found:
+        raise UsageError(
+            "that is no rule, and no message of TI's that is known; `tidlcheck check` on the model names the cause"
+        )
+    for place, rule in enumerate(found):
+        if place:
+            output.show("")
+        output.show(reference.explanation(find_rule(rule), output.width(), verbose=verbose))
+
+
+def targets() -> None:
+    """List the chips, the releases and their limits."""
+    from tidlcheck.commands.reference import report as reference
+
+    output.show(reference.targets())

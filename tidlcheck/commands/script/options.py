@@ -1,0 +1,95 @@
+"""The options of a compile script: the user's, and those that the model calls for."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from tidlcheck.advice.options import Options, curing, settled
+from tidlcheck.findings.analysis import Analysis, diagnose
+from tidlcheck.model.graph import Graph
+from tidlcheck.targets.options import CALIBRATION_FRAMES, DENIED_NAMES, SCALE_TYPE
+from tidlcheck.targets.target import Target
+from tidlcheck.tidl.partition.engine import partition
+
+_CONVERSIONS = "advanced_options:add_data_convert_ops"
+_PREQUANTIZED = "advanced_options:prequantized_model"
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: int | str
+    why: str  # holds no name from the model
+
+
+def with_choices(target: Target, choices: Mapping[str, Choice]) -> Target:
+    options = {name: choice.value for name, choice in choices.items()}
+    return replace(target, given_options=options, denied_ranges=(), optimised_first=False)
+
+
+def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
+    given = {
+        k: v
+        for k, v in target.given_options.items()
+        if k not in ("tidl_tools_path", "artifacts_folder")
+    }
+    whose = "Yours, or the default of TI's runner" if target.for_runner else "Yours"
+    choices = {name: Choice(_as_tidl_reads(value), whose) for name, value in given.items()}
+    asked = dict(choices)
+    for name, choice in _usual(graph, target).items():
+        choices.setdefault(name, choice)
+    if target.denied_ranges:
+        placed = partition(graph, target)
+        denied = (
+            n.label
+            for n in placed.on_cpu
+            if placed.verdicts[n.index].reasons[0].rule == "option.denied"
+        )
+        choices[DENIED_NAMES] = Choice(",".join(denied), "The nodes that your config denies")
+
+    def propose(analysis: Analysis) -> Options:
+        serious = [finding for finding in analysis.findings if finding.severity != "note"]
+        for finding in serious:
+            why = f"{finding.entry.summary} ({finding.rule})"
+            choices.update(
+                (name, Choice(_as_tidl_reads(v), why)) for name, v in finding.options.items()
+            )
+        return curing(serious)
+
+    settled(diagnose(partition(graph, with_choices(target, choices))), propose)
+    options = with_choices(target, choices).options
+    if options.number(_PREQUANTIZED):
+        if target.has_scale_type_4:
+            choices.setdefault(
+                SCALE_TYPE, Choice(4, "The scales of a quantised model are per channel")
+            )
+        choices[CALIBRATION_FRAMES] = Choice(1, "The model holds its own scales")
+    else:
+        choices[CALIBRATION_FRAMES] = Choice(
+            frames, "With fewer runs than this, TIDL writes nothing, and says nothing"
+        )
+    for name in (name for name in asked if choices[name].value != asked[name].value):
+        was = asked[name].value if isinstance(asked[name].value, int) else "value"
+        choices[name] = replace(choices[name], why=f"{choices[name].why}; in place of your {was}")
+    return choices
+
+
+def _as_tidl_reads(value: object) -> int | str:
+    text = {"true": "1", "false": "0"}.get(str(value).lower(), str(value))
+    return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,8}", text) else text
+
+
+def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
+    choices = {
+        _CONVERSIONS: Choice(
+            3, "The C7x converts inputs and outputs. Without that, a compile was seen to hang"
+        )
+    }
+    is_quantised = any(tensor.has_scale and tensor.stored for tensor in graph.tensors.values())
+    if is_quantised and target.has_scale_type_3 and SCALE_TYPE not in target.given_options:
+        choices = {
+            SCALE_TYPE: Choice(3, "The model holds its own scales"),
+            _CONVERSIONS: Choice(0, "As TI's examples have it for scale type 3"),
+        }
+    if target.is_among("releases-with-quiet-logs"):
+        choices["debug_level"] = Choice(1, "Without it, this release's log gives no reasons")
+    return choices

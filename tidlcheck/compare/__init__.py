@@ -1,1 +1,0 @@
-"""Compares an analysis with another export, with a baseline, or with a real compile."""

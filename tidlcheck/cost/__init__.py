@@ -1,1 +1,0 @@
-"""What a result costs, and how two results compare."""

@@ -1,1 +1,0 @@
-"""Recognises an object detector from its ONNX graph, and writes its meta-architecture file."""

@@ -1,1 +1,0 @@
-"""Turns a partition into findings: causes, their cost, and what breaks afterwards."""

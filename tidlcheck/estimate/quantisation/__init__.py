@@ -1,0 +1,1 @@
+"""The simulation of TIDL's quantisation."""

@@ -1,0 +1,144 @@
+"""The ONNX model that simulates a quantised network. It is edited here, and decided on elsewhere."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, helper, numpy_helper
+
+from tidlcheck.estimate.quantisation.rounding import Quantisation
+from tidlcheck.model.graph import Graph, Node
+from tidlcheck.model.onnx import protos
+from tidlcheck.model.onnx.editing.weight_store import WeightStore
+
+
+def with_real_weights(graph: Graph, model: ModelProto, store: WeightStore) -> Graph:
+    """A check never works out the weights that the runtime merges; `model` has the same nodes with them."""
+    constants = protos.constants_of(model.graph)
+    inputs = {name: node.input for node in model.graph.node for name in node.output}
+    tensors = dict(graph.tensors)
+    for node in graph.nodes:
+        for name, real in zip(node.inputs, inputs.get(node.id, ()), strict=False):
+            if name and tensors[name].stored and real in constants:
+                tensors[name] = replace(tensors[name], data=partial(store.values, constants[real]))
+    return replace(graph, tensors=tensors)
+
+
+def unrounded(name: str) -> str:
+    return f"{name}/unrounded"
+
+
+class Draft:
+    """A node is found by the name of its first output."""
+
+    def __init__(self, source: ModelProto) -> None:
+        self._source = source
+        self._nodes = list(protos.copy_of(source).graph.node)
+        self._by_output = {name: node for node in self._nodes for name in node.output}
+        self._constants: dict[str, Any] = {}
+        self._before: dict[int, list[NodeProto]] = {}
+        self._after: dict[int, list[NodeProto]] = {}
+
+    def computes(self, name: str) -> bool:
+        return name in self._by_output
+
+    def inputs_of(self, node: Node) -> Sequence[str]:
+        return self._by_output[node.id].input
+
+    def constant(self, values: Any) -> str:
+        name = f"tidlcheck/constant{len(self._constants)}"
+        self._constants[name] = np.asarray(values, np.float32)
+        return name
+
+    def set_input(self, node: Node, position: int, name: str) -> None:
+        inputs = self._by_output[node.id].input
+        inputs.extend([""] * (position + 1 - len(inputs)))
+        inputs[position] = name
+
+    def scale_input(self, node: Node, position: int, gain: float) -> None:
+        scaled = self.add_before(node, "Mul", [self.inputs_of(node)[position], self.constant(gain)])
+        self.set_input(node, position, scaled)
+
+    def add_before(self, node: Node, op: str, inputs: Sequence[str], name: str = "") -> str:
+        """Gives the new node's output."""
+        made = self._make(op, inputs, name)
+        self._before.setdefault(id(self._by_output[node.id]), []).append(made)
+        return made.output[0]
+
+    def add_copy_before(self, node: Node, name: str) -> None:
+        self.add_before(node, self._by_output[node.id].op_type, self.inputs_of(node), name)
+        self._by_output[name].attribute.extend(self._by_output[node.id].attribute)
+
+    def replace(self, node: Node, op: str, inputs: Sequence[str]) -> None:
+        proto = self._by_output[node.id]
+        proto.CopyFrom(helper.make_node(op, list(inputs), proto.output[:1]))
+
+    def clip_before(self, node: Node, source: str, low: float, high: float) -> str:
+        made = self._clip(source, low, high)
+        self._before.setdefault(id(self._by_output[node.id]), []).append(made)
+        return made.output[0]
+
+    def round_output(self, name: str, quantisation: Quantisation) -> None:
+        proto = self._by_output[name]
+        proto.output[list(proto.output).index(name)] = unrounded(name)
+        nodes = self._rounding(unrounded(name), quantisation)
+        nodes[-1].output[0] = name
+        self._after.setdefault(id(proto), []).extend(nodes)
+
+    def round_input(self, name: str, readers: Iterable[Node], quantisation: Quantisation) -> None:
+        """Only for these nodes, and those that were added beside them."""
+        own = {id(self._by_output.get(node.id)) for node in readers}
+        members = (each for node in self._nodes if id(node) in own for each in self._around(node))
+        if reading := [node for node in members if name in node.input]:
+            nodes = self._rounding(name, quantisation)
+            for node in reading:
+                node.input[:] = [
+                    nodes[-1].output[0] if each == name else each for each in node.input
+                ]
+            self._before.setdefault(id(reading[0]), [])[:0] = nodes
+
+    def finished(self, watched: Iterable[str]) -> ModelProto:
+        """With the watched tensors as its outputs."""
+        model = protos.copy_of(self._source)
+        nodes = [each for node in self._nodes for each in self._around(node)]
+        protos.replace_all(model.graph.node, nodes)
+        made = {name for node in nodes for name in node.output}
+        outputs = (name for name in dict.fromkeys(watched) if name in made)
+        protos.replace_all(
+            model.graph.output, list(map(helper.make_empty_tensor_value_info, outputs))
+        )
+        read = {name for node in nodes for name in (*node.input, *protos.captured_by(node))}
+        kept = [tensor for tensor in self._source.graph.initializer if tensor.name in read]
+        added = [
+            numpy_helper.from_array(v, name) for name, v in self._constants.items() if name in read
+        ]
+        protos.replace_all(model.graph.initializer, kept + added)
+        return model
+
+    def _around(self, node: NodeProto) -> Iterator[NodeProto]:
+        for each in self._before.get(id(node), ()):
+            yield from self._around(each)
+        yield node
+        for each in self._after.get(id(node), ()):
+            yield from self._around(each)
+
+    def _make(self, op: str, inputs: Sequence[str], name: str = "", **attributes: Any) -> NodeProto:
+        name = name or f"tidlcheck/value{len(self._by_output)}"
+        self._by_output[name] = helper.make_node(op, list(inputs), [name], **attributes)
+        return self._by_output[name]
+
+    def _clip(self, source: str, low: float, high: float) -> NodeProto:
+        if protos.opset_of(self._source) < 11:
+            return self._make("Clip", [source], min=float(low), max=float(high))
+        return self._make("Clip", [source, self.constant(low), self.constant(high)])
+
+    def _rounding(self, source: str, quantisation: Quantisation) -> list[NodeProto]:
+        scaled = self._make("Mul", [source, self.constant(quantisation.scale)])
+        offset = self.constant(1e-3 if quantisation.rounds_down else 0.5)
+        raised = self._make("Add", [scaled.output[0], offset])
+        whole = self._make("Floor", raised.output)
+        clipped = self._clip(whole.output[0], *quantisation.ends)
+        back = self._make("Mul", [clipped.output[0], self.constant(1 / quantisation.scale)])
+        return [scaled, raised, whole, clipped, back]

@@ -1,0 +1,80 @@
+"""The layers that round something. A Div and a LayerNormalization are each several of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tidlcheck.estimate.quantisation.draft import Draft
+from tidlcheck.model.graph import Tensor
+from tidlcheck.tidl.network.layer import Kind, Layer
+from tidlcheck.tidl.network.network import Network
+from tidlcheck.tidl.nodes.operands import Operand
+
+KEEP_THEIR_SCALE = ("reshape", "copy", "max-pool", "resize")
+
+
+def rounding_layers(network: Network, draft: Draft) -> Network:
+    """Those with float results. Their nodes in the draft are split along with them."""
+    layers: list[Layer] = []
+    wide = set(network.wide_tensors)
+    wide_weights: set[Layer] = set()
+    for layer in network.layers:
+        floats = tuple(n for n in layer.outputs if network.tensors[n].dtype in ("float32", None))
+        if floats and layer.kind != "detection" and is_in(draft, layer):
+            parts = list(_split(replace(layer, outputs=floats), draft))
+            layers += parts
+            wide.update(part.outputs[0] for part in parts if floats[0] in wide)
+            wide_weights.update(parts if layer in network.wide_weights else ())
+    return replace(
+        network,
+        layers=tuple(layers),
+        wide_tensors=frozenset(wide),
+        wide_weights=frozenset(wide_weights),
+    )
+
+
+def is_in(draft: Draft, layer: Layer) -> bool:
+    return all(draft.computes(node.id) for node in layer.nodes)
+
+
+def _split(layer: Layer, draft: Draft) -> Iterator[Layer]:
+    node, name = layer.main, layer.main.id
+
+    def part(kind: Kind, function: str, output: str, *operands: Operand) -> Layer:
+        inputs = tuple(each.tensor.name for each in operands if each.kind == "variable")
+        main = replace(node, id=output)
+        return Layer(kind, function, main, layer.nodes, inputs, (output,), operands, layer.results)
+
+    def variable(name: str) -> Operand:
+        return Operand("variable", Tensor(name))
+
+    if (
+        layer.function == "Div"
+        and layer.kind == "elementwise"
+        and layer.operand(1).kind == "variable"
+    ):
+        dividend, divisor = draft.inputs_of(node)
+        inverse = draft.add_before(node, "Reciprocal", [divisor], f"{name}/inverse")
+        draft.replace(node, "Mul", [dividend, inverse])
+        yield part("table", "Reciprocal", inverse, variable(layer.inputs[-1]))
+        operands = (layer.operands[0], variable(inverse))
+        yield replace(
+            layer, function="Mul", operands=operands, inputs=(*layer.inputs[:-1], inverse)
+        )
+    elif layer.function == "LayerNormalization" and layer.constants and len(node.outputs) == 1:
+        _, gain, *bias = filter(None, draft.inputs_of(node))
+        normal = part("layernorm", layer.function, f"{name}/normal", variable(layer.data))
+        draft.add_copy_before(node, normal.main.id)
+        draft.set_input(normal.main, 1, draft.constant(np.ones(layer.operand(1).shape)))
+        draft.set_input(normal.main, 2, "")
+        yield normal
+        last = normal.main.id
+        if bias:
+            last = draft.add_before(node, "Mul", [last, gain], f"{name}/scaled")
+            yield part("elementwise", "Mul", last, variable(normal.main.id), layer.operand(1))
+        function = "Add" if bias else "Mul"
+        draft.replace(node, function, [last, *(bias or [gain])])
+        yield part("elementwise", function, name, variable(last), layer.operand(1 + len(bias)))
+    else:
+        yield layer

@@ -1,0 +1,113 @@
+"""The weights and biases of a layer, as they are after TIDL's merges."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from tidlcheck.estimate.quantisation.draft import Draft
+from tidlcheck.estimate.quantisation.rounding import Array, largest
+from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.network.passes.affine import scales_and_shifts
+from tidlcheck.tidl.nodes.operands import Operand
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    kernel: Array
+    bias: Array
+    channel_axis: int  # of the outputs, in the kernel
+    write: Callable[[Array, Array], None] = lambda kernel, bias: (
+        None
+    )  # rounded ones, into the draft
+
+    @cached_property
+    def by_channel(self) -> Array:
+        """The largest size in each filter, shaped for the kernel."""
+        others = tuple(a for a in range(self.kernel.ndim) if a != self.channel_axis)
+        return np.asarray(np.abs(self.kernel).max(others, keepdims=True))
+
+    @property
+    def bias_ratio(self) -> float:
+        return largest(self.bias) / largest(self.kernel)
+
+
+def floats_of(operand: Operand) -> Array | None:
+    """None unless it is a constant that holds floats."""
+    values = operand.source.values() if operand.source and operand.dtype == "float32" else None
+    return values if values is not None and values.size else None
+
+
+def weights_of(draft: Draft, layer: Layer) -> Weights | None:
+    """None if the layer has none, as when it multiplies two variables."""
+    if layer.kind == "affine":
+        return _of_steps(draft, layer) if layer.after else Weights(np.ones(1), np.zeros(1), 0)
+    if layer.kind == "dense" and not layer.weight_shape:  # a reduction
+        before, after = (prod(t.shape or ()) for t in (layer.x.tensor, layer.results[0]))
+        share = after / max(before, 1) if layer.function == "ReduceMean" else 1
+        return Weights(np.full(1, share), np.zeros(1), 0)
+    if layer.kind == "dense":
+        return _of_dense(draft, layer)
+    return _of_convolution(draft, layer) if layer.kind in ("convolution", "deconvolution") else None
+
+
+def _of_steps(draft: Draft, layer: Layer) -> Weights:
+    first, last = layer.after[0], layer.after[-1].main
+    scales, shifts = np.array(scales_and_shifts(layer.after)).T
+    has_norm = any(step.function == "BatchNormalization" for step in layer.after)
+    trailing = len(first.x.tensor.shape or ()) - 2 if has_norm else 2
+    shape = (-1, *[1] * trailing) if len(scales) > 1 else ()
+
+    def write(kernel: Array, bias: Array) -> None:
+        source = draft.inputs_of(first.main)[first.operands.index(first.x)]
+        scaled = draft.add_before(last, "Mul", [source, draft.constant(kernel.reshape(shape))])
+        draft.replace(last, "Add", [scaled, draft.constant(bias.reshape(shape))])
+
+    return Weights(scales.astype(np.float32), shifts.astype(np.float32), 0, write)
+
+
+def _of_dense(draft: Draft, layer: Layer) -> Weights | None:
+    position = int(floats_of(layer.operand(0)) is None)
+    kernel = floats_of(layer.operand(position))
+    if kernel is None:
+        return None
+    adding = layer.bias or layer
+    place = adding.operands.index(adding.constants[0]) if layer.bias else 2
+    bias = floats_of(adding.operand(place))
+
+    def write(rounded_kernel: Array, rounded_bias: Array) -> None:
+        draft.set_input(layer.main, position, draft.constant(rounded_kernel))
+        if bias is not None:
+            draft.set_input(adding.main, place, draft.constant(rounded_bias))
+
+    is_by_rows = layer.permutation == (1, 0) or not position
+    return Weights(
+        kernel, np.zeros(1) if bias is None else bias, kernel.ndim - 1 - is_by_rows, write
+    )
+
+
+def _of_convolution(draft: Draft, layer: Layer) -> Weights | None:
+    """The steps around it stay in the draft, so `write` takes them out of the weights again."""
+    kernel, bias = floats_of(layer.operand(1)), floats_of(layer.operand(2))
+    if kernel is None:
+        return None
+    groups = layer.groups
+    is_plain = layer.kind == "convolution"
+    filters = len(kernel) if is_plain else kernel.shape[1] * groups
+    scale, shift = np.broadcast_to(np.array(scales_and_shifts(layer.after)).T, (2, filters))
+    if is_plain:
+        before = np.array(scales_and_shifts(layer.before)).T[0]
+        by_input = np.broadcast_to(before, groups * kernel.shape[1]).reshape(groups, -1)
+        factor = scale[:, None] * by_input.repeat(filters // groups, 0)
+    else:
+        factor = scale.reshape(groups, -1).repeat(len(kernel) // groups, 0)
+    factor = factor.reshape(len(kernel), -1, *[1] * (kernel.ndim - 2)).astype(np.float32)
+
+    def write(rounded_kernel: Array, rounded_bias: Array) -> None:
+        for position, values, by in ((1, rounded_kernel, factor), (2, rounded_bias - shift, scale)):
+            draft.set_input(layer.main, position, draft.constant(values / np.where(by == 0, 1, by)))
+
+    merged = (np.zeros(filters) if bias is None else bias) * scale + shift
+    return Weights(kernel * factor, merged, int(not is_plain), write)

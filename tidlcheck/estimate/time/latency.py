@@ -1,0 +1,136 @@
+"""The estimated time of one inference. Layers, CPU nodes and hand-overs take turns, so times add."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from tidlcheck.estimate.sizes import macs_are_exact
+from tidlcheck.estimate.time.c7x import layer_work
+from tidlcheck.estimate.time.cpu import conversion_work, crossing_work, fusing_feeders, node_work
+from tidlcheck.estimate.time.rates import (
+    Bound,
+    Hardware,
+    Work,
+    bound_of,
+    hardware_of,
+    milliseconds,
+    setting,
+)
+from tidlcheck.estimate.time.untested import untested_in
+from tidlcheck.model.graph import Graph, Node, per_graph
+from tidlcheck.tidl.network.imported import Offload
+from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.nodes.context import Context
+
+Place = Literal["c7x", "cpu", "handover"]
+
+
+@dataclass(frozen=True, eq=False)
+class Cost:
+    """Of one layer, one CPU node or one hand-over."""
+
+    place: Place
+    work: Work
+    node: Node | None = None
+    layer: Layer | None = None
+    tensor: str = ""  # that is handed over
+
+    @cached_property
+    def ms(self) -> float:
+        return milliseconds(self.work)
+
+    @property
+    def bound(self) -> Bound:
+        return bound_of(self.work)
+
+
+@dataclass(frozen=True, eq=False)
+class Latency:
+    costs: Sequence[Cost]
+    obstacle: str | None  # why the times only serve to rank causes
+    offload: Offload
+
+    @cached_property
+    def untested(self) -> tuple[str, ...]:
+        """What the model has that no measured network had."""
+        return untested_in(self.offload, {c.layer: c.ms for c in self.costs if c.layer}, self.ms)
+
+    @cached_property
+    def ms(self) -> float:
+        return sum(cost.ms for cost in self.costs)
+
+    def ms_at(self, place: Place) -> float:
+        return sum(cost.ms for cost in self.costs if cost.place == place)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        below, above = setting("untested_range" if self.untested else "range")
+        return self.ms / below, self.ms * above
+
+    @property
+    def layers(self) -> int:
+        return sum(int(cost.work.get("layer", 0)) for cost in self.costs)
+
+    @cached_property
+    def by_node(self) -> Mapping[int, Cost]:
+        """A layer's cost is under the node that the others merge into."""
+        return {cost.node.index: cost for cost in self.costs if cost.node}
+
+    def ms_of(self, node: Node) -> float:
+        return self.by_node[node.index].ms if node.index in self.by_node else 0.0
+
+
+def estimate(offload: Offload) -> Latency:
+    context, graph = offload.context, offload.context.graph
+    hardware = hardware_of(context.target.chip)
+    costs = [
+        cost for cost in (*_on_cpu(context, hardware), *_offloaded(offload, hardware)) if cost.work
+    ]
+    has_sizes = macs_are_exact(graph) and all(graph.tensors[n].is_static for n in graph.fed_inputs)
+    obstacle = None if has_sizes else "sizes are unknown"
+    if context.target.is_for_pc and offload.imports:
+        obstacle = "no board runs it"
+    return Latency(costs, obstacle, offload)
+
+
+def time_on_c7x(offload: Offload) -> float:
+    """Of the layers alone, without their hand-overs."""
+    hardware = hardware_of(offload.context.target.chip)
+    layers = ((network, layer) for network in offload.networks for layer in network.layers)
+    return sum(milliseconds(layer_work(network, hardware, layer)) for network, layer in layers)
+
+
+def _on_cpu(context: Context, hardware: Hardware) -> Iterator[Cost]:
+    graph, offloaded = context.graph, context.placement.subgraph_of
+    fusing = fusing_feeders(graph)
+    known = _known_costs(graph).setdefault(hardware, {})
+    for node in graph.nodes:
+        if node.index not in offloaded and offloaded.keys() >= fusing[node.index]:
+            if node not in known:
+                known[node] = Cost("cpu", node_work(graph, hardware, node), node)
+            yield known[node]
+
+
+@per_graph
+def _known_costs(_: Graph) -> dict[Hardware, dict[Node, Cost]]:
+    """Each what-if places the same graph anew, and a node's time on the CPU stays the same."""
+    return {}
+
+
+def _offloaded(offload: Offload, hardware: Hardware) -> Iterator[Cost]:
+    graph = offload.context.graph
+    for imported in offload.imports:
+        network, subgraph = imported.network, imported.subgraph
+        yield Cost("handover", {"call": 1})
+        for layer in network.layers:
+            yield Cost("c7x", layer_work(network, hardware, layer), layer.main, layer)
+        for name in (*subgraph.inputs, *subgraph.outputs):
+            # An input's conversion and its normalisation are one layer.
+            is_normalised = name in subgraph.inputs and any(
+                reader.kind == "affine" for reader in network.readers(name)
+            )
+            if name not in graph.input_set and name not in graph.output_set:
+                yield Cost("handover", crossing_work(hardware, graph.tensors[name]), tensor=name)
+            elif not is_normalised:
+                yield Cost("handover", conversion_work(hardware, graph.tensors[name]), tensor=name)

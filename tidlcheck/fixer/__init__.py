@@ -1,1 +1,0 @@
-"""`tidlcheck fix`: changes an ONNX model where that helps on TIDL, and tests the result."""

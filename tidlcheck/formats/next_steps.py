@@ -1,0 +1,85 @@
+"""Every command that a report suggests. Each runs as it is printed."""
+
+import os
+from collections.abc import Iterable, Mapping
+from itertools import count
+from pathlib import Path
+
+from tidlcheck.base.outputs import is_free_folder
+from tidlcheck.base.words import for_shell
+from tidlcheck.findings.finding import Command
+from tidlcheck.model.in_memory import IN_MEMORY
+from tidlcheck.workflow.invocation import Flag, Invocation, pair_flags, shape_flags, words_of
+from tidlcheck.workflow.outcome import Outcome
+
+RANDOM_INPUTS = "random"
+RANDOM_HINT = (
+    "`--inputs random` is for timing only: give your own pictures, with --mean and --scale."
+)
+_GUESS_HINT = "The input size is a guess: give the one that you will run at."
+
+
+def next_commands(outcome: Outcome, model: str | None = None) -> list[str]:
+    """Those that the findings suggest, each for the model as it is. `model` stands for its path."""
+    wanted = _wanted(outcome)
+    if outcome.analysis.path == IN_MEMORY:  # the other commands need a file
+        return ["tidlcheck.fix(model, ...), with the same arguments"] if "fix" in wanted else []
+    path = Path(model or outcome.analysis.path)
+    guesses = pair_flags("--input-shape", _guessed_shapes(wanted.values()))
+    sizes = Invocation().overridden([*shape_flags(outcome.analysis.target), *guesses]).target_flags
+    prototxt = path.with_suffix(".prototxt")
+    if Path(outcome.analysis.path).with_suffix(".prototxt").exists():  # the user's own, perhaps
+        prototxt = path.with_suffix(".new.prototxt")
+    target = outcome.invocation.overridden(guesses).target_flags
+    lines = {
+        "fix": _command("fix", path, target, path.with_suffix(".fixed.onnx")),
+        "cut": _command("cut", path, (*sizes, ("--at", "heads")), path.with_suffix(".heads.onnx")),
+        "meta-arch": _command("meta-arch", path, sizes, prototxt),
+    }
+    # A detector is best cut first, unless it does not even compile, or its sizes are open.
+    is_urgent = guesses or any(f.stops and f.fixable for f in outcome.findings)
+    order = ("fix", "cut", "meta-arch") if is_urgent else ("cut", "fix", "meta-arch")
+    return [lines[name] for name in order if name in wanted]
+
+
+def guess_hint(outcome: Outcome) -> str | None:
+    is_guessed = outcome.analysis.path != IN_MEMORY and _guessed_shapes(_wanted(outcome).values())
+    return _GUESS_HINT if is_guessed else None
+
+
+def script_command(model: str, invocation: Invocation, options: Mapping[str, object]) -> str:
+    """Without inputs of the user's it asks for noise, and needs RANDOM_HINT beside it."""
+    path = Path(model)
+    suffixes = (f".{number}.compile" if number > 1 else ".compile" for number in count(1))
+    folder = next(filter(is_free_folder, map(path.with_suffix, suffixes)))
+    target = invocation.overridden(pair_flags("-O", options)).target_flags
+    inputs = invocation.input_flags or (("--inputs", RANDOM_INPUTS),)
+    return _command("script", path, (*target, *inputs), folder)
+
+
+def compile_command(folder: Path) -> str:
+    script = for_shell([_operand(folder / "compile.py")])
+    return f"TIDL_TOOLS_PATH=/path/to/tidl_tools python3 {script}"
+
+
+def _command(name: str, model: Path, flags: Iterable[Flag], output: Path) -> str:
+    return for_shell(("tidlcheck", name, _operand(model), *words_of(flags), "-o", _operand(output)))
+
+
+def _operand(path: Path) -> str:
+    """A name that begins with a dash would be taken for a flag."""
+    return f"{os.curdir}{os.sep}{path}" if str(path).startswith("-") else str(path)
+
+
+def _wanted(outcome: Outcome) -> dict[str, Command]:
+    wanted: dict[str, Command] = {}
+    for finding in outcome.findings:
+        command = finding.command
+        is_worth_it = finding.severity != "note" or (finding.gain and not finding.fixable)
+        if command and is_worth_it and (command.input_shapes or command.name not in wanted):
+            wanted[command.name] = command
+    return wanted
+
+
+def _guessed_shapes(commands: Iterable[Command]) -> dict[str, str]:
+    return {name: shape for command in commands for name, shape in command.input_shapes.items()}

@@ -1,0 +1,92 @@
+"""What the page knows of each node."""
+
+from math import prod
+from typing import Any
+
+from tidlcheck.base.words import dims, scaled, shortened, two_digits
+from tidlcheck.estimate.sizes import macs_are_exact, macs_by_node
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.formats.sources import Place, file_and_line
+from tidlcheck.model.graph import Graph, Node, Tensor
+from tidlcheck.targets.catalogue import catalogue
+from tidlcheck.tidl.rulebook.conditions import wording
+
+_MOST_VALUES = 16
+# TFLite's schema does not name an operator's inputs.
+_TFLITE_INPUTS = {
+    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), "input weights bias"),
+    **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"), "input size"),
+    **dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX", "ARG_MAX"), "input axes"),
+    **dict.fromkeys(("PAD", "PADV2", "MIRROR_PAD"), "input paddings value"),
+    "RESHAPE": "input shape",
+    "SLICE": "input begin size",
+    "STRIDED_SLICE": "input begin end strides",
+    "TRANSPOSE": "input perm",
+    "TRANSPOSE_CONV": "output_shape weights input bias",
+}
+
+
+def node_data(analysis: Analysis, node: Node) -> dict[str, Any]:
+    graph, source = analysis.graph, node.source
+    macs, roles = macs_by_node(graph)[node.index], _input_roles(graph, node)
+    return {
+        "id": node.id,
+        "title": f"{node.index}:{node.op}",
+        "name": node.label,
+        "module": source.module,
+        "line": file_and_line(source),
+        "source": str(Place(source, [node])) if source.module or source.file else None,
+        "place": _place(analysis, node),
+        "macs": scaled(macs, "MACs") if macs and macs_are_exact(graph) else None,
+        "time": _time(analysis, node),
+        "reasons": [
+            [reason.rule, reason.text, reason.remedy or catalogue()[reason.rule].remedy]
+            for reason in analysis.partition.verdicts[node.index].reasons
+        ],
+        "inputs": [
+            [name, _described(graph.tensors[name]), roles.get(position)]
+            for position, name in enumerate(node.inputs)
+            if name
+        ],
+        "outputs": [[name, _described(graph.tensors[name])] for name in node.outputs if name],
+        "attributes": [[name, shortened(wording(v), 200)] for name, v in node.attributes.items()],
+    }
+
+
+def _place(analysis: Analysis, node: Node) -> str:
+    subgraph = analysis.subgraph_of(node)
+    place = "On the CPU" if subgraph is None else f"On the C7x, in subgraph {subgraph}"
+    if node.index in analysis.partition.context.detector.absorbed:
+        place += ", in the detection layer"
+    if node.index in analysis.partition.assessment.fused:
+        place += ", in a fused pattern"
+    return place + (" (uncertain)" if node.index in analysis.uncertain_nodes else "")
+
+
+def _time(analysis: Analysis, node: Node) -> str:
+    cost = analysis.tally.latency.by_node.get(node.index)
+    if analysis.tally.ms is None:
+        return "not estimated, since sizes are unknown"
+    if cost is None:
+        return "none of its own, since it merges into another layer or vanishes"
+    return f"an estimated {two_digits(cost.ms)} ms, bound by {cost.bound}"
+
+
+def _input_roles(graph: Graph, node: Node) -> dict[int, str]:
+    """Such as starts, ends and steps."""
+    if graph.format == "tflite":
+        return dict(enumerate(_TFLITE_INPUTS.get(node.op, "").split()))
+    from onnx import defs
+
+    if not defs.has(node.op, graph.opset):
+        return {}
+    return dict(enumerate(formal.name for formal in defs.get_schema(node.op, graph.opset).inputs))
+
+
+def _described(tensor: Tensor) -> str:
+    is_small = tensor.stored and tensor.is_static and prod(tensor.shape or ()) <= _MOST_VALUES
+    numbers = tensor.numbers() if is_small else None
+    if numbers is not None:
+        values = wording(tuple(numbers))
+        return f"{f'[{values}]' if tensor.shape else values} {tensor.dtype}"
+    return f"{dims(tensor.shape)} {tensor.dtype or ''}{', stored' if tensor.stored else ''}"

@@ -1,0 +1,218 @@
+"""Sentences that every format for people shares."""
+
+import json
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from tidlcheck.base.words import (
+    NAME_WIDTH,
+    counted,
+    dims,
+    listed,
+    percent,
+    printable,
+    scaled,
+    shortened,
+    some,
+    two_digits,
+)
+from tidlcheck.estimate.objective import time_of
+from tidlcheck.estimate.sizes import macs_are_exact
+from tidlcheck.estimate.tally import Tally
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.findings.finding import Edit, Finding, Gain
+from tidlcheck.findings.verdict import verdict_on
+from tidlcheck.formats import timing
+from tidlcheck.formats.sources import place_lines
+from tidlcheck.targets.target import Target
+
+
+def target_line(target: Target) -> str:
+    basis = target.basis
+    if not target.release_given:
+        basis += "; release assumed: give --tidl the tools version at the top of a compile log"
+    sizes = [f"{name or 'the input'} were {dims(s)}" for name, s in target.input_shapes.items()]
+    supposed = f", as if {listed(sizes)}" if sizes else ""
+    if target.for_runner:
+        supposed += ", with the defaults of TI's runner"
+    return f"{target.name} ({basis}){supposed}"
+
+
+def header(analysis: Analysis) -> str:
+    return f"{analysis.path} on {target_line(analysis.target)}"
+
+
+def side_lines(analysis: Analysis) -> list[str]:
+    """What runs on the C7x and what on the CPU, in aligned columns."""
+    tally, detector = analysis.tally, analysis.partition.context.detector
+    counts = [f"{count:,}" for count in (tally.offloaded, tally.cpu_nodes)]
+    lines = [
+        f"{side}  {count.rjust(max(map(len, counts)))} node{' ' if count == '1' else 's'}"
+        for side, count in zip(("C7x", "CPU"), counts, strict=True)
+    ]
+    if shows_macs(analysis):
+        shares = [percent(macs, tally.macs) for macs in (tally.offloaded_macs, tally.cpu_macs)]
+        width = max(map(len, shares))
+        lines[0] += f"  {shares[0].rjust(width)} of {scaled(tally.macs, 'MACs')}"
+        lines[1] += f"  {shares[1].rjust(width)}" if tally.cpu_nodes else ""
+    lines[0] += f"  {counted(tally.subgraphs, 'subgraph')}"
+    if analysis.unrunnable:
+        lines[0] += f"  (this release cannot run {len(analysis.unrunnable):,} of the nodes)"
+    if detector.heads:
+        backbone = tally.nodes - len(detector.absorbed)
+        lines[0] += f"  (backbone {backbone}, detection layer {len(detector.absorbed)})"
+    return [line.rstrip() for line in lines[: 2 if tally.cpu_nodes else 1]]
+
+
+def shows_macs(analysis: Analysis) -> bool:
+    """A figure from unknown sizes would mislead."""
+    return bool(analysis.tally.macs) and macs_are_exact(analysis.graph)
+
+
+def verdict_line(analysis: Analysis) -> str:
+    """The verdict in words, and how sure it is."""
+    verdict = verdict_on(analysis)
+    if verdict.sure and analysis.target.evidence != "recorded":
+        return f"{verdict}. This release's rules were read, not tested."
+    return f"{verdict}."
+
+
+def placement(analysis: Analysis) -> str:
+    tally = analysis.tally
+    parts = [f"{tally.offloaded:,} of {counted(tally.nodes, 'node')} on the C7x"]
+    if analysis.unrunnable:
+        parts[0] += f" ({len(analysis.unrunnable):,} that it cannot run)"
+    if shows_macs(analysis):
+        parts.append(f"{percent(tally.offloaded_macs, tally.macs)} of MACs")
+    return ", ".join((*parts, counted(tally.subgraphs, "subgraph")))
+
+
+def verdict(analysis: Analysis) -> str:
+    return f"{verdict_on(analysis)}: {placement(analysis)}"
+
+
+def in_one_line(analysis: Analysis) -> str:
+    rules = dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note")
+    time = "" if analysis.tally.ms is None else f"an estimated {two_digits(analysis.tally.ms)} ms"
+    parts = (str(verdict_on(analysis)), time, some(list(rules)))
+    subject = f"{shortened(analysis.path, 40)} on {analysis.target.name}"
+    return printable(f"{subject}: {'; '.join(filter(None, parts))}")
+
+
+def options_to_paste(options: Mapping[str, object]) -> str:
+    """As entries of the dictionary in a compile script."""
+    return ", ".join(
+        f"{json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
+        for name, value in options.items()
+    )
+
+
+def caution_lines(analysis: Analysis) -> list[str]:
+    lines = list(analysis.doubts)
+    if analysis.uncertain_nodes:
+        count = counted(len(analysis.uncertain_nodes), "node")
+        nodes = [analysis.graph.nodes[index] for index in sorted(analysis.uncertain_nodes)]
+        lines.append(
+            f"The verdict on {count} is not sure: {some(list(dict.fromkeys(n.op for n in nodes)))}."
+        )
+    elif analysis.uncertain and not lines:
+        lines.append("See the findings that are marked so.")
+    return lines
+
+
+def label(finding: Finding) -> str:
+    return f"{finding.severity}[{finding.rule}]"
+
+
+def title(finding: Finding) -> str:
+    return finding.title + (" (uncertain)" if finding.uncertain else "")
+
+
+def node_list(analysis: Analysis, finding: Finding, most: int = 3) -> str:
+    return some([analysis.graph.title(node, NAME_WIDTH) for node in finding.nodes], most)
+
+
+def details(finding: Finding, most: int = 3) -> list[str]:
+    """Every further obstacle is shown, or a remedy would promise too much."""
+    own = list(finding.details)
+    if (left := len(own) - most) > 1:
+        own[most:] = [f"({left:,} more like these; --verbose shows them.)"]
+    return [*own, *finding.also]
+
+
+class Effect(NamedTuple):
+    kind: Literal["gain", "cost"]
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.capitalize()} {self.text}"
+
+
+def _effect_of(analysis: Analysis, gain: Gain) -> Effect:
+    before, after = analysis.tally, gain.tally
+    if after.nodes != before.nodes or not shows_macs(analysis):
+        changes = [_absolute(after)]
+    else:
+        shares = (percent(tally.offloaded_macs, tally.macs) for tally in (before, after))
+        crossing = (scaled(tally.crossing_bytes, "B") for tally in (before, after))
+        pairs = {
+            "subgraphs": (before.subgraphs, after.subgraphs),
+            "nodes on the C7x": (before.offloaded, after.offloaded),
+            "MACs on the C7x": tuple(shares),
+            "crossing": tuple(crossing),
+        }
+        changes = [f"{what} {old} -> {new}" for what, (old, new) in pairs.items() if old != new]
+    if changes and (time := timing.saved(before, after)):
+        changes.insert(0, time)
+    text = f"{gain.supposing}: {', '.join(changes) or 'no change by itself'}"
+    return Effect("cost" if changes and timing.is_slower(before, after) else "gain", text)
+
+
+def effect_of_cure(analysis: Analysis, finding: Finding) -> Effect | None:
+    """What removing a cause would gain; failing that, the time of its own nodes."""
+    if finding.gain:
+        return _effect_of(analysis, finding.gain)
+    own = time_of(finding.nodes, analysis.tally)
+    if finding.on_cpu and own and analysis.tally.ms is not None:
+        return Effect(
+            "gain", f"at most: the estimated {two_digits(own)} ms that they take on the CPU"
+        )
+    return None
+
+
+def _absolute(tally: Tally) -> str:
+    share = f" ({percent(tally.offloaded_macs, tally.macs)} of MACs)" if tally.macs else ""
+    return f"{tally.offloaded:,} of {counted(tally.nodes, 'node')}{share} in {counted(tally.subgraphs, 'subgraph')}"
+
+
+def remedy(finding: Finding) -> str:
+    which = (
+        f"{finding.rewritable} of them" if 0 < finding.rewritable < len(finding.nodes) else "this"
+    )
+    fixing = f"`tidlcheck fix` can do {which}." if finding.fixable else ""
+    options = f"Compile with {options_to_paste(finding.options)}." if finding.options else ""
+    return " ".join(filter(None, (finding.remedy, options, fixing, finding.denial)))
+
+
+def pytorch_lines(finding: Finding) -> list[str]:
+    return list(map(_edit, finding.edits))
+
+
+def _edit(edit: Edit) -> str:
+    if not edit.instead_of:
+        return f"Export with `{edit.code}`."
+    code = ", then ".join(f"`{line}`" for line in (*edit.first, edit.code))
+    which = f" ({counted(edit.nodes, 'node')})" if edit.nodes else ""
+    outcome = "It is equal" if edit.equal else "It needs training"
+    return f"For `{edit.instead_of}`{which} write {code}. {outcome}."
+
+
+def summary(analysis: Analysis, finding: Finding) -> str:
+    """A finding in one paragraph, for formats that have no layout."""
+    where = f"Nodes: {node_list(analysis, finding)}." if finding.nodes else ""
+    gain = f"{line}." if (line := effect_of_cure(analysis, finding)) else ""
+    at = (f"At {line}." for line in place_lines(analysis.graph, finding.culprits))
+    edits = (f"PyTorch: {line}" for line in pytorch_lines(finding))
+    fix = f"Fix: {remedy(finding)}"
+    parts = (f"{title(finding)}.", *details(finding), where, *at, fix, *edits, gain)
+    return " ".join(filter(None, parts))

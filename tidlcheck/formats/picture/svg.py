@@ -1,0 +1,28 @@
+"""--svg."""
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+from tidlcheck.base import bounds, isolated
+from tidlcheck.errors import TidlcheckError
+from tidlcheck.findings.analysis import Analysis
+from tidlcheck.formats.picture.dot import Drawing
+from tidlcheck.formats.picture.layout import lay_out
+
+
+def render(analysis: Analysis) -> str:
+    return drawn(analysis, lambda drawing: [drawing.whole(with_legend=True)])[1][0]
+
+
+def drawn(analysis: Analysis, sources: Callable[[Drawing], list[str]]) -> tuple[Drawing, list[str]]:
+    """The pictures of a drawing; of its outline if Graphviz crashes or takes too long."""
+    for outline in (False, True):
+        drawing = Drawing(analysis, outline=outline)
+        seconds = None if outline else bounds.MAX_LAYOUT_SECONDS
+        with contextlib.suppress(isolated.HelperDied, MemoryError):
+            try:
+                return drawing, isolated.call_within(seconds, partial(lay_out, sources(drawing)))
+            except OSError as error:  # Graphviz writes a temporary file
+                raise TidlcheckError(f"{analysis.path}: cannot draw the graph: {error}") from error
+    raise TidlcheckError(f"{analysis.path}: Graphviz failed to draw the graph")

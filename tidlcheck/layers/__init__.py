@@ -1,1 +1,0 @@
-"""What the import of a subgraph makes of its nodes: which merge, fold, split or vanish."""

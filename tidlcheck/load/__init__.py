@@ -1,1 +1,0 @@
-"""Turns files into values: models, meta-architecture files, TI's configs and artifacts."""

@@ -1,1 +1,0 @@
-"""Reads ONNX files. Everything here imports onnx, and runs in the helper process."""

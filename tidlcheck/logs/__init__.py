@@ -1,1 +1,0 @@
-"""Reads the log of a compile, or of a board."""

@@ -1,0 +1,1 @@
+"""Recognises a detector's family and heads in a graph."""

@@ -1,0 +1,1 @@
+"""Reads, edits, writes and runs ONNX models."""

@@ -1,0 +1,1 @@
+"""Tests that a changed model computes what the original does."""

@@ -1,0 +1,133 @@
+"""Runs two models on the same inputs, and compares their outputs. This runs in the helper process."""
+
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tidlcheck.errors import ModelError
+from tidlcheck.model.frames.arrays import Arrays
+from tidlcheck.model.onnx.equality.tolerance import difference_of
+from tidlcheck.model.onnx.equality.trials import Trial
+
+Runner = Callable[[Arrays], Mapping[str, Any]]
+_NUDGE, _NOISE_SPREAD, _MOST_SLACK = 1e-6, 16, 100
+
+
+@dataclass
+class Comparison:
+    equal: bool = True
+    trials: int = 0  # those that were judged
+    chaotic: int = 0  # those that were not, since the original amplifies rounding too much
+    largest_difference: float = 0.0
+    output: str = ""  # where that is
+    largest_value: float = 0.0  # of that output
+    outputs_vary: bool = False
+    guided: bool = False  # both models were given the original's values at each discontinuity
+    failure: str = ""  # why the result does not run
+
+
+def compare_files(
+    original: Path, results: Sequence[Path], trials: Iterable[Trial], guides: Mapping[str, str]
+) -> Comparison:
+    """Several results run in a row. By `guides`, some outputs of the original feed inputs of the result."""
+    from tidlcheck.model.onnx.runtime import RuntimeRefused, Session
+
+    def runner(path: Path, error: type[Exception]) -> Runner:
+        def run(feeds: Arrays) -> Mapping[str, Any]:
+            try:
+                if not sessions:
+                    sessions.append(Session(path))
+                return sessions[0].run(dict(feeds))
+            except RuntimeRefused as refusal:
+                raise error(str(refusal)) from refusal
+
+        sessions: list[Session] = []
+        return run
+
+    runs = [runner(path, _ResultFails) for path in results]
+
+    def in_a_row(feeds: Arrays) -> Mapping[str, Any]:
+        return reduce(lambda values, run: run(values), runs, feeds)
+
+    try:
+        return compare(runner(original, _OriginalFails), in_a_row, trials, guides)
+    except _OriginalFails as error:
+        raise ModelError(
+            f"ONNX Runtime cannot run it, so no change could be tested: {error}"
+        ) from error
+    except _ResultFails as error:
+        return Comparison(equal=False, failure=str(error))
+
+
+class _OriginalFails(Exception):
+    pass
+
+
+class _ResultFails(Exception):
+    pass
+
+
+def compare(
+    original: Runner, result: Runner, trials: Iterable[Trial], guides: Mapping[str, str]
+) -> Comparison:
+    """Only one trial's outputs are held at a time."""
+    found, samples, ordinary = Comparison(guided=bool(guides)), set(), 0
+    for trial in trials:
+        try:
+            expected = original(trial.feeds)
+        except _OriginalFails:
+            if trial.is_edge:
+                continue
+            raise
+        feeds = {**trial.feeds, **{new: expected[old] for old, new in guides.items()}}
+        gaps = _differences(expected, result(feeds))
+        slack = dict.fromkeys(gaps, 1.0)
+        if any(excess > 1 for excess, _, _ in gaps.values()):
+            # Where the original itself amplifies rounding, the result may too.
+            noise = _differences(expected, original(nudged := _nudged(trial.feeds)))
+            result({**feeds, **nudged})  # keeps the random operators of the two in step
+            slack = {name: max(1, _NOISE_SPREAD * noise[name][0]) for name in gaps}
+        is_chaotic = False
+        for name, (excess, gap, largest) in gaps.items():
+            if excess > 1 and slack[name] > _MOST_SLACK:
+                is_chaotic = True
+            elif excess > slack[name] or gap > found.largest_difference:
+                found.largest_difference, found.output, found.largest_value = gap, name, largest
+                if excess > slack[name]:
+                    found.equal = False
+                    return found
+        found.chaotic += is_chaotic
+        found.trials += not is_chaotic
+        ordinary += not (is_chaotic or trial.is_edge)
+        samples.add(tuple(map(_sample, expected.values())))
+        del expected
+    found.outputs_vary, found.equal = len(samples) > 1, ordinary > 0
+    return found
+
+
+def _differences(
+    expected: Mapping[str, Any], actual: Mapping[str, Any]
+) -> dict[str, tuple[float, float, float]]:
+    return {name: difference_of(values, actual.get(name)) for name, values in expected.items()}
+
+
+def _sample(values: Any) -> int:
+    is_plain = isinstance(values, np.ndarray) and values.dtype.kind in "fiub"
+    return zlib.crc32(np.ascontiguousarray(values).data) if is_plain else hash(repr(values))
+
+
+def _nudged(feeds: Arrays) -> Arrays:
+    """Perturb each float input by about a millionth. Zeros become small positive values."""
+    random = np.random.default_rng(0)
+
+    def nudge(x: Any) -> Any:
+        steps = random.normal(0, _NUDGE, x.shape)
+        with np.errstate(over="ignore"):
+            return np.asarray(np.where(x == 0, abs(steps), x * (1 + steps)), x.dtype)
+
+    return {name: nudge(x) if x.dtype.kind == "f" else x for name, x in feeds.items()}

@@ -1,0 +1,89 @@
+"""Fences: nodes through which no rewrite reaches, put where only newer runtimes would rewrite."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from onnx import GraphProto, NodeProto, TensorProto, helper
+
+from tidlcheck.base.terms import Shape
+from tidlcheck.model.onnx import protos
+
+_ON_OUTPUT, _ON_INPUT = "tidlcheck.fence.output", "tidlcheck.fence.input"
+# No Transpose is pushed beyond these.
+_ENDS_TRANSPOSITION = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Reshape", "Gather", "Shape")
+
+
+def may_be_needed(graph: GraphProto) -> bool:
+    return any(node.op_type in ("ConvTranspose", "MatMul", "Transpose") for node in graph.node)
+
+
+def insert(graph: GraphProto, folded: GraphProto) -> None:
+    """Fence `graph`. `folded` is the same graph after constant folding alone, with its shapes."""
+    infos = protos.infos_of(folded)
+    shapes: dict[str, Shape | None] = {name: protos.shape_of(i) for name, i in infos.items()}
+    shapes.update((tensor.name, tuple(tensor.dims)) for tensor in folded.initializer)
+    shapes = {name: protos.shape_of(i) for name, i in protos.infos_of(graph).items()} | shapes
+    surviving = {name for node in folded.node for name in node.output}
+    floats = {n for n, i in infos.items() if i.type.tensor_type.elem_type == TensorProto.FLOAT}
+    outputs = {output.name for output in graph.output}
+    producer = {name: i for i, node in enumerate(graph.node) for name in node.output}
+    transposed: set[str] = set()
+    after: dict[int, list[NodeProto]] = defaultdict(list)
+
+    for index, node in enumerate(graph.node):
+        if not node.output or not node.input or node.output[0] not in surviving:
+            continue
+        data, result = node.input[0], node.output[0]
+        if node.op_type == "Transpose" or (
+            node.op_type not in _ENDS_TRANSPOSITION and transposed.intersection(node.input)
+        ):
+            transposed.update(node.output)
+        if result not in floats:
+            continue
+        if _fuses_forward(node, shapes) and result not in outputs:
+            node.output[0] = f"{_ON_OUTPUT}.{index}"
+            after[index].append(_fence(node.output[0], result, _ON_OUTPUT))
+        elif (
+            data in transposed
+            and _lets_transpose_pass(node, shapes)
+            and graph.node[producer[data]].op_type != "DequantizeLinear"
+        ):
+            node.input[0] = f"{_ON_INPUT}.{index}"
+            after[producer[data]].append(_fence(data, node.input[0], _ON_INPUT))
+    fenced = [item for index, node in enumerate(graph.node) for item in (node, *after[index])]
+    protos.replace_all(graph.node, fenced)
+
+
+def remove(graph: GraphProto) -> None:
+    renamed = {}
+    kept = []
+    for node in graph.node:
+        if node.doc_string == _ON_OUTPUT:
+            renamed[node.input[0]] = node.output[0]
+        elif node.doc_string == _ON_INPUT:
+            renamed[node.output[0]] = node.input[0]
+        else:
+            kept.append(node)
+    if not renamed:
+        return
+    for node in kept:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        node.output[:] = [renamed.get(name, name) for name in node.output]
+    protos.replace_all(graph.node, kept)
+    protos.replace_all(graph.value_info, [i for i in graph.value_info if i.name not in renamed])
+
+
+def _fence(source: str, result: str, kind: str) -> NodeProto:
+    return helper.make_node("LpNormalization", [source], [result], doc_string=kind)
+
+
+def _fuses_forward(node: NodeProto, shapes: Mapping[str, Shape | None]) -> bool:
+    if node.op_type == "MatMul":
+        return any(len(shapes.get(name) or ()) != 2 for name in node.input)
+    return node.op_type == "ConvTranspose"
+
+
+def _lets_transpose_pass(node: NodeProto, shapes: Mapping[str, Shape | None]) -> bool:
+    if node.op_type != "Reshape":
+        return node.op_type == "Gather"
+    return not protos.only_moves_ones(shapes.get(node.input[0]), shapes.get(node.output[0]))

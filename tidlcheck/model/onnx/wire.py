@@ -1,0 +1,152 @@
+"""Parses an ONNX file while seeking past its large weights.
+
+protobuf can only parse a whole message, so this walks the wire format down to the tensors, copies
+everything else as it is, and hands the small remainder to protobuf.
+"""
+
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, TensorProto
+
+from tidlcheck.base import bounds
+from tidlcheck.errors import ModelError
+
+# Up to this many elements a tensor keeps its values: shapes, scales and axes are among them.
+SMALL_ELEMENTS = 1024
+# Integer tensors are indices, which shape inference and constant folding do look at.
+_INDEX_TYPES = (TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL)
+_INDEX_BYTES = 4 * bounds.MIB
+# The external_data location of a tensor whose values were left in the model file.
+IN_MODEL_FILE = "<model file>"
+
+_PAGE = 4096
+_WORTH_OPENING = 4096
+_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+_DATA_FIELDS = frozenset({4, 5, 7, 9, 10, 11})
+# Field numbers of onnx.proto that lead to tensors.
+_CHILDREN = {
+    "model": {7: "graph", 25: "function"},
+    "function": {7: "node"},
+    "graph": {1: "node", 5: "tensor"},
+    "node": {5: "attribute"},
+    "attribute": {5: "tensor", 6: "graph", 10: "tensor", 11: "graph"},
+}
+_LEVELS_PER_BODY = 3  # node, attribute, graph
+
+
+class _Field(NamedTuple):
+    number: int
+    start: int
+    payload: int
+    end: int
+
+
+def is_small(tensor: TensorProto, size_in_bytes: int) -> bool:
+    return prod(tensor.dims) <= SMALL_ELEMENTS or (
+        tensor.data_type in _INDEX_TYPES and size_in_bytes <= _INDEX_BYTES
+    )
+
+
+def point_at(tensor: TensorProto, location: str, offset: int, length: int) -> None:
+    tensor.data_location = TensorProto.EXTERNAL
+    del tensor.external_data[:]
+    for key, value in (("location", location), ("offset", offset), ("length", length)):
+        tensor.external_data.add(key=key, value=str(value))
+
+
+def parse(file: BinaryIO, size: int) -> ModelProto:
+    """The model, its large tensors pointing at their own place in the file."""
+    return ModelProto.FromString(_Walker(file).message("model", 0, size, depth=0))
+
+
+class _Walker:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._copied = 0
+
+    def message(self, kind: str, start: int, end: int, depth: int) -> bytes:
+        if depth > _LEVELS_PER_BODY * (bounds.MAX_BODY_DEPTH + 1) + 1:
+            raise ModelError(f"its bodies nest more than {bounds.MAX_BODY_DEPTH} deep")
+        if kind == "tensor":
+            return self._tensor(start, end)
+        pieces = []
+        copied_to = start
+        for field in self._fields(start, end):
+            child = _CHILDREN[kind].get(field.number)
+            if child and field.end - field.payload > _WORTH_OPENING:
+                pieces.append(self._copy(copied_to, field.start))
+                inner = self.message(child, field.payload, field.end, depth + 1)
+                pieces += [_encode(field.number << 3 | _DELIMITED), _encode(len(inner)), inner]
+                copied_to = field.end
+        pieces.append(self._copy(copied_to, end))
+        return b"".join(pieces)
+
+    def _tensor(self, start: int, end: int) -> bytes:
+        fields = self._fields(start, end)
+        header = TensorProto.FromString(
+            b"".join(self._copy(f.start, f.end) for f in fields if f.number not in _DATA_FIELDS)
+        )
+        if is_small(header, end - start) or header.data_type == TensorProto.STRING:
+            return self._copy(start, end)
+        point_at(header, IN_MODEL_FILE, start, end - start)
+        return header.SerializeToString()
+
+    def _fields(self, position: int, end: int) -> Iterator[_Field]:
+        while position < end:
+            self._file.seek(position)
+            key = self._varint()
+            wire_type = key & 7
+            if wire_type == _VARINT:
+                self._varint()
+                length = 0
+            elif wire_type == _DELIMITED:
+                length = self._varint()
+            elif wire_type in (_FIXED64, _FIXED32):
+                length = 8 if wire_type == _FIXED64 else 4
+            else:
+                raise DecodeError("unknown wire type")
+            payload = self._file.tell()
+            if payload + length > end or key >> 3 == 0:
+                raise DecodeError("a field runs past its end")
+            yield _Field(key >> 3, position, payload, payload + length)
+            position = payload + length
+
+    def _varint(self) -> int:
+        value = 0
+        for shift in range(0, 70, 7):
+            byte = self._file.read(1)
+            if not byte:
+                break
+            value |= (byte[0] & 0x7F) << shift
+            if byte[0] < 0x80:
+                return value
+        raise DecodeError("a number does not end")
+
+    def _copy(self, start: int, end: int) -> bytes:
+        self._copied += end - start
+        if self._copied > bounds.MAX_STRUCTURE_BYTES:
+            limit = bounds.MAX_STRUCTURE_BYTES // bounds.MIB
+            raise ModelError(f"without its weights it is still larger than {limit} MiB")
+        self._file.seek(start)
+        return self._file.read(end - start)
+
+
+def _encode(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
+
+
+def append_aligned(path: Path, data: bytes) -> int:
+    """Add a tensor's data to a file, at an offset that the runtime can map, and give that offset."""
+    with path.open("ab") as file:
+        file.write(bytes(-file.tell() % _PAGE))
+        offset = file.tell()
+        file.write(data)
+    return offset

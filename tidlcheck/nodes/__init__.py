@@ -1,1 +1,0 @@
-"""How TIDL reads a node: its operands, axes, kernel, padding and ratios."""

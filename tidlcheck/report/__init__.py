@@ -1,1 +1,0 @@
-"""One module for each output format. They return text, and print nothing."""

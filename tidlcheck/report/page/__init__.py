@@ -1,1 +1,0 @@
-"""--html: one page, which works offline."""

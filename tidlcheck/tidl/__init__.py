@@ -1,0 +1,1 @@
+"""What TI's compiler does with a graph."""

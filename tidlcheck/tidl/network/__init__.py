@@ -1,0 +1,1 @@
+"""The network of layers that the import makes of a subgraph."""

@@ -1,0 +1,1 @@
+"""The import's merges. Each is a function from a network to a network; imported.py has their order."""

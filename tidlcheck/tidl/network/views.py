@@ -1,0 +1,42 @@
+"""The subjects that facts are asked of after the partition."""
+
+from tidlcheck.model.graph import Node
+from tidlcheck.tidl.network.imported import Imported
+from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.network.network import Network
+from tidlcheck.tidl.nodes.views import ModelView, NodeView
+
+
+class SubgraphView(ModelView):
+    def __init__(self, imported: Imported) -> None:
+        super().__init__(imported.context)
+        self.imported = imported
+        self.subgraph = imported.subgraph
+
+
+class BoundaryView(SubgraphView):
+    """A tensor that enters or leaves a subgraph."""
+
+    def __init__(self, imported: Imported, name: str) -> None:
+        super().__init__(imported)
+        self.tensor = self.graph.tensors[name]
+
+
+class LayerView(NodeView):
+    """An offloaded node, as a layer among its neighbours."""
+
+    def __init__(self, imported: Imported, node: Node) -> None:
+        super().__init__(imported.context, node)
+        self.imported = imported
+
+    @property
+    def parsed(self) -> Network:
+        return self.imported.parsed
+
+    @property
+    def layer(self) -> Layer:
+        """Its own, before any merge but that of a Pad into it."""
+        layer = self.parsed.layer_of.get(self.node)
+        if layer and layer.pad and layer.main is not self.node:
+            return layer.pad
+        return layer or self.imported.lowering.of(self.node)

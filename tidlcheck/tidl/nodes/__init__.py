@@ -1,0 +1,1 @@
+"""How TIDL reads one node: its operands, axes, kernel, padding and ratios."""

@@ -1,0 +1,1 @@
+"""Reads the rows in rules/, and applies them through facts."""

@@ -1,0 +1,1 @@
+"""The facts that rows test. Importing a module registers its facts."""
