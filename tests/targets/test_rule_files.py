@@ -9,7 +9,7 @@ import pytest
 from helpers import AM62A, ROOT, SAMPLES, assert_refused, chain, check, findings
 from tidlcheck import UsageError
 from tidlcheck.targets.catalogue import catalogue
-from tidlcheck.tidl.rulebook.row_files import read_rows
+from tidlcheck.tidl.rulebook.row_files import read_entries
 
 CUT = SAMPLES / "cut_in_two.onnx"
 ROW = '[[row]]\nonnx = ["Conv"]\nrule = "shape.rank"\nwhen = { rank = 3 }\n'
@@ -36,7 +36,7 @@ def test_a_slip_in_a_row_names_its_file_and_row(tmp_path, old, new, words):
     path = tmp_path / "pools.toml"
     path.write_text(ROW + ROW.replace(old, new))
     with pytest.raises(UsageError, match=f"pools.toml, row 2: .*{words}"):
-        list(read_rows(path))
+        [entry.rows for entry in read_entries(path)]
 
 
 def test_a_new_release_needs_only_data(tmp_path):

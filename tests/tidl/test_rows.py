@@ -21,8 +21,11 @@ MET_ELSEWHERE = {
     *(rule for rule in catalogue() if rule.startswith("log.")),
     "team.unknown-operator",
 }
-# The compiler crashed on these rows, or read uninitialised memory, so no suite could record them.
-SEEN_ONLY_IN_TRIALS = []
+# One rule for each row that was seen in a trial of the compiler, and that no suite holds.
+SEEN_ONLY_IN_TRIALS = [
+    *("compile.split-first", "deconv.pads", "gather.axis-omitted", "gather.axis-omitted"),
+    *("layernorm.axis", "op.undefined", "pad.axis", "tensor.boundary-type"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """Which nodes `fix` will rewrite. The report's advice and `fix` both follow this plan."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidlcheck.advice.rewrites.choosing import find_replacement
 from tidlcheck.advice.rewrites.site import Replacement
@@ -16,8 +16,7 @@ from tidlcheck.tidl.partition.results import Partition
 _NEIGHBOURS = {"compile.split-first": Graph.feeders, "values.pad-shifted": Graph.readers}
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     found: Mapping[Node, Replacement]  # by the node that a finding names
     slower: Mapping[Node, float]  # the rewritten nodes that are better left, and by how many ms
     unweighed: Collection[Node]  # there were too many to tell

@@ -12,7 +12,7 @@ from tidlcheck.targets.rule_files import table
 from tidlcheck.tidl.partition.results import Partition
 from tidlcheck.tidl.rulebook.describe import operator
 
-_MOST_TRIALS = 300
+_MOST_TRIALS = 100
 _MOST_WEIGHED = 12
 _MOST_NAMES = 3
 _LONGEST_NAME = 120

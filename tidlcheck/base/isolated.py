@@ -24,7 +24,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; from tidlcheck.base.isolated import serve; serve()"
 # Imports and graphs make many objects that last; by default, collecting would scan them over and over.
-GC_THRESHOLD = 100_000
+GC_THRESHOLD = 1_000_000
 
 
 class HelperDied(Exception):

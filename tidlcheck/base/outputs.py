@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tidlcheck.base.files import is_scratch_folder, same_file, scratch_folder
 from tidlcheck.errors import UsageError
@@ -20,8 +21,7 @@ _HEAD_BYTES = 4096
 _MODEL_SUFFIXES = (".onnx", ".tflite")
 
 
-@dataclass(frozen=True)
-class FileKind:
+class FileKind(NamedTuple):
     name: str
     suffix: str
     signature: bytes  # a pattern that the start of such a file matches

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from tidlcheck.base.terms import SEVERITIES, Severity
 from tidlcheck.estimate.tally import Tally
@@ -11,8 +11,7 @@ from tidlcheck.targets.catalogue import Harm, Rule, catalogue
 from tidlcheck.tidl.partition.results import Problem
 
 
-@dataclass(frozen=True)
-class Gain:
+class Gain(NamedTuple):
     """The partition that a change would give, found by partitioning again."""
 
     supposing: str

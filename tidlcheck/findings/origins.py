@@ -1,7 +1,8 @@
 """Traces nodes that are refused for their shapes back to the one cause that they share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from tidlcheck.model.graph import Node
 from tidlcheck.targets.catalogue import catalogue
@@ -12,8 +13,7 @@ from tidlcheck.tidl.partition.results import Assessment, Partition
 from tidlcheck.tidl.rulebook.facts.node import unshaped
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     kind: str
     node: Node | None = None  # where sizes stop being known
 

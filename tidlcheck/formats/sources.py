@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidlcheck.base.words import NAME_WIDTH, shortened, some
 from tidlcheck.model.graph import Graph, Node, Source
@@ -12,8 +12,7 @@ from tidlcheck.workflow.repository import within_package
 _CODE_WIDTH = 70
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """One line of code; or without lines, the modules whose names differ only in numbers."""
 
     source: Source

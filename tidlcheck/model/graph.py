@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from graphlib import TopologicalSorter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from tidlcheck.base.terms import Format, Severity, Shape
@@ -88,7 +88,7 @@ class Tensor:
 
     @property
     def is_static(self) -> bool:
-        return self.shape is not None and all(size > 0 for size in self.shape)
+        return self.shape is not None and min(self.shape, default=1) > 0
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,7 @@ class Node:
     valid: bool = True  # its inputs, attributes and shapes are as ONNX prescribes
 
 
-@dataclass(frozen=True)
-class Caveat:
+class Caveat(NamedTuple):
     """Something met while loading that the user must hear of."""
 
     rule: str

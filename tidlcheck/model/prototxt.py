@@ -2,9 +2,8 @@
 
 import codecs
 import re
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import (
     descriptor_pb2,
@@ -40,8 +39,7 @@ class PrototxtSyntaxError(Exception):
     """TIDL would not parse the file."""
 
 
-@dataclass(frozen=True)
-class MetaArch:
+class MetaArch(NamedTuple):
     heads: tuple[str, ...] = ()
     outputs: tuple[tuple[str, ...], ...] = ()  # of each section whose count TIDL checks
     first_output: str | None = None

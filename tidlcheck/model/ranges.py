@@ -1,7 +1,7 @@
 """What a graph's operators and constants alone say of the size of its values."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidlcheck.model.graph import Graph, Node, Tensor, per_graph
 from tidlcheck.targets.rule_files import table
@@ -10,8 +10,7 @@ from tidlcheck.targets.rule_files import table
 _MOST_VALUES_IN_A_LIST = 100_000
 
 
-@dataclass(frozen=True)
-class Magnitude:
+class Magnitude(NamedTuple):
     largest: float = 1.0  # taking the result of any learnt layer to be about 1
     is_probability: bool = False
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.base.words import did_you_mean, listed
@@ -14,8 +14,7 @@ from tidlcheck.targets.rule_files import rule_file, table
 SIZES = ("small", "large", "none")
 
 
-@dataclass(frozen=True)
-class Chip:
+class Chip(NamedTuple):
     id: str
     aliases: tuple[str, ...]
     size: str

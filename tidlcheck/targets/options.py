@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import NamedTuple
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.base.terms import Format
@@ -23,8 +24,7 @@ WEIGHTS_16BIT = "advanced_options:params_16bit_names_list"
 _LEADING_INTEGER = re.compile(r"\s*([+-]?\d{1,18})", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Spec:
+class Spec(NamedTuple):
     name: str
     kind: str
     default: int

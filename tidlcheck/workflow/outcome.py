@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import Finding
@@ -30,8 +31,7 @@ class Outcome:
         return [finding for finding in self.analysis.findings if finding not in self.suppressed]
 
 
-@dataclass(frozen=True)
-class Unusable:
+class Unusable(NamedTuple):
     """A file that could not be checked."""
 
     path: str

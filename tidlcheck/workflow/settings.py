@@ -3,10 +3,9 @@
 import fnmatch
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.base.files import read_toml, relative_path
@@ -27,8 +26,7 @@ _KEYS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     path: Path
     common: Config
     overrides: tuple[tuple[tuple[str, ...], Config], ...]

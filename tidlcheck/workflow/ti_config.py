@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -24,8 +23,7 @@ _LEVEL = "onnxruntime:graph_optimization_level"
 _MOST_ITEMS = 100_000
 
 
-@dataclass(frozen=True)
-class TiConfig:
+class TiConfig(NamedTuple):
     path: Path
     model_path: str | None
     config: Config

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
 from math import prod
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -62,8 +62,7 @@ NOTHING = Value(OMITTED)
 Results = Value | Sequence[Value]
 
 
-@dataclass(frozen=True)
-class Rewrite:
+class Rewrite(NamedTuple):
     name: str
     summary: str
     operators: tuple[str, ...]
@@ -391,7 +390,9 @@ class Site:
         node = Node(0, names[0], "", op, tuple(value.name for value in inputs), names, "", plain)
         # Whatever the file stores now, `fix` will store each shape.
         operands = {
-            v.name: replace(v.operand, tensor=replace(v.operand.tensor, read_shape=v.shape))
+            v.name: v.operand
+            if v.operand.tensor.read_shape == v.shape
+            else replace(v.operand, tensor=replace(v.operand.tensor, read_shape=v.shape))
             for v in inputs
             if v.name
         }

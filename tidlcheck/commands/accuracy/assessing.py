@@ -1,8 +1,8 @@
 """The whole of `accuracy`: calibrate, test, explain and advise."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tidlcheck.advice.precision import FORBIDDEN_CHOICES, cure
 from tidlcheck.base.files import scratch_folder
@@ -25,8 +25,7 @@ _FEWEST_TEST_FRAMES = 3
 _UNTRAINED_SIZE = 1e-5
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(NamedTuple):
     analysis: Analysis
     run: Simulation
     losses: Sequence[Loss]  # the worst first

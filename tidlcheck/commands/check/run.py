@@ -11,7 +11,7 @@ from tidlcheck.commands.check.pictures import Pictures
 from tidlcheck.errors import ModelError, TidlcheckError, UsageError
 from tidlcheck.pipeline import analyse
 from tidlcheck.targets.target import Target
-from tidlcheck.tidl.rulebook.row_files import all_rows
+from tidlcheck.tidl.rulebook.row_files import all_entries
 from tidlcheck.workflow.baseline import write_baseline
 from tidlcheck.workflow.config import Config
 from tidlcheck.workflow.gates import gate
@@ -34,7 +34,7 @@ class Run:
 
     def results(self) -> Iterator[Result]:
         """A model that cannot be used is a result; an argument that cannot be used ends the run."""
-        all_rows()  # while the helper process is still importing
+        all_entries()  # while the helper process is still importing
         planned = [plan for path in self._paths for plan in self._plans(path)]
         self._pictures.refuse_one_file_for_two(several=len(planned) > 1)
         counts = Counter(plan[1].model for plan in planned if not isinstance(plan, Unusable))

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import Finding
@@ -10,8 +10,7 @@ from tidlcheck.model.graph import Graph, Node
 from tidlcheck.workflow.baseline_entry import BaselineEntry
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(NamedTuple):
     before: Analysis
     after: Analysis
     moved: Sequence[tuple[Node, Node]]  # the same node, on the other side

@@ -1,8 +1,9 @@
 """Cuts a model in two: a part for TIDL, and a tail for the CPU."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, ValueInfoProto, helper
 
@@ -27,8 +28,7 @@ from tidlcheck.targets.target import Target
 _TAIL_KEY = "tidlcheck.tail"  # in the first part's metadata, which outlives `fix` and a new name
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(NamedTuple):
     front: Path
     tail: Path
     tensors: Sequence[tuple[str, Shape | None]]

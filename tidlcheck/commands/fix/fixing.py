@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from onnx import ModelProto
 
@@ -37,8 +38,7 @@ class OnTarget:
     options: Mapping[str, object] = field(default_factory=dict)  # to add to the user's
 
 
-@dataclass(frozen=True)
-class Fixed:
+class Fixed(NamedTuple):
     results: Sequence[OnTarget]
     written: bool
     changes: Sequence[Change]

@@ -1,5 +1,6 @@
 """Removes the faults that a change has made, and finds the options for those that no change cures."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +15,7 @@ _MOST_ROUNDS = 4
 
 def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
     """By further rewrites; failing that, by TI's options, where a result may need them."""
+    left = math.inf
     for _ in range(_MOST_ROUNDS):
         found = replacements_for(
             candidate.analysis.partition,
@@ -23,6 +25,10 @@ def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
         if not found:
             break
         candidate = evaluator.rewritten(candidate, distinct(found.values()))
+        # Past the limit of subgraphs, each repair may only bring the next faulty nodes in.
+        if len(found) >= left:
+            break
+        left = len(found)
     return with_options_for_new_faults(candidate, evaluator)
 
 

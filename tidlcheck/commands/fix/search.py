@@ -23,7 +23,7 @@ _NORMALIZED = {
     "disable": Change("Folded constants, named the nodes and stored each shape once"),
 }
 _MOST_WEIGHED = 200
-_MOST_SINGLE_TRIALS = 12
+_MOST_SINGLE_TRIALS = 3  # of each rewrite
 _MOST_RETRIES = 3
 
 
@@ -82,11 +82,17 @@ def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Cand
 
 
 def _trials(planned: Plan) -> Iterator[Sequence[Replacement]]:
-    """All that promise to help, together; failing that each rewrite, and then each node, alone."""
+    """All that promise to help, together; failing that each rewrite, and then single nodes."""
     by_rewrite: dict[str, list[Replacement]] = {}
     for replacement in distinct(planned.found.values()):
         by_rewrite.setdefault(replacement.rewrite.name, []).append(replacement)
-    singles = [[replacement] for replacement in planned.chosen[:_MOST_SINGLE_TRIALS]]
+    chosen = {replacement.node for replacement in planned.chosen}
+    # Where a rewrite fails on its first few nodes, it mostly fails on the others too.
+    firsts = (
+        [r for r in alike if r.node in chosen][:_MOST_SINGLE_TRIALS]
+        for alike in by_rewrite.values()
+    )
+    singles = [[replacement] for few in firsts for replacement in few]
     tried: set[frozenset[str]] = {frozenset()}
     for trial in (planned.chosen, *by_rewrite.values(), *singles):
         if (nodes := frozenset(replacement.node.id for replacement in trial)) not in tried:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf import text_format
 
@@ -39,8 +39,7 @@ class Given:
     octave_base_scale: float | None = None
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(NamedTuple):
     found: Found
     text: str
     remarks: Sequence[str]

@@ -2,9 +2,10 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +32,7 @@ from tidlcheck.targets.target import Target
 _RANDOM_FRAMES = 2
 
 
-@dataclass(frozen=True)
-class Script:
+class Script(NamedTuple):
     analysis: Analysis  # under the script's own options
     folder: Path
     choices: Mapping[str, Choice]

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from tidlcheck.base.files import read_bytes
 from tidlcheck.errors import UsageError
@@ -15,16 +15,14 @@ _NETWORKS = "*_tidl_net.bin"
 _NODE_LINE = re.compile(r"(\d{1,9}) (.*) (\S+)")
 
 
-@dataclass(frozen=True)
-class NetworkFile:
+class NetworkFile(NamedTuple):
     stamp: int
     # These two are told only where the layout of the file is known.
     is_float: bool = False
     lacks_memory_plan: bool = False
 
 
-@dataclass(frozen=True)
-class Artifacts:
+class Artifacts(NamedTuple):
     subgraphs: tuple[tuple[int, ...], ...]
     node_count: int | None
     nodes: Mapping[int, tuple[str, str]]  # label and operator, by index; ONNX only

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidlcheck.base.words import counted, some
 from tidlcheck.commands.verify.artifacts import Artifacts
@@ -15,15 +15,13 @@ from tidlcheck.targets.stamps import stamp_in_words, versions_with
 _MERGED_ON_FINISHING = "advanced_options:enable_rt_multi_subgraph_support"
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     node: Node
     predicted: int | None  # the subgraph
     compiled: int | None
 
 
-@dataclass(frozen=True)
-class Verification:
+class Verification(NamedTuple):
     analysis: Analysis
     artifacts: Artifacts
     other_graph: str | None  # how the compiler's graph differs from ours, if it does

@@ -1,8 +1,7 @@
 """The grade of an output: by the ratio of what varies in it, and by how often its top class stays."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from tidlcheck.estimate.quantisation.measuring import Noise
 from tidlcheck.estimate.quantisation.scheme import constant, decibels
@@ -11,8 +10,7 @@ from tidlcheck.estimate.quantisation.scheme import constant, decibels
 Grade = Literal["not judged", "ruined", "poor", "probably usable", "fine"]
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     name: str
     noise: Noise
     parts: Mapping[str, Noise]  # the inputs of Concats that make it, or the scores that chose it

@@ -1,7 +1,7 @@
 """The layers that lose the signal, and why."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ _UNEVEN = 8  # times; that leaves the usual value five of its eight bits
 _LONG_SOFTMAX = 100
 
 
-@dataclass(frozen=True)
-class Loss:
+class Loss(NamedTuple):
     layer: Layer
     before: float | None  # the worst ratio among its inputs; None if they are exact
     after: float

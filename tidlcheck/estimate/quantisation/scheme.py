@@ -1,7 +1,6 @@
 """How a target's options have TIDL quantise."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidlcheck.errors import UsageError
 from tidlcheck.targets.rule_files import rule_file
@@ -16,8 +15,7 @@ def decibels(grade: str) -> float:
     return float(constant("decibels")[grade])
 
 
-@dataclass(frozen=True)
-class Scheme:
+class Scheme(NamedTuple):
     chip: str
     bits: int
     asymmetric: bool  # scale type 4

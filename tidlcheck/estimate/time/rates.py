@@ -1,9 +1,8 @@
 """The hardware figures and fitted rates of rules/latency.toml."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.targets.chips import Chip
@@ -13,15 +12,13 @@ Bound = Literal["arithmetic", "memory", "overhead"]
 Work = Mapping[str, float]  # units of work, by the name of their rate
 
 
-@dataclass(frozen=True)
-class Rate:
+class Rate(NamedTuple):
     ms: float
     bound: Bound
     evidence: str
 
 
-@dataclass(frozen=True)
-class Hardware:
+class Hardware(NamedTuple):
     side: int
     on_chip_bytes: int
     arm: str

@@ -1,8 +1,8 @@
 """The families of detectors, told apart by their heads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from tidlcheck.model.detectors.roles import Role, role_of
 from tidlcheck.model.detectors.walks import (
@@ -29,15 +29,13 @@ _TASKS: dict[Role, tuple[str, str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(NamedTuple):
     box: Node  # for YOLOv3, YOLOv5 and YOLOX, the one head
     classes: Node | None = None
     anchors: int = 1
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     family: str
     scales: Sequence[Scale]  # the finest first
     class_count: int

@@ -1,7 +1,6 @@
 """A model's inputs, and the values that pixels or real numbers become in them."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,7 @@ MOST_SATURATED = 1 / 3
 _MOST_SATURATED_UNQUANTISED = 0.01
 
 
-@dataclass(frozen=True)
-class InputScale:
+class InputScale(NamedTuple):
     """integer = real / scale + zero point."""
 
     scale: float
@@ -42,8 +40,7 @@ class InputScale:
         return np.asarray(levels.clip(limits.min, limits.max), self.dtype)
 
 
-@dataclass(frozen=True)
-class Input:
+class Input(NamedTuple):
     name: str
     shape: Shape
     dtype: str
@@ -68,8 +65,7 @@ class Input:
         return self.shape[1:] if self.channel_axis == 3 else (*self.shape[2:], self.shape[1])
 
 
-@dataclass(frozen=True)
-class PixelMap:
+class PixelMap(NamedTuple):
     """value = (pixel - mean) * scale, in the input's own numbers. The channels are red first."""
 
     mean: tuple[float, ...]

@@ -5,8 +5,8 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tidlcheck.base import bounds
 from tidlcheck.base.words import first_line, listed
@@ -20,8 +20,7 @@ _ANSWER_FOLDERS = ("annotations", "labels", "masks", "segmentationclass", "segme
 _LIKE_ANSWERS = re.compile("mask|label|annot|seg|trimap|depth|truth|^gt", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     files: tuple[Path, ...]  # in the order of their names
     passed_over: tuple[str, ...] = ()  # from the folder; those of folders end in a slash
 

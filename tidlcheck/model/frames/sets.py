@@ -166,8 +166,7 @@ def ready(*sets: Frames) -> list[Frames]:
     return prepared
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     calibration: Frames
     test: Frames
     tested_on: Literal["given", "held back", "same"]

@@ -48,11 +48,11 @@ def shape_of(info: ValueInfoProto) -> Shape | None:
     tensor_type = info.type.tensor_type
     if not tensor_type.HasField("shape"):
         return None
-    return tuple(dim.dim_value for dim in tensor_type.shape.dim)
+    return tuple([dim.dim_value for dim in tensor_type.shape.dim])
 
 
 def is_static(shape: Shape | None) -> bool:
-    return shape is not None and all(size > 0 for size in shape)
+    return shape is not None and min(shape, default=1) > 0
 
 
 def only_moves_ones(before: Shape | None, after: Shape | None) -> bool:

@@ -54,6 +54,7 @@ def save_optimised(source: Path, saved: Path, disabled: Collection[str]) -> None
     options = _options(onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC)
     options.optimized_model_filepath = str(saved)
     options.intra_op_num_threads = 1
+    options.enable_mem_reuse = False  # it will never run, so its memory need not be planned
     options.add_session_config_entry("session.disable_prepacking", "1")
     _open(source, options, disabled)
 

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, TensorProto
@@ -23,8 +23,7 @@ SAVED = "saved.onnx"
 _WEIGHT_KEY = "tidlcheck.weight"
 
 
-@dataclass(frozen=True)
-class StrippedModel:
+class StrippedModel(NamedTuple):
     model: ModelProto
     weights: Mapping[str, Weight]  # by `weight_key`; a missing data file leaves no entry
     caveats: tuple[Caveat, ...] = ()

@@ -24,6 +24,7 @@ _INDEX_BYTES = 4 * bounds.MIB
 IN_MODEL_FILE = "<model file>"
 
 _PAGE = 4096
+_LONGEST_VARINT = 10
 _WORTH_OPENING = 4096
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _DATA_FIELDS = frozenset({4, 5, 7, 9, 10, 11})
@@ -98,33 +99,21 @@ class _Walker:
     def _fields(self, position: int, end: int) -> Iterator[_Field]:
         while position < end:
             self._file.seek(position)
-            key = self._varint()
+            head = self._file.read(2 * _LONGEST_VARINT)
+            key, used = _varint(head, 0)
             wire_type = key & 7
-            if wire_type == _VARINT:
-                self._varint()
-                length = 0
-            elif wire_type == _DELIMITED:
-                length = self._varint()
+            if wire_type in (_VARINT, _DELIMITED):
+                number, used = _varint(head, used)
+                length = number if wire_type == _DELIMITED else 0
             elif wire_type in (_FIXED64, _FIXED32):
                 length = 8 if wire_type == _FIXED64 else 4
             else:
                 raise DecodeError("unknown wire type")
-            payload = self._file.tell()
+            payload = position + used
             if payload + length > end or key >> 3 == 0:
                 raise DecodeError("a field runs past its end")
             yield _Field(key >> 3, position, payload, payload + length)
             position = payload + length
-
-    def _varint(self) -> int:
-        value = 0
-        for shift in range(0, 70, 7):
-            byte = self._file.read(1)
-            if not byte:
-                break
-            value |= (byte[0] & 0x7F) << shift
-            if byte[0] < 0x80:
-                return value
-        raise DecodeError("a number does not end")
 
     def _copy(self, start: int, end: int) -> bytes:
         self._copied += end - start
@@ -133,6 +122,16 @@ class _Walker:
             raise ModelError(f"without its weights it is still larger than {limit} MiB")
         self._file.seek(start)
         return self._file.read(end - start)
+
+
+def _varint(data: bytes, start: int) -> tuple[int, int]:
+    """The number, and where it ends."""
+    value = 0
+    for place, byte in enumerate(data[start : start + _LONGEST_VARINT]):
+        value |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            return value, start + place + 1
+    raise DecodeError("a number does not end")
 
 
 def _encode(number: int) -> bytes:

@@ -1,6 +1,5 @@
 """The subjects that facts are asked of."""
 
-from copy import copy
 from typing import Any
 
 from tidlcheck.base.terms import Shape
@@ -27,9 +26,11 @@ class NodeView(ModelView):
         self.constants = [operand for operand in self.inputs if operand.kind == "constant"]
 
     def at(self, position: int) -> "NodeView":
-        """A copy whose `operand` is that input."""
-        view = copy(self)
-        view.position = position
+        """The view whose `operand` is that input."""
+        if position == self.position:
+            return self
+        view = object.__new__(type(self))  # copy() takes five times as long, for each row and node
+        view.__dict__ = {**self.__dict__, "position": position}
         return view
 
     def of(self, node: Node) -> "NodeView":

@@ -1,8 +1,8 @@
 """TIDL's search for fused patterns, with its quirks: a match may hold too few nodes, or too many."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.model.graph import Node
@@ -15,8 +15,7 @@ _ANY = "*"
 _FIRST_ROLE = "a"
 
 
-@dataclass(frozen=True)
-class Role:
+class Role(NamedTuple):
     op: str
     feeders: tuple[str, ...]
     readers: tuple[str, ...]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from tidlcheck.model.graph import Graph, Node
 from tidlcheck.targets.target import Target
@@ -15,8 +16,7 @@ from tidlcheck.tidl.rulebook.judge import Reason, Verdict
 Group = list[Node]
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     """Something to report that is not one node's verdict."""
 
     reason: Reason

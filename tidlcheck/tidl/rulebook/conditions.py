@@ -6,7 +6,7 @@ import pkgutil
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidlcheck.base.words import did_you_mean, listed
 from tidlcheck.targets.options import full_names
@@ -25,8 +25,7 @@ OMITTED = "omitted"
 _NEGATIONS = {"TIDL takes ": "TIDL does not take ", " is ": " is not ", " are ": " are not "}
 
 
-@dataclass(frozen=True)
-class _Relation:
+class _Relation(NamedTuple):
     holds: Callable[[Any, Any], bool]
     words: str
     of_choices: bool = True  # the operand is a list of alternatives
@@ -65,8 +64,7 @@ class Limit:
     name: str
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(NamedTuple):
     name: str
     fact: Fact
     relation: _Relation

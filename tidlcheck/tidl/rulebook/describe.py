@@ -1,6 +1,6 @@
 """Rows in words, for `tidlcheck rules`, `tidlcheck explain` and the reference page."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tidlcheck.base.terms import FORMATS, Format
 from tidlcheck.base.words import listed
@@ -23,8 +23,7 @@ _SUBJECTS = {
 _LONGEST_LIST = 400
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(NamedTuple):
     name: str
     format: Format
     releases: frozenset[str]  # in which it can be offloaded

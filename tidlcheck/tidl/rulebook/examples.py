@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.targets.catalogue import catalogue
@@ -11,8 +11,7 @@ from tidlcheck.targets.releases import default_release
 from tidlcheck.targets.rule_files import rule_file
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     nodes: tuple[str, ...]  # in ONNX's text syntax
     tensors: Mapping[str, str | list[float]]  # a shape, or the values of a constant
 
@@ -21,8 +20,7 @@ class Sample:
         return [f"# {'; '.join(tensors)}", *self.nodes]
 
 
-@dataclass(frozen=True)
-class Example:
+class Example(NamedTuple):
     soc: str
     tidl: str
     bad: Sample

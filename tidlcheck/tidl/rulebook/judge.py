@@ -12,7 +12,7 @@ from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.context import Context
 from tidlcheck.tidl.nodes.views import ModelView, NodeView
 from tidlcheck.tidl.rulebook.remedies import remedy_for
-from tidlcheck.tidl.rulebook.row_files import all_rows
+from tidlcheck.tidl.rulebook.row_files import rows_for
 from tidlcheck.tidl.rulebook.rows import EVERY_OPERATOR, VERDICT_STAGES, Case, Row
 
 
@@ -50,13 +50,8 @@ def stop(target: Target, rule: str, text: str, *, uncertain: bool = False) -> Re
     return Reason(rule, text, "error", uncertain=uncertain)
 
 
-@lru_cache(maxsize=4096)
-def _rows_for(model_format: Format, op: str, stages: tuple[str, ...]) -> tuple[Row, ...]:
-    return tuple(
-        row
-        for row in all_rows()
-        if row.stage in stages and {op, EVERY_OPERATOR} & set(row.operators.get(model_format, ()))
-    )
+def _rows_for(model_format: Format, op: str, stages: tuple[str, ...]) -> Iterator[Row]:
+    return (row for row in rows_for(model_format, op) if row.stage in stages)
 
 
 @lru_cache(maxsize=4096)

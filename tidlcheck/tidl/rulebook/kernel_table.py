@@ -1,8 +1,7 @@
 """The kernels and strides that a target takes, found by judging a trial node for each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidlcheck.base.terms import Format, Shape
 from tidlcheck.model.graph import Graph, Node, Tensor
@@ -22,16 +21,14 @@ PATCHES = range(3, 33)
 _CHANNELS, _OUTPUT_SIDE = 16, 32
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     op: str
     format: Format
     depthwise: bool = False
     dilation: int = 1
 
 
-@dataclass(frozen=True)
-class Allowed:
+class Allowed(NamedTuple):
     kind: str  # of convolution; empty for a pool
     strides: Sequence[int]
     kernels: Sequence[Kernel]

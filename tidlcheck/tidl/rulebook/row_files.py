@@ -1,14 +1,14 @@
 """Reads the rows from rules/. A slip fails here, naming its file and row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.base.files import read_toml
-from tidlcheck.base.terms import FORMATS, Severity
+from tidlcheck.base.terms import FORMATS, Format, Severity
 from tidlcheck.base.words import did_you_mean
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.chips import SIZES, chips
@@ -36,24 +36,53 @@ _ROW_KEYS = (
 _EVIDENCE = ("recorded", "source", "doc", "log", "assumed")
 
 
+class Entry:
+    """A `[[row]]` of a file. Its tests are parsed only if a model has one of its operators."""
+
+    def __init__(self, fields: Fields) -> None:
+        self.fields = fields
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        try:
+            return [
+                _row(Fields(merged, self.fields.where, _ROW_KEYS), position)
+                for position in self.fields.many("input", object) or (None,)
+                for merged in _with_steps(self.fields)
+            ]
+        except ValueError as error:
+            self.fields.fail(str(error))
+
+
 @cache
 def all_rows() -> tuple[Row, ...]:
+    return _in_order(all_entries())
+
+
+@lru_cache(maxsize=4096)
+def rows_for(model_format: Format, op: str) -> tuple[Row, ...]:
+    wanted = {op, EVERY_OPERATOR}
+    return _in_order(
+        e for e in all_entries() if not wanted.isdisjoint(e.fields.table.get(model_format, ()))
+    )
+
+
+def _in_order(entries: Iterable[Entry]) -> tuple[Row, ...]:
     """By stage, and within a stage as the files list them."""
     stages = list(SUBJECTS)
-    rows = [row for path in sorted(RULES.glob("*/*.toml")) for row in read_rows(path)]
+    rows = (row for entry in entries for row in entry.rows)
     return tuple(sorted(rows, key=lambda row: stages.index(row.stage)))
 
 
-def read_rows(path: Path) -> Iterator[Row]:
+@cache
+def all_entries() -> list[Entry]:
+    return [entry for path in sorted(RULES.glob("*/*.toml")) for entry in read_entries(path)]
+
+
+def read_entries(path: Path) -> Iterator[Entry]:
     name = f"{path.parent.name}/{path.name}"
     for number, entry in enumerate(Fields(read_toml(path), name, ("row",)).many("row", dict), 1):
-        fields = Fields(entry, f"{name}, row {number}", _ROW_KEYS)
-        try:
-            for position in fields.many("input", object) or (None,):
-                for merged in _with_steps(fields):
-                    yield _row(Fields(merged, fields.where, _ROW_KEYS), position)
-        except ValueError as error:
-            fields.fail(str(error))
+        yield Entry(Fields(entry, f"{name}, row {number}", _ROW_KEYS))
 
 
 def _with_steps(fields: Fields) -> Iterator[Mapping[str, Any]]:

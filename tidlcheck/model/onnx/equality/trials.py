@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,8 +42,7 @@ _EDGES: Sequence[Callable[[Random, Shape], NDArray[Any]]] = (
 _MASK_VALUES = (-np.inf, -1e4, float(np.finfo(np.float32).min))
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     feeds: Arrays
     is_edge: bool = False  # the model need not run on it, and it alone shows little
 

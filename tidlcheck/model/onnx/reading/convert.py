@@ -7,7 +7,7 @@ from itertools import chain
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 from tidlcheck.base.terms import Shape
-from tidlcheck.model.graph import COPY_SUFFIX, Node, Source, Tensor
+from tidlcheck.model.graph import COPY_SUFFIX, Node, Tensor
 from tidlcheck.model.onnx import protos
 from tidlcheck.model.onnx.reading.sources import sources_of
 from tidlcheck.model.onnx.validation import checked_attributes, invalid_nodes
@@ -17,12 +17,27 @@ from tidlcheck.model.onnx.weights import Weight
 def nodes_of(model: ModelProto, original: ModelProto) -> tuple[Node, ...]:
     """`model` is what ONNX Runtime made of `original`."""
     invalid, sources = invalid_nodes(model), sources_of(model.graph, original.graph)
-    nodes = enumerate(model.graph.node)
     functions = {function.name: function.node for function in model.functions}
-    return tuple(
-        _node(i, node, sources[i], _inner_operators(node, functions), valid=i not in invalid)
-        for i, node in nodes
-    )
+    nodes = []
+    for index, node in enumerate(model.graph.node):
+        outputs = tuple(node.output)
+        has_inside = node.op_type in functions or next(protos.bodies(node), None) is not None
+        converted = Node(
+            index=index,
+            id=next(filter(None, outputs), f"#{index}"),
+            name=node.name,
+            op=node.op_type,
+            inputs=tuple(node.input),
+            outputs=outputs,
+            label=node.name or next(iter(outputs), ""),
+            attributes=checked_attributes(node),
+            source=sources[index],
+            valid=index not in invalid,
+            inner_operators=_inner_operators(node, functions) if has_inside else frozenset(),
+            captured=tuple(protos.captured_by(node)) if has_inside else (),
+        )
+        nodes.append(converted)
+    return tuple(nodes)
 
 
 def _inner_operators(
@@ -37,26 +52,6 @@ def _inner_operators(
         found.update(each.op_type for each in inner)
         pending += inner
     return frozenset(found)
-
-
-def _node(
-    index: int, node: NodeProto, source: Source, inner: frozenset[str], *, valid: bool
-) -> Node:
-    first = node.output[0] if node.output else ""
-    return Node(
-        index=index,
-        id=next(filter(None, node.output), f"#{index}"),
-        name=node.name,
-        op=node.op_type,
-        inputs=tuple(node.input),
-        outputs=tuple(node.output),
-        label=node.name or first,
-        attributes=checked_attributes(node),
-        source=source,
-        valid=valid,
-        inner_operators=inner,
-        captured=tuple(protos.captured_by(node)),
-    )
 
 
 def tensors_of(
@@ -84,15 +79,23 @@ def tensors_of(
     for name in sorted(names, key=lambda name: COPY_SUFFIX in name):  # originals before copies
         entries = [protos.shape_of(info) for info in listed.get(name, ())]
         # TIDL strings together the dimensions of all the entries of one name.
-        inner = tuple(size for shape in entries for size in shape or ())
+        inner = tuple(chain.from_iterable(filter(None, entries)))
         read_shape = own_shape(inputs, name) or inner or own_shape(outputs, name)
         original = tensors.get(name.partition(COPY_SUFFIX)[0]) if COPY_SUFFIX in name else None
         truth, constant = truths.get(name), stored.get(name)
-        element_type = truth.type.tensor_type.elem_type if truth else 0
+        shape: Shape | None
+        if constant:
+            shape, element_type = tuple(constant.dims), constant.data_type
+            is_empty = 0 in shape
+        else:
+            is_listed = len(entries) == 1 and truth is listed[name][0]
+            shape = entries[0] if is_listed else protos.shape_of(truth) if truth else None
+            element_type = truth.type.tensor_type.elem_type if truth else 0
+            is_empty = truth is not None and 0 in (shape or ()) and _has_zero_size(truth)
         tensors[name] = Tensor(
             name=name,
-            dtype=protos.type_name(constant.data_type if constant else element_type),
-            shape=tuple(constant.dims) if constant else protos.shape_of(truth) if truth else None,
+            dtype=protos.type_name(element_type),
+            shape=shape,
             read_shape=read_shape or (original.read_shape if original else ()),
             written_shape=own_shape(outputs, name) or inner,
             listed_as_scalar=() in entries,
@@ -100,9 +103,7 @@ def tensors_of(
             declared=_declared(inputs[name]) if name in inputs else None,
             stored=constant is not None,
             data=data.get(name),
-            is_empty=0 in constant.dims
-            if constant
-            else truth is not None and _has_zero_size(truth),
+            is_empty=is_empty,
             file_name=name,
         )
     return tensors

@@ -7,8 +7,9 @@ about, or the weight cannot be had, the result is left without values.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from math import prod
 from pathlib import Path
+from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto
 
@@ -27,8 +28,7 @@ _READ_BY_RULES = ("Add", "Sub", "Mul", "Div", "Where", "ScatterND", "BatchNormal
 _FILE = "true-weights.bin"
 
 
-@dataclass(frozen=True)
-class Folding:
+class Folding(NamedTuple):
     model: ModelProto  # to give the runtime
     invented: frozenset[str]  # constants that will come out with other values than the model's
     misleads: bool  # the runtime will compute on such values
@@ -36,10 +36,11 @@ class Folding:
 
 def with_true_operands(source: ModelProto, weights: Mapping[str, Weight], scratch: Path) -> Folding:
     model = protos.copy_of(source)
-    readers = _folding_readers(model.graph)
+    placeholders = list(_placeholders(model.graph))
+    readers = _folding_readers(model.graph) if placeholders else {}
     invented: set[str] = set()
     misleads, room = False, bounds.MAX_FOLDING_BYTES
-    for name, tensor in _placeholders(model.graph):
+    for name, tensor in placeholders:
         folded = list(_reached([name], readers))
         computed_on = any(node.op_type not in _ONLY_MOVE for node in folded)
         size = protos.byte_size(tensor)
@@ -116,6 +117,12 @@ def true_values(
             array = weight()
         elif name in weights:
             values[name] = weights[name]
+            continue
+        elif (
+            tensor.data_type == TensorProto.FLOAT
+            and len(tensor.raw_data) == 4 * prod(tensor.dims) > 0
+        ):
+            values[name] = tensor.raw_data  # most are like this, and numpy would only copy them
             continue
         else:
             array = protos.values_of(tensor)

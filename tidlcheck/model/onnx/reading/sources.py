@@ -33,6 +33,8 @@ def exporter_of(model: ModelProto) -> Exporter | None:
 
 def sources_of(rewritten: GraphProto, original: GraphProto) -> list[Source]:
     """For each node of a graph that was made from `original`."""
+    if not any(n.metadata_props or n.doc_string or "/" in n.name for n in original.node):
+        return [Source()] * len(rewritten.node)
     called = {(_source(node).module, *_operation(node)) for node in original.node}
     return [_first_call(node, called) for node in _originals(rewritten, original)]
 

@@ -12,6 +12,8 @@ from tidlcheck.targets.rule_files import table
 
 
 def uncancelled_transposes(graph: GraphProto) -> list[NodeProto]:
+    if all(node.op_type != "Transpose" for node in graph.node):
+        return []
     passable = {*table("transposable-operators")}
     shapes = {name: protos.shape_of(info) for name, info in protos.infos_of(graph).items()}
 

@@ -1,16 +1,14 @@
 """The decorator that makes a function a fact."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tidlcheck.tidl.nodes.views import ModelView
 
 Function = TypeVar("Function", bound=Callable[[Any], object])
 
 
-@dataclass(frozen=True)
-class Fact:
+class Fact(NamedTuple):
     compute: Callable[[Any], Any]
     phrase: str
     subject: type[ModelView]
