@@ -83,7 +83,6 @@ class Report:
 
     @exclusively()
     def __repr__(self) -> str:
-        """One line, since pytest cuts a longer one short."""
         from tidlcheck.formats.phrases import in_one_line
 
         return f"<Report of {in_one_line(self._analysis)}>"

@@ -17,21 +17,17 @@ _MOST_WHAT_IFS = 12
 
 
 def advised(analysis: Analysis, reload: Reload) -> Analysis:
-    partition, graph = analysis.partition, analysis.graph
+    partition = analysis.partition
     what_if = WhatIf(analysis, reload)
     causes = [finding for finding in analysis.findings if finding.on_cpu]
     causes.sort(key=lambda f: (time_of(f.nodes, analysis.tally), len(f.nodes)), reverse=True)
     largest = causes[:_MOST_WHAT_IFS]
-    findings = [
-        _with_gain(finding, what_if)
-        if finding in largest or finding.rule == dynamic.RULE
-        else finding
-        for finding in analysis.findings
-    ]
+    weighed = {*largest, *(f for f in analysis.findings if f.rule == dynamic.RULE)}
+    findings = [_with_gain(f, what_if) if f in weighed else f for f in analysis.findings]
     findings = [with_newer_release(partition, finding) for finding in findings]
     findings = with_remedies(partition, findings, analysis.tally)
     findings = [with_edits(partition, f) for f in detector_findings(partition, findings, what_if)]
-    if graph.why_unloadable or graph.lacks_weights:  # `fix` could not run it
+    if analysis.graph.why_unloadable or analysis.graph.lacks_weights:  # `fix` could not run it
         findings = [replace(f, command=None) if f.fixable else f for f in findings]
     return replace(analysis, findings=in_order(findings, analysis.target))
 

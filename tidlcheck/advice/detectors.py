@@ -20,7 +20,8 @@ CHANGES_OUTPUT = "TIDL's layer always suppresses overlapping boxes, so the outpu
 def detector_findings(
     partition: Partition, findings: list[Finding], what_if: WhatIf
 ) -> list[Finding]:
-    graph, detector = partition.graph, partition.context.detector
+    graph = partition.graph
+    detector = partition.context.detector
     suppressions = [node for node in graph.nodes if node.op in _SUPPRESSIONS]
     found = None if detector.has_file or detector.heads else recognise(graph)
     if any(node.op == "CUSTOM" for node in graph.nodes):
@@ -45,17 +46,9 @@ def detector_findings(
             finding, found, partition, what_if, suppresses=bool(suppressions)
         )
     # Causes that only the file can remove are its symptoms.
-    symptoms = [
-        other
-        for other in findings
-        if finding.command
-        and other.on_cpu
-        and other.severity == "warning"
-        and other.nodes
-        and not other.command
-        and other.entry.subject not in ("model", "chip")
-        and set(other.nodes) <= set(on_cpu)
-    ]
+    causes = (f for f in findings if f.on_cpu and f.severity == "warning" and not f.command)
+    of_nodes = (f for f in causes if f.nodes and f.entry.subject not in ("model", "chip"))
+    symptoms = [f for f in of_nodes if finding.command and set(f.nodes) <= set(on_cpu)]
     if symptoms:
         refused = (
             f"As it is, TIDL refuses them ({', '.join(dict.fromkeys(f.rule for f in symptoms))})."
@@ -68,7 +61,8 @@ def detector_findings(
 def _cut_finding(
     found: Found, partition: Partition, findings: list[Finding], what_if: WhatIf
 ) -> Finding | None:
-    graph, placed = partition.graph, partition.context.placement.subgraph_of
+    graph = partition.graph
+    placed = partition.context.placement.subgraph_of
     tail = found.beyond_heads(graph)
     nodes = [graph.nodes[index] for index in sorted(tail)]
     is_narrow = partition.target.options.number("tensor_bits") == 8
@@ -78,11 +72,8 @@ def _cut_finding(
     )
     if not (rounded or cuts) or not graph.is_editable:
         return None
-    within = [
-        f
-        for f in findings
-        if f.severity != "note" and f.nodes and {n.index for n in f.nodes} <= tail
-    ]
+    serious = (f for f in findings if f.severity != "note" and f.nodes)
+    within = [f for f in serious if {node.index for node in f.nodes} <= tail]
     does = listed(
         text for text, holds in (("runs at 8 bits", rounded), ("cuts the graph", cuts)) if holds
     )

@@ -21,7 +21,7 @@ def with_newer_release(partition: Partition, finding: Finding) -> Finding:
 
 
 def _newer_release(partition: Partition, nodes: Sequence[Node]) -> str | None:
-    """Names the first one for this chip whose rows accept them all: "TIDL 11.2 offloads" them."""
+    """ "TIDL 11.2 offloads", naming the first later release that accepts all the nodes on this chip."""
     target = partition.target
     if any(judge(NodeView(partition.context, node)).accepted for node in nodes[:1]):
         return None  # no row refuses them

@@ -29,16 +29,14 @@ def spelled_out(
             for (op, name, value), since in NEWER_VALUES.items()
         )
         if has_newer_value or (defs.has(node.op) and not exists_at(node.op, opset)):
-            view, exists = NodeView(context, node), partial(exists_at, opset=opset)
+            view = NodeView(context, node)
+            exists = partial(exists_at, opset=opset)
             yield node, replacement_at_opset(view, exists, read_weights=read_weights)
 
 
 def can_lower(context: Context) -> bool:
-    """A node without sizes gets the benefit of the doubt: `fix` stores them first."""
+    """Whether `fix` can lower the opset. A node without sizes counts, since `fix` stores them first."""
     graph = context.graph
-    return all(
-        replacement or not all(graph.tensors[name].is_static for name in node.inputs if name)
-        for node, replacement in spelled_out(
-            context, newest_opset(context.target), read_weights=False
-        )
-    )
+    lacking = spelled_out(context, newest_opset(context.target), read_weights=False)
+    read = (filter(None, node.inputs) for node, replacement in lacking if not replacement)
+    return not any(all(graph.tensors[name].is_static for name in names) for names in read)

@@ -13,7 +13,7 @@ _MOST_ROUNDS = 4
 
 
 def under(analysis: Analysis, options: Options) -> Analysis:
-    """The same graph, with these options too."""
+    """The analysis of the same graph with these options added."""
     given = analysis.target.given_options
     if all(name in given and given[name] == value for name, value in options.items()):
         return analysis
@@ -21,7 +21,7 @@ def under(analysis: Analysis, options: Options) -> Analysis:
 
 
 def settled(analysis: Analysis, propose: Proposal) -> tuple[Analysis, Options]:
-    """With the options that `propose` asks for, until it asks for no more: one may call for another."""
+    """Adds the options that `propose` asks for until it asks for no more. Gives the result and them."""
     added: dict[str, object] = {}
     for _ in range(_MOST_ROUNDS):
         options = propose(analysis)

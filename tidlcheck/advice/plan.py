@@ -64,12 +64,12 @@ def plan(
     findings: Sequence[Finding],
     now: Tally,
     found: Mapping[Node, Replacement],
-    *,
     most_cpu_nodes: int | None,
     most_weighed: int,
 ) -> Plan:
-    """Leave out what gains nothing. Causes that share a cut go together, and faults always go."""
-    graph, placed = partition.graph, partition.context.placement.subgraph_of
+    """Weighs the rewrites, and leaves out those that gain nothing. A faulty node is always rewritten."""
+    graph = partition.graph
+    placed = partition.context.placement.subgraph_of
     faulty = {node for finding in findings if finding.is_fault for node in finding.nodes}
     moved = {r.node: r for r in found.values() if r.node.index not in placed}
     gone = {node: {node, *_orphans(graph, replacement)} for node, replacement in moved.items()}
@@ -129,7 +129,8 @@ def _doubtful(
 def _orphans(graph: Graph, replacement: Replacement) -> set[Node]:
     """The nodes that only the replaced one needed."""
     needed = {*replacement.results, *(name for step in replacement.steps for name in step.inputs)}
-    dead, pending = {replacement.node}, graph.feeders(replacement.node)
+    dead = {replacement.node}
+    pending = graph.feeders(replacement.node)
     while pending:
         node = pending.pop()
         is_read = any(name in needed or name in graph.output_set for name in node.outputs)

@@ -12,7 +12,8 @@ from tidlcheck.model.frames.sets import Frames
 from tidlcheck.targets.options import OUTPUTS_16BIT, SCALE_TYPE, WEIGHTS_16BIT, is_listable
 from tidlcheck.tidl.network.passes.widths import name_in_lists
 
-_MOST_NAMED_LAYERS, _SUSPECTS = 6, 3
+_MOST_NAMED_LAYERS = 6
+_SUSPECTS = 3
 _MOST_FRAMES = 8
 FORBIDDEN_CHOICES = (
     "option.unlike-widths",
@@ -31,7 +32,7 @@ def cure(
     frames: Frames,
     progress: Callable[[str], None],
 ) -> Simulation | None:
-    """None if nothing that was tried is enough."""
+    """The simulation under the cheapest options that make every output usable; None if none do."""
     few = frames.spread(_MOST_FRAMES).saved(simulator.folder / "frames")
     search = _Search(analysis, first, simulator, few, progress)
     for run in search.runs():
@@ -57,7 +58,9 @@ class _Search:
         frames: Frames,
         progress: Callable[[str], None],
     ) -> None:
-        self._first, self._simulator, self._progress = first, simulator, progress
+        self._first = first
+        self._simulator = simulator
+        self._progress = progress
         self._analysis = analysis
         self._frames = frames
         self._known_faults = self._faults({})
@@ -65,7 +68,7 @@ class _Search:
         self._trials_left = min(max(int(_MACS_FOR_TRIALS / work), _FEWEST_TRIALS), _MOST_TRIALS)
 
     def runs(self) -> Iterator[Simulation]:
-        """The cheapest first."""
+        """Simulations of the candidate options, the cheapest first."""
         first = self._first
         types: list[Options] = [{}]
         if first.scheme.asymmetric or first.partition.target.has_scale_type_4:
@@ -102,7 +105,7 @@ class _Search:
             best = better
 
     def _choices(self, run: Simulation) -> Iterator[Options]:
-        """One more layer's output or weights; or its input, where the loss may have been prepared."""
+        """Options that widen one more layer's output, weights or input."""
         for loss in losses(run, self._simulator.ranges)[:_SUSPECTS]:
             imported = run.partition.offload.around(loss.layer.main)
             layer = imported.network.layer_of[loss.layer.nodes[-1]]
@@ -119,18 +122,15 @@ class _Search:
     @staticmethod
     def _adding(run: Simulation, option: str, names: Sequence[str]) -> Options:
         listed = run.partition.context.listed(option)
-        return (
-            {**run.options, option: ",".join(dict.fromkeys((*listed, *names)))}
-            if names
-            else run.options
-        )
+        joined = ",".join(dict.fromkeys((*listed, *names)))
+        return {**run.options, option: joined} if names else run.options
 
     def _tried(self, choices: Sequence[Options]) -> Iterator[Simulation]:
         for options in filter(self._is_allowed, choices):
             yield self._simulator.run(options, self._frames, with_layers=True)
 
     def _is_allowed(self, options: Options) -> bool:
-        """No simulation shows the faults that some choices have on TIDL, but the rules know them."""
+        """Whether the options add no fault that the rules know of, which no simulation would show."""
         faults = self._faults(options)
         return faults <= self._known_faults and faults.isdisjoint(FORBIDDEN_CHOICES)
 

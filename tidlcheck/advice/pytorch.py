@@ -31,11 +31,12 @@ def with_edits(partition: Partition, finding: Finding) -> Finding:
 
 
 def _merged(found: list[Edit], nodes: int) -> tuple[Edit, ...]:
-    """One line of code may run at several sizes, and its edit must suit them all."""
+    """One edit for each line of code, which suits every size at which that line runs."""
     merged = []
     for old, count in Counter(edit.instead_of for edit in found).most_common(_MOST_EDITS):
         alike = [edit for edit in found if edit.instead_of == old]
-        fullest, equal = max(alike, key=lambda edit: edit.first), all(e.equal for e in alike)
+        fullest = max(alike, key=lambda edit: edit.first)
+        equal = all(e.equal for e in alike)
         merged.append(replace(fullest, equal=equal, nodes=count if count < nodes else 0))
     return tuple(merged)
 
@@ -56,7 +57,7 @@ def _is_cured_by_export(partition: Partition, finding: Finding) -> bool:
 
 
 def _opset(partition: Partition) -> int:
-    """For the older exporter."""
+    """The opset to ask of the older exporter."""
     lowest = table("lowest-opset-in-pytorch")
     needed = (int(lowest[node.op]) for node in partition.graph.nodes if node.op in lowest)
     return max([_best_opset(partition.target), *needed])
@@ -69,8 +70,9 @@ def _best_opset(target: Target) -> int:
 
 
 def _export(partition: Partition) -> str:
-    """The current exporter starts at one opset, writes one IR version, and sets allowzero."""
-    target, opset = partition.target, table("dynamo-opset")
+    """The call that exports for this target. The current exporter suits only some releases."""
+    target = partition.target
+    opset = table("dynamo-opset")
     suits = opset <= target.limits["DOCUMENTED_OPSET"] and target.is_among("releases-for-dynamo")
     if partition.graph.exporter != "dynamo" or not suits:
         opset = _opset(partition)

@@ -6,6 +6,7 @@ takes them. In the code, x is the layer's input.
 
 from collections.abc import Callable, Collection
 from math import prod
+from typing import Any
 
 from tidlcheck.advice.rewrites import ops
 from tidlcheck.advice.rewrites.pools import pool
@@ -34,7 +35,7 @@ _ACTIVATIONS = {
 
 
 def edit_for(node: NodeView, rule: str) -> Edit | None:
-    """The first that fits. Those that are equal come first."""
+    """The first edit that fits the node. Exact edits are tried first."""
     for operators, rules, form in _FORMS:
         if node.node.valid and node.node.op in operators and rule in rules:
             author = Rewrite(form.__name__, "", (), (), False, 0, lambda site: site.x)
@@ -66,10 +67,12 @@ def _pool_as_written(site: Site, window: Window) -> str:
 
 @_form("ReduceMean GlobalAveragePool", "reduce.multi-axis pool.global-plane fault.layernorm-part")
 def _pool_the_whole_map(site: Site) -> Edit:
-    x, most = site.x, site.view.target.limits["GLOBAL_POOL_PLANE"]
+    x = site.x
+    most = site.view.target.limits["GLOBAL_POOL_PLANE"]
     axes = site.integers(1, "axes") if site.op == "ReduceMean" else [2, 3]
     require(x.rank == 4 and sorted(axis % 4 for axis in axes) == [2, 3])
-    is_large, equal = prod(x.shape[2:]) > most, True
+    is_large = prod(x.shape[2:]) > most
+    equal = True
     halving = "y = x", f"while y.shape[2] * y.shape[3] > {most}: y = F.avg_pool2d(y, 2)"
     first, name = (halving, "y") if is_large else ((), "x")
     while prod(x.shape[2:]) > most:
@@ -93,7 +96,8 @@ def _pool_the_whole_map(site: Site) -> Edit:
 
 @_form("MaxPool", "pool.kernel-stride")
 def _chain_max_pools(site: Site) -> Edit:
-    window, x = _square(site, site.attribute("kernel_shape")), site.x
+    window = _square(site, site.attribute("kernel_shape"))
+    x = site.x
     count = window.kernel // 2
     require(window.kernel % 2 and window.begin == count and 1 < count <= _MOST_CHAINED)
     strides = [*[1] * (count - 1), window.stride]
@@ -107,7 +111,8 @@ def _chain_max_pools(site: Site) -> Edit:
 
 @_form("MaxPool AveragePool", "pool.kernel-stride")
 def _halve_repeatedly(site: Site) -> Edit:
-    window, x = _square(site, site.attribute("kernel_shape")), site.x
+    window = _square(site, site.attribute("kernel_shape"))
+    x = site.x
     count = window.kernel.bit_length() - 1
     require(window.kernel == window.stride == 1 << count and count > 1 and not window.begin)
     for _ in range(count):
@@ -118,7 +123,8 @@ def _halve_repeatedly(site: Site) -> Edit:
 
 @_form("AveragePool", "pool.kernel-stride values.average-pool-border")
 def _average_by_conv(site: Site) -> Edit:
-    window, channels = _square(site, site.attribute("kernel_shape")), site.x.shape[1]
+    window = _square(site, site.attribute("kernel_shape"))
+    channels = site.x.shape[1]
     side = window.kernel
     _emit_conv(site, (channels, 1, side, side), window.stride, window.begin, channels)
     weight = f"x.new_ones(c, 1, {side}, {side}) / {side * side}"
@@ -130,22 +136,16 @@ def _average_by_conv(site: Site) -> Edit:
 def _emit_conv(site: Site, weight: tuple[int, ...], stride: int, pad: int, group: int) -> None:
     sides = ((side + 2 * pad - weight[2]) // stride + 1 for side in site.x.shape[2:])
     require(tuple(sides) == site.shape[2:])
-    site.emit(
-        "Conv",
-        site.x,
-        site.zeros(weight),
-        shape=site.shape,
-        kernel_shape=weight[2:],
-        strides=[stride] * 2,
-        pads=[pad] * 4,
-        group=group,
-    )
+    window: dict[str, Any] = {"kernel_shape": weight[2:], "strides": [stride] * 2}
+    kernel = site.zeros(weight)
+    site.emit("Conv", site.x, kernel, shape=site.shape, pads=[pad] * 4, group=group, **window)
 
 
 @_form("Conv", "conv.depthwise-kernel conv.kernel-stride")
 def _smaller_kernel(site: Site) -> Edit:
     weight = site.input(1).shape
-    window, group = _square(site, weight[2:]), site.attribute("group", 1)
+    window = _square(site, weight[2:])
+    group = site.attribute("group", 1)
 
     def written(side: int, pad: int) -> str:
         return f"nn.Conv2d(c_in, c_out, {side}, {window.stride}, {pad}, groups=groups)"
@@ -191,16 +191,10 @@ def _plain_interpolation(site: Site) -> Edit:
     was = site.attribute("mode", "nearest")
     aligned = site.attribute("coordinate_transformation_mode") == "align_corners"
     mode = "nearest" if was == "nearest" else "linear"
-    site.emit(
-        "Resize",
-        site.x,
-        NOTHING,
-        site.constant([1, 1, factor, factor]),
-        shape=site.shape,
-        mode=mode,
-        nearest_mode="floor",
-        coordinate_transformation_mode="asymmetric" if mode == "nearest" else "half_pixel",
-    )
+    coordinates = "asymmetric" if mode == "nearest" else "half_pixel"
+    modes: dict[str, Any] = {"mode": mode, "coordinate_transformation_mode": coordinates}
+    scales = site.constant([1, 1, factor, factor])
+    site.emit("Resize", site.x, NOTHING, scales, shape=site.shape, nearest_mode="floor", **modes)
 
     def written(size: str, mode: str, more: str = "") -> str:
         return f'F.interpolate(x, {size}, mode="{_MODES[mode]}"{more})'

@@ -26,7 +26,7 @@ def with_remedies(partition: Partition, findings: Sequence[Finding], now: Tally)
 
 
 def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) -> list[Finding]:
-    """`fix` is named only where its own plan has it act."""
+    """Marks as fixable the findings whose nodes the plan of `fix` rewrites."""
     graph = partition.graph
     open_ones = [f for f in findings if f.nodes and f.severity != "note"]
     if not open_ones:
@@ -49,11 +49,8 @@ def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) ->
         fixable = sum(map(planned.fixes, nodes))
         # The nodes that were not tried are taken to be like those that were.
         whole = fixable == len(nodes) or finding.entry.fixed_as == "pattern"
-        return (
-            replace(finding, command=FIX, rewritable=0 if whole else fixable)
-            if fixable
-            else finding
-        )
+        rewritable = 0 if whole else fixable
+        return replace(finding, command=FIX, rewritable=rewritable) if fixable else finding
 
     return list(map(advised, findings))
 
@@ -74,7 +71,7 @@ def _with_lowering(partition: Partition, finding: Finding) -> Finding:
 
 
 def _with_denial(graph: Graph, finding: Finding) -> Finding:
-    """A list of operators also denies their other nodes, so then names are the better way."""
+    """Adds how to deny the nodes: by operator, or by name if that would deny others too."""
     if not finding.nodes or not finding.entry.deniable:
         return finding
     labels = [node.label for node in finding.nodes]
@@ -94,7 +91,7 @@ def _with_denial(graph: Graph, finding: Finding) -> Finding:
 
 
 def _with_counterpart(partition: Partition, finding: Finding) -> Finding:
-    """TIDL's TFLite delegate lacks many operators that its ONNX provider has."""
+    """Adds that an ONNX export would be offloaded, where only the TFLite delegate lacks the operator."""
     if finding.rule != "op.unsupported":
         return finding
     name = table("onnx-counterparts").get(finding.nodes[0].op)

@@ -32,7 +32,8 @@ class WhatIf:
 
     def absorbing(self, absorbed: frozenset[int], heads: tuple[str, ...], kind: int) -> Gain:
         assessment = self._current.assessment
-        context, options = assessment.context, self._current.target.given_options
+        context = assessment.context
+        options = self._current.target.given_options
         detector = replace(context.detector, absorbed=absorbed, heads=heads)
         target = replace(context.target, given_options={**options, META_ARCH_TYPE: kind})
         assessment = replace(assessment, context=replace(context, detector=detector, target=target))
@@ -40,7 +41,8 @@ class WhatIf:
         return _regrouped("with the file", assessment, nodes)
 
     def cutting_off(self, tail: Collection[int]) -> Gain:
-        assessment, cut = self._current.assessment, refusal("option.denied", "")
+        assessment = self._current.assessment
+        cut = refusal("option.denied", "")
         verdicts = [
             cut if index in tail else each for index, each in enumerate(assessment.verdicts)
         ]

@@ -21,7 +21,7 @@ _KINDS = {
 
 
 class _FieldError(UsageError):
-    """It names its table already."""
+    """An error whose message names its table already."""
 
 
 class Fields:

@@ -46,7 +46,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """Unlike a TemporaryDirectory, it goes even if Ctrl-C comes while it is made or removed."""
+    """A temporary folder that is removed even if Ctrl-C comes while it is made or removed."""
     folder = Path(parent or tempfile.gettempdir(), f".tidlcheck-{os.urandom(8).hex()}")
     remove = partial(shutil.rmtree, folder, ignore_errors=True)
     atexit.register(remove)
@@ -63,7 +63,7 @@ def is_scratch_folder(path: Path) -> bool:
 
 
 def relative_path(path: Path | str, folder: Path | str = os.curdir) -> Path:
-    """From `folder`; or absolute, where it lies on another of Windows' drives."""
+    """The path from `folder`; the absolute one if it lies on another of Windows' drives."""
     try:
         return Path(os.path.relpath(path, folder))
     except ValueError:
@@ -71,7 +71,7 @@ def relative_path(path: Path | str, folder: Path | str = os.curdir) -> Path:
 
 
 def shareable_path(path: str) -> str:
-    """For a file that others will see: from the working folder if it lies below, or its name alone."""
+    """The path from the working folder, or the name alone, so that no home folder is shown."""
     pure = PureWindowsPath(path) if PureWindowsPath(path).drive else PurePath(path)
     if not pure.anchor:
         return path

@@ -37,13 +37,7 @@ class _Helper:
         watched, self._lifeline = os.pipe()
         try:
             self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-c",
-                    _BOOT,
-                    str(watched),
-                    *map(os.path.abspath, sys.path),
-                ],
+                [sys.executable, "-c", _BOOT, str(watched), *map(os.path.abspath, sys.path)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -63,7 +57,8 @@ class _Helper:
 
 
 _helper: _Helper | None = None
-_lock, _queue = threading.RLock(), threading.Lock()
+_lock = threading.RLock()
+_queue = threading.Lock()
 _holder = threading.local()
 
 
@@ -82,7 +77,7 @@ def _release() -> None:
 
 @contextlib.contextmanager
 def exclusively() -> Iterator[None]:
-    """One thread at a time, and no fork meanwhile: caches and imports are never seen half made."""
+    """Keeps out other threads and forks, so that none sees a cache or an import half made."""
     _acquire()
     try:
         yield
@@ -128,7 +123,7 @@ def call(function: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> T:
 
 
 def call_within(seconds: float | None, function: Callable[[], T]) -> T:
-    """The helper is ended after so many seconds."""
+    """Calls a function in the helper, and ends the helper if that takes more than `seconds`."""
     with exclusively():
         helper = start()
         timer = threading.Timer(seconds or 0, helper.process.kill)
@@ -154,7 +149,8 @@ def call_within(seconds: float | None, function: Callable[[], T]) -> T:
 @atexit.register
 def stop() -> None:
     global _helper
-    helper, _helper = _helper, None
+    helper = _helper
+    _helper = None
     if helper is not None:
         helper.process.kill()
         helper.process.wait()
@@ -162,7 +158,7 @@ def stop() -> None:
 
 
 def _end_with_parent(lifeline: int) -> None:
-    """Native code may hold the interpreter for minutes, so the kernel must do it, by SIGIO.
+    """Has the kernel end the helper by SIGIO, since native code may hold the interpreter for minutes.
 
     On other systems the helper ends when its call is done.
     """

@@ -63,12 +63,12 @@ class Output:
                 raise UsageError(f"cannot write {path}: it exists, and is no {self.kind.name}")
 
     def sparing(self, *inputs: Path) -> Output:
-        """The same, guarded against inputs that were found later."""
+        """The same output, guarded against further inputs."""
         return replace(self, inputs=(*self.inputs, *inputs))
 
     @property
     def real_path(self) -> Path:
-        """A link stays a link, and the file that it leads to is replaced."""
+        """The file to replace. A link is followed, so that it stays a link."""
         return Path(os.path.realpath(self.path))
 
     @contextlib.contextmanager
@@ -98,7 +98,7 @@ def output_path(typed: str, name: str) -> Path:
 
 
 def is_free_folder(path: Path) -> bool:
-    """Absent, or empty but for the scratch folder of a run that was killed."""
+    """Whether it is absent, or empty but for the scratch folder of a run that was killed."""
     return not path.exists() or (path.is_dir() and all(map(is_scratch_folder, path.iterdir())))
 
 

@@ -51,7 +51,7 @@ def some(items: Sequence[str], most: int = 3) -> str:
 
 
 def shortened(text: str, width: int) -> str:
-    """Keep the end, which is what tells exported names apart."""
+    """Cuts a name at its start, since the end is what tells exported names apart."""
     return text if len(text) <= width else "..." + text[3 - width :]
 
 

@@ -26,20 +26,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: dict[str, Callable[..., int | None]] = {
-    "check": check,
-    "fix": fix,
-    "accuracy": accuracy,
-    "meta-arch": meta_arch,
-    "cut": cut,
-    "script": script,
-    "log": log,
-    "compare": compare,
-    "verify": verify,
-    "rules": rules,
-    "explain": explain,
-    "targets": targets,
-}
+_ALL: list[Callable[..., int | None]] = [
+    check, fix, accuracy, meta_arch, cut, script, log, compare, verify, rules, explain, targets,
+]  # fmt: skip
+_COMMANDS = {function.__name__.replace("_", "-"): function for function in _ALL}
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 

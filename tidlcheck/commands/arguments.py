@@ -24,65 +24,49 @@ if TYPE_CHECKING:
 Words = list[str] | None
 
 
+def flag(usage: str, help: str, **bounds: Any) -> Any:
+    """An option from its line of usage, such as `-o --output FILE`."""
+    names = [word for word in usage.split() if word.startswith("-")]
+    metavar = usage.split()[-1] if len(names) < len(usage.split()) else None
+    return Option(*names, metavar=metavar, help=help, case_sensitive=False, **bounds)
+
+
 @dataclass(frozen=True)
 class TargetArguments:
     soc: Annotated[
         Words,
-        Option(
-            "--soc",
-            metavar="CHIP",
-            help="am62a, am67a, am68pa, am68a, am69a, or another name such as TDA4VM.",
-        ),
+        flag("--soc CHIP", "am62a, am67a, am68pa, am68a, am69a, or another name such as TDA4VM."),
     ] = None
     tidl: Annotated[
         Words,
-        Option(
-            "--tidl",
-            metavar="VERSION",
-            help="The version of TI's tools: 9.2, 10_00_08_00, ... [default: 11.2]",
-        ),
+        flag("--tidl VERSION", "The version of TI's tools: 9.2, 10_00_08_00, ... [default: 11.2]"),
     ] = None
     option: Annotated[
         Words,
-        Option(
-            "-O",
-            "--option",
-            metavar="NAME=VALUE",
-            help="One of TI's compile options, such as tensor_bits=16.",
-        ),
+        flag("-O --option NAME=VALUE", "One of TI's compile options, such as tensor_bits=16."),
     ] = None
-    meta_arch: Annotated[
-        Path | None, Option("--meta-arch", metavar="FILE", help="A detector's prototxt.")
-    ] = None
+    meta_arch: Annotated[Path | None, flag("--meta-arch FILE", "A detector's prototxt.")] = None
     meta_arch_type: Annotated[
-        int | None, Option("--meta-arch-type", metavar="N", help="TI's meta_arch_type for it.")
+        int | None, flag("--meta-arch-type N", "TI's meta_arch_type for it.")
     ] = None
     ort_opt: Annotated[
         str | None,
-        Option(
-            "--ort-opt",
-            metavar="LEVEL",
-            help="disable if you compile with ORT_DISABLE_ALL. [default: basic]",
-        ),
+        flag("--ort-opt LEVEL", "disable if you compile with ORT_DISABLE_ALL. [default: basic]"),
     ] = None
     input_shape: Annotated[
         Words,
-        Option("--input-shape", metavar="NAME=1x3x224x224", help="Fix the size of an ONNX input."),
+        flag("--input-shape NAME=1x3x224x224", "Fix the size of an ONNX input."),
     ] = None
     limit: Annotated[
         Words,
-        Option(
-            "--limit",
-            metavar="NAME=N",
-            help="A limit that you rebuilt TIDL with; see `tidlcheck targets`.",
-        ),
+        flag("--limit NAME=N", "A limit that you rebuilt TIDL with; see `tidlcheck targets`."),
     ] = None
-    rules: Annotated[
-        Path | None, Option("--rules", metavar="FILE", help="Your team's corrections to the rules.")
-    ] = None
+    rules: Annotated[Path | None, flag("--rules FILE", "Your team's corrections to the rules.")] = (
+        None
+    )
     config: Annotated[
         list[Path] | None,
-        Option("--config", metavar="FILE", help="A settings file, or one of TI's *_config.yaml."),
+        flag("--config FILE", "A settings file, or one of TI's *_config.yaml."),
     ] = None
 
     def typed_config(self) -> "Config":
@@ -120,7 +104,7 @@ class TargetArguments:
         return jobs_for(path, self.typed_config(), self.config or ())
 
     def job(self, path: Path) -> "Job":
-        """For a command that works for one target."""
+        """The one job of a command that works for one target."""
         first, *others = jobs = self.jobs(path)
         if others:
             names = "; ".join(job.config.target().name for job in jobs)
@@ -156,7 +140,7 @@ class TargetArguments:
 
 
 def expand_wildcards(paths: list[Path]) -> list[Path]:
-    """Windows' shells leave `*.onnx` to the program. A file that has such a name comes first."""
+    """Expands `*.onnx`, which Windows' shells leave to the program, unless a file has that name."""
     expanded = []
     for path in paths:
         pattern = str(path).replace("[", "[[]")  # only * and ? are wildcards there
@@ -193,36 +177,27 @@ def with_target(command: Callable[..., int]) -> Callable[..., int]:
 
 Inputs = Annotated[
     Path | None,
-    Option(
-        "--inputs",
-        metavar="PATH",
-        help="Your own inputs: a .npy or .npz file, or a folder of those or of pictures.",
+    flag(
+        "--inputs PATH",
+        "Your own inputs: a .npy or .npz file, or a folder of those or of pictures.",
     ),
 ]
 TestInputs = Annotated[
     Path | None,
-    Option(
-        "--test-inputs",
-        metavar="PATH",
-        help="Frames to test on, which never calibrate. [default: some of --inputs]",
+    flag(
+        "--test-inputs PATH",
+        "Frames to test on, which never calibrate. [default: some of --inputs]",
     ),
 ]
-Mean = Annotated[
-    str | None, Option("--mean", metavar="R,G,B", help="A picture becomes (pixel - mean) * scale.")
-]
-Scale = Annotated[str | None, Option("--scale", metavar="R,G,B", help="See --mean.")]
+Mean = Annotated[str | None, flag("--mean R,G,B", "A picture becomes (pixel - mean) * scale.")]
+Scale = Annotated[str | None, flag("--scale R,G,B", "See --mean.")]
 White = Annotated[
     float | None,
-    Option(
-        "--white",
-        metavar="N",
-        min=1e-6,
-        help="White in pictures of more than 8 bits, such as 1023.",
-    ),
+    flag("--white N", "White in pictures of more than 8 bits, such as 1023.", min=1e-06),
 ]
 TextOrJson = Annotated[
     Literal["text", "json"],
-    Option("--format", case_sensitive=False, help="The form of the output."),
+    flag("--format", "The form of the output."),
 ]
 
 
@@ -244,7 +219,7 @@ class InputArguments:
         return tuple(("--" + name.replace("_", "-"), str(value)) for name, value in given)
 
     def sources(self, job: "Job") -> "tuple[FrameSource | None, FrameSource | None]":
-        """Those of --inputs and --test-inputs. The flags win over a TI config."""
+        """The frames of --inputs and of --test-inputs. The flags win over a TI config."""
         from tidlcheck.model.frames.sets import FrameSource
 
         beneath = job.config.preprocessing or Preprocessing()

@@ -56,7 +56,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _exit_on_signals() -> None:
-    """An orderly exit removes the scratch files. A signal that nohup has switched off stays so."""
+    """Turns signals into an orderly exit, which removes scratch files. It respects nohup."""
     for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
         number = getattr(signal, name, None)  # Windows has only the first
         if number and signal.getsignal(number) == signal.SIG_DFL:
@@ -64,7 +64,7 @@ def _exit_on_signals() -> None:
 
 
 def _start_reader(arguments: list[str]) -> None:
-    """Importing onnx and ONNX Runtime is most of a check, so the helper begins before we parse."""
+    """Starts the helper before the arguments are parsed, since its imports are most of a check."""
     for model in (Path(word) for word in arguments if word.lower().endswith(".onnx")):
         with contextlib.suppress(TidlcheckError):
             if format_of(model) == "onnx":

@@ -18,7 +18,7 @@ _WIDEST = 120
 
 
 def width() -> int | None:
-    """Lines are wrapped only for a terminal, so that a log can be searched."""
+    """The width to wrap at; None unless stdout is a terminal, so that a log can be searched."""
     return min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else None
 
 
@@ -58,7 +58,7 @@ def show_json(content: Mapping[str, object]) -> None:
 
 @contextlib.contextmanager
 def noting_replacement(path: Path) -> Iterator[None]:
-    """An earlier result may have been for another target, or edited by hand."""
+    """Says so if the file is replaced, since it may have been edited or be for another target."""
     before = path.stat().st_ino if os.path.isfile(path) else None  # noqa: PTH113
     yield
     if before is not None and path.stat().st_ino != before:
@@ -66,7 +66,7 @@ def noting_replacement(path: Path) -> Iterator[None]:
 
 
 def abandon(stream: TextIO) -> None:
-    """Python would try to flush it again at exit, and fail."""
+    """Discards a broken stream, which Python would otherwise fail to flush again at exit."""
     with contextlib.suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 

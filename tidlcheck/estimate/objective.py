@@ -29,7 +29,7 @@ def score(tally: Tally, most_cpu_nodes: int | None, faults: FaultCounts) -> Scor
 
 
 def with_surcharge(ms: float, cpu_nodes: int) -> float:
-    """A node stays on the CPU only if moving it is clearly slower."""
+    """Adds a cost for each CPU node, so that one stays there only if moving it is clearly slower."""
     return ms + cpu_nodes * float(setting("cpu_node_surcharge"))
 
 

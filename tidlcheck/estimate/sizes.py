@@ -14,7 +14,7 @@ def values_in(tensor: Tensor) -> int:
 
 @per_graph
 def weight_bytes(graph: Graph) -> int:
-    """Of the constants that nodes read, in the model's own types."""
+    """The size of the constants that nodes read, in the model's own types."""
     read = {name for node in graph.nodes for name in node.inputs if name}
     return sum(size_in_bytes(tensor) for name in read if (tensor := graph.tensors[name]).stored)
 
@@ -25,7 +25,7 @@ def size_in_bytes(tensor: Tensor) -> int:
 
 @per_graph
 def macs_by_node(graph: Graph) -> Sequence[int]:
-    """Of convolutions and matrix products."""
+    """The multiply-accumulates of each convolution and matrix product."""
     return [_macs(graph, node) for node in graph.nodes]
 
 
@@ -41,23 +41,10 @@ def macs_are_exact(graph: Graph) -> bool:
     return all(graph.tensors[name].is_static for n in counted for name in n.outputs[:1] if name)
 
 
-_CONVOLUTIONS = {
-    "Conv": 1,
-    "DeformConv": 1,
-    "ConvInteger": 1,
-    "QLinearConv": 3,
-    "FusedConv": 1,
-    "CONV_2D": 1,
-}
-_PRODUCTS = {
-    "MatMul": 1,
-    "MatMulInteger": 1,
-    "QLinearMatMul": 3,
-    "Gemm": 1,
-    "FusedGemm": 1,
-    "FusedMatMul": 1,
-    "BATCH_MATMUL": 1,
-}
+_CONVOLUTIONS = dict.fromkeys(("Conv", "DeformConv", "ConvInteger", "FusedConv", "CONV_2D"), 1)
+_CONVOLUTIONS["QLinearConv"] = 3
+_PRODUCTS = dict.fromkeys(("MatMul", "MatMulInteger", "FusedMatMul", "BATCH_MATMUL"), 1)
+_PRODUCTS |= {"Gemm": 1, "FusedGemm": 1, "QLinearMatMul": 3}
 _RECURRENT = {"LSTM": 1, "GRU": 1, "RNN": 1}
 _WEIGHT_INPUT = {
     **_CONVOLUTIONS,
@@ -88,7 +75,8 @@ def _macs(graph: Graph, node: Node) -> int:
         return _attention_macs(query, key, past_key, shape(node.outputs, 0))
     if op not in _WEIGHT_INPUT:
         return 0
-    weight, results = shape(node.inputs, _WEIGHT_INPUT[op]), prod(shape(node.outputs, 0))
+    weight = shape(node.inputs, _WEIGHT_INPUT[op])
+    results = prod(shape(node.outputs, 0))
     if op in _PRODUCTS:
         transposed = node.attributes.get("transB") or node.attributes.get("adj_y")
         return results * prod(weight[-1:] if transposed or len(weight) < 2 else weight[-2:-1])
@@ -100,13 +88,14 @@ def _macs(graph: Graph, node: Node) -> int:
 
 
 def _einsum_macs(equation: str, shapes: Sequence[Shape]) -> int:
-    """The operands are multiplied from the left, and each index is summed as soon as it can be."""
+    """The MACs if operands are multiplied from the left, and each index is summed once it can be."""
     left, arrow, output = equation.replace(" ", "").partition("->")
     operands = [
         _index_sizes(term, shape) for term, shape in zip(left.split(","), shapes, strict=False)
     ]
     kept = set(output) if arrow else {index for index in left if left.count(index) == 1}
-    macs, held = 0, operands[0] if operands else {}
+    macs = 0
+    held = operands[0] if operands else {}
     for place, operand in enumerate(operands[1:], start=2):
         sizes = {i: max(held.get(i, 1), operand.get(i, 1)) for i in held.keys() | operand.keys()}
         needed = kept.union(".", *operands[place:])
@@ -117,7 +106,7 @@ def _einsum_macs(equation: str, shapes: Sequence[Shape]) -> int:
 
 
 def _index_sizes(term: str, shape: Shape) -> dict[str, int]:
-    """All the axes of an ellipsis count as one index, a dot."""
+    """The size of each index. All the axes of an ellipsis count as one, a dot."""
     before, _, after = term.partition("...")
     sizes = dict(zip(before, shape, strict=False))
     sizes.update(zip(reversed(after), reversed(shape), strict=False))
@@ -125,7 +114,7 @@ def _index_sizes(term: str, shape: Shape) -> dict[str, int]:
 
 
 def _attention_macs(query: Shape, key: Shape, past_key: Shape, output: Shape) -> int:
-    """Each value of the query, and each of the output, meets every position of the keys."""
+    """The MACs of the two products, in which each value meets every position of the keys."""
     if len(key) < 3:  # ONNX Runtime's own Attention, whose second input is the weight of Q, K and V
         return prod(query[:-1]) * prod(key) + 2 * prod(output) * prod(query[-2:-1])
     positions = key[-2] + (past_key[-2] if len(past_key) > 1 else 0)

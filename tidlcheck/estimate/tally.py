@@ -33,7 +33,7 @@ class Tally:
         return self.macs - self.offloaded_macs
 
     def without(self, graph: Graph, nodes: Collection[int]) -> "Tally":
-        """As if these offloaded nodes were not."""
+        """The tally if these nodes were not offloaded."""
         macs = sum(macs_by_node(graph)[index] for index in nodes)
         return replace(
             self, offloaded=self.offloaded - len(nodes), offloaded_macs=self.offloaded_macs - macs
@@ -41,7 +41,7 @@ class Tally:
 
     @property
     def offloaded_share(self) -> float:
-        """Of the MACs, or of the nodes in a model that has no MACs."""
+        """The C7x's share of the MACs, or of the nodes in a model that has no MACs."""
         part, whole = (
             (self.offloaded_macs, self.macs) if self.macs else (self.offloaded, self.nodes)
         )
@@ -49,7 +49,8 @@ class Tally:
 
 
 def tally(offload: Offload) -> Tally:
-    graph, subgraphs = offload.context.graph, offload.context.placement.subgraphs
+    graph = offload.context.graph
+    subgraphs = offload.context.placement.subgraphs
     macs = macs_by_node(graph)
     offloaded = [node.index for subgraph in subgraphs for node in subgraph.nodes]
     entering = [name for s in subgraphs for name in s.inputs if name not in graph.input_set]

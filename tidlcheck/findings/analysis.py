@@ -58,7 +58,7 @@ class Analysis:
 
     @property
     def passes(self) -> bool:
-        """Without any gates."""
+        """Whether it has no error. Gates play no part."""
         return all(finding.severity != "error" for finding in self.findings)
 
     @cached_property
@@ -93,7 +93,7 @@ class Analysis:
 
 
 def diagnose(partition: Partition, path: str = "") -> Analysis:
-    """What is wrong. `advice` adds what would help."""
+    """Finds what is wrong. `advice` adds what would help."""
     now = tally(partition.offload)
     problems = [
         *option_problems(partition.context),
@@ -109,12 +109,12 @@ def diagnose(partition: Partition, path: str = "") -> Analysis:
 
 
 def in_order(findings: Iterable[Finding], target: Target) -> list[Finding]:
-    """The most urgent first, and with the severities of the team's rule file."""
+    """The findings with the severities of the team's rule file, the most urgent first."""
     return sorted(filter(None, (_adjusted(each, target) for each in findings)), key=_urgency)
 
 
 def _with_16_bit_names(partition: Partition, finding: Finding) -> Finding:
-    """The user's own list, with the tensors that the finding's nodes need on it."""
+    """The finding with the 16-bit list that cures it, the user's own names included."""
     if not finding.needs_16_bits:
         return finding
     names = list(partition.context.listed(OUTPUTS_16BIT))
@@ -129,17 +129,12 @@ def _with_16_bit_names(partition: Partition, finding: Finding) -> Finding:
 
 
 def _urgency(finding: Finding) -> tuple[int, bool, bool, bool, float]:
-    return (
-        SEVERITIES.index(finding.severity),
-        not finding.stops,
-        # No result, or a wrong one, is worse than a slow one.
-        not (
-            finding.harms in ("values", "precision")
-            or (finding.harms == "run" and finding.entry.no_layer)
-        ),
-        finding.entry.subject == "subgraph",  # fixing a node changes the subgraphs
-        -finding.cost_ms,
-    )
+    # No result, or a wrong one, is worse than a slow one.
+    has_no_layer = finding.harms == "run" and finding.entry.no_layer
+    is_only_slow = not (has_no_layer or finding.harms in ("values", "precision"))
+    is_of_subgraph = finding.entry.subject == "subgraph"  # fixing a node changes the subgraphs
+    severity = SEVERITIES.index(finding.severity)
+    return severity, not finding.stops, is_only_slow, is_of_subgraph, -finding.cost_ms
 
 
 def _of_the_whole(partition: Partition, now: Tally) -> Iterator[Problem]:

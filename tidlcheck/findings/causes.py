@@ -46,11 +46,8 @@ def cause_findings(partition: Partition, now: Tally) -> list[Finding]:
     describer = _Describer(partition, traced)
     findings = findings_from(halting)
     for cause, nodes in groups.items():
-        finding = (
-            describer.of_rule(cause.rule, nodes)
-            if cause.rule
-            else describer.of_origin(cause.origin, nodes)
-        )
+        describe = describer.of_rule if cause.rule else describer.of_origin
+        finding = describe(cause.rule or cause.origin, nodes)
         if finding.severity != "note" and finding.rule != SUBGRAPH_LIMIT:
             cost = math.inf if finding.rule == dynamic.RULE else time_of(nodes, now)
             finding = replace(finding, cost_ms=cost)
@@ -59,7 +56,7 @@ def cause_findings(partition: Partition, now: Tally) -> list[Finding]:
 
 
 def _model_wide_origins(graph: Graph) -> Iterator[Origin]:
-    """These are reported even if no node is on the CPU for them."""
+    """The origins that are reported even if no node is on the CPU for them."""
     if graph.dynamic_inputs:
         yield origins.DYNAMIC_INPUT
     if any(tensor.listings > 1 for tensor in graph.tensors.values()):
@@ -68,7 +65,8 @@ def _model_wide_origins(graph: Graph) -> Iterator[Origin]:
 
 class _Describer:
     def __init__(self, partition: Partition, traced: Origins) -> None:
-        self._partition, self._graph = partition, partition.graph
+        self._partition = partition
+        self._graph = partition.graph
         self._traced = traced
         data = self._graph.data_nodes
         offloaded = [n for s in partition.subgraphs for n in s.nodes if n.index in data]

@@ -20,16 +20,13 @@ def decoding_problems(partition: Partition) -> Iterator[Problem]:
 
 def _misfits(partition: Partition) -> Iterator[tuple[str, str | None]]:
     graph, detector, types = partition.graph, partition.context.detector, table("detector-types")
-    file, kind = detector.file, partition.target.options.number(META_ARCH_TYPE)
+    file = detector.file
+    kind = partition.target.options.number(META_ARCH_TYPE)
     if file is None or not detector.heads or graph.format != "onnx":
         return
     found = recognise(graph)
-    is_direct = (
-        found is not None
-        and found.family == "YOLO26"
-        and kind == types["SSD"]
-        and file.binned_heads
-    )
+    is_yolo26 = found is not None and found.family == "YOLO26"
+    is_direct = is_yolo26 and kind == types["SSD"] and file.binned_heads
     if (
         found
         and found.obstacle

@@ -13,7 +13,7 @@ RULE = "input.dynamic-shape"
 
 
 def dynamic_input(partition: Partition, nodes: Sequence[Node], placed: str) -> Finding:
-    """`placed` says in words that the nodes run on the CPU."""
+    """The finding on open input sizes. `placed` says in words that the nodes run on the CPU."""
     inputs = partition.graph.dynamic_inputs
     consequence, fails = _consequence(partition)
     one = len(inputs) == 1
@@ -32,7 +32,7 @@ def dynamic_input(partition: Partition, nodes: Sequence[Node], placed: str) -> F
 
 
 def attributed_to_batch(graph: Graph, findings: list[Finding]) -> list[Finding]:
-    """For an open batch, the TFLite converter writes arithmetic on shapes that stops the compile."""
+    """Blames an open batch for the arithmetic on shapes that the TFLite converter writes for one."""
     inputs = [graph.tensors[name] for name in graph.fed_inputs]
     texts = [_open_dimensions(tensor) for tensor in inputs if -1 in (tensor.declared or ())]
     stop = next((finding for finding in findings if finding.rule == "tflite.dynamic-tensor"), None)

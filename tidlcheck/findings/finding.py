@@ -85,7 +85,7 @@ class Finding:
 
     @property
     def is_fault(self) -> bool:
-        """It threatens the compile or the result, and 16 bits for some layers would not cure it."""
+        """Whether it threatens the compile or the result, beyond what a 16-bit list cures."""
         if self.severity == "error":
             return True
         harmful = self.harms != "nothing" and not self.needs_16_bits

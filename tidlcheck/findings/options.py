@@ -14,18 +14,15 @@ from tidlcheck.tidl.partition.results import Problem
 from tidlcheck.tidl.rulebook.judge import Reason
 
 _INTEGER = re.compile(r"\s*[+-]?\d+\s*", re.ASCII)
-_NAME_LISTS = (
-    "deny_list:layer_name",
-    names.ALLOW_LIST,
-    "advanced_options:custom_layers_names_list",
-)
+_NAME_LISTS = (names.DENIED_NAMES, names.ALLOW_LIST, "advanced_options:custom_layers_names_list")
 _TYPE_LISTS = ("deny_list", "deny_list:layer_type")
 # Looking for the nearest name takes a pass over the graph.
 _MOST_HINTS = 5
 
 
 def option_problems(context: Context) -> list[Problem]:
-    graph, target = context.graph, context.target
+    graph = context.graph
+    target = context.target
     reasons = [reason for name in target.given_options for reason in _check(name, context)]
     options = target.options
     denying = [name for name in names.DENY_LISTS if context.listed(name)]
@@ -65,19 +62,18 @@ def _check(name: str, context: Context) -> Iterator[Reason]:
 def _hint(name: str) -> str:
     known = names.known_names()
     bare = {full.rpartition(":")[2]: full for full in known}
-    close = (
-        bare.get(name.rpartition(":")[2])
-        or nearest(name, known)
-        or bare.get(nearest(name, bare) or "")
-    )
+    in_other_group = bare.get(name.rpartition(":")[2])
+    close = in_other_group or nearest(name, known) or bare.get(nearest(name, bare) or "")
     return f" (did you mean {close}?)" if close else ""
 
 
 def _expectation_missed(spec: Spec, context: Context) -> str | None:
     if context.graph.format not in spec.checked:
         return None
-    options, chip = context.target.options, context.target.chip
-    text, number = options.text(spec.name), options.number(spec.name)
+    options = context.target.options
+    chip = context.target.chip
+    text = options.text(spec.name)
+    number = options.number(spec.name)
     allowed = spec.allowed_by_cores.get(str(chip.cores), spec.allowed)
     if spec.kind == "integers":
         items = context.listed(spec.name)
@@ -90,8 +86,10 @@ def _expectation_missed(spec: Spec, context: Context) -> str | None:
 
 
 def _misreadings(spec: Spec, context: Context) -> Iterator[str]:
-    name, options = spec.name, context.target.options
-    value, text = options.given[name], options.text(name)
+    name = spec.name
+    options = context.target.options
+    value = options.given[name]
+    text = options.text(name)
     if spec.kind in ("number", "choice") and text and not _INTEGER.fullmatch(text):
         yield f"{name} reaches TIDL as the text '{text}', which it reads as {options.number(name)}."
     elif spec.kind in ("list", "text") and isinstance(value, list | tuple | set | bool | None):
@@ -132,7 +130,7 @@ def _unmatched_tensors(option: str, context: Context) -> Iterator[str]:
 
 
 def _unmatched_types(option: str, context: Context) -> Iterator[str]:
-    """An operator that this model merely lacks is no slip: one list often serves many models."""
+    """Names in a deny list that look like a slip. One list often serves many models."""
     operators = {node.op: node.code for node in context.graph.nodes}
     labels = {node.label for node in context.graph.nodes}
     by_code = context.graph.runtime.denies_by_code

@@ -41,7 +41,7 @@ class Origins:
         self._graph = partition.graph
 
     def of(self, node: Node) -> Origin | None:
-        """None if the node's own deciding rule is the cause."""
+        """The origin of a node's missing shapes; None if its own deciding rule is the cause."""
         rule = self._partition.verdicts[node.index].reasons[0].rule
         if (
             self._graph.format != "onnx"

@@ -9,11 +9,11 @@ from tidlcheck.tidl.rulebook.judge import Reason, observe, observe_offloaded, ob
 
 
 def post_partition_problems(partition: Partition) -> Iterator[Problem]:
-    context, graph = partition.context, partition.graph
+    graph = partition.graph
     for caveat in graph.caveats:
         doubted = caveat.severity == "warning"
         yield Problem(Reason(caveat.rule, caveat.text, caveat.severity, uncertain=doubted))
-    yield from map(Problem, observe(ModelView(context), ["model"]))
+    yield from map(Problem, observe(ModelView(partition.context), ["model"]))
     for imported in partition.offload.imports:
         members = set(imported.subgraph.nodes)
         yield from map(Problem, observe(SubgraphView(imported), ["subgraph"]))
@@ -26,8 +26,8 @@ def post_partition_problems(partition: Partition) -> Iterator[Problem]:
             yield from (Problem(reason, (graph.producers[name],)) for reason in reasons)
     for node in graph.nodes:
         if not partition.verdicts[node.index].accepted:
-            reasons = observe_refused(context, node)
-        elif node.index not in context.detector.absorbed:
+            reasons = observe_refused(partition.context, node)
+        elif node.index not in partition.context.detector.absorbed:
             reasons = observe_offloaded(LayerView(partition.offload.around(node), node))
         else:
             continue

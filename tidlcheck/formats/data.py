@@ -12,13 +12,13 @@ from tidlcheck.model.graph import Node
 
 
 def model_data(analysis: Analysis) -> dict[str, Any]:
-    target, detector = analysis.target, analysis.partition.context.detector
+    detector = analysis.partition.context.detector
     data: dict[str, Any] = {
         "path": analysis.path,
         "format": analysis.graph.format,
-        "soc": target.chip.id,
-        "tidl": target.version,
-        "evidence": target.evidence,
+        "soc": analysis.target.chip.id,
+        "tidl": analysis.target.version,
+        "evidence": analysis.target.evidence,
         "verdict": phrases.verdict_line(analysis),
         "compiles": analysis.compiles,
         "wrong_values": analysis.wrong_values,
@@ -44,7 +44,7 @@ def model_data(analysis: Analysis) -> dict[str, Any]:
 
 
 def rounded(ms: float | None) -> float | None:
-    """Finer than the estimate deserves, so that parts add up and candidates can be ranked."""
+    """Four digits: more than the estimate deserves, so that parts add up and can be ranked."""
     return None if ms is None else float(f"{ms:.4g}")
 
 

@@ -37,9 +37,10 @@ class Item:
 
 
 def path_of(result: Result) -> str:
-    """Relative to the repository if it lies in it, since that is how CI services name files."""
+    """The path from the repository's root if it lies there, since CI services name files so."""
     given = Path(result.path if isinstance(result, Unusable) else result.analysis.path)
-    path, root = Path(os.path.normpath(given.absolute())), repository_root()
+    path = Path(os.path.normpath(given.absolute()))
+    root = repository_root()
     return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
 
 
@@ -58,7 +59,7 @@ def name_of(result: Result, target: str) -> str:
 
 
 def items_of(result: Result, code: PythonFiles | None = None, target: str = "") -> Iterator[Item]:
-    """With `code`, a finding gives an item for each line of it that made some of its nodes."""
+    """The items of the results. With `code`, a finding has one for each line that made its nodes."""
     for item in _items(result, code):
         subject = name_of(result, target) if item.file else target
         yield replace(item, text=f"{printable(subject)}: {item.text}") if subject else item
@@ -78,13 +79,13 @@ def _items(result: Result, code: PythonFiles | None) -> Iterator[Item]:
 
 
 def _items_of_finding(outcome: Outcome, finding: Finding, code: PythonFiles | None) -> list[Item]:
-    analysis, graph = outcome.analysis, outcome.analysis.graph
+    graph = outcome.analysis.graph
     titles = {node: printable(graph.title(node)) for node in finding.nodes}
     whole = Item(
         rule=finding.rule,
         severity=finding.severity,
         title=printable(phrases.title(finding)),
-        text=printable(phrases.summary(analysis, finding)),
+        text=printable(phrases.summary(outcome.analysis, finding)),
         nodes=tuple(titles.values()),
         subject=printable(finding.nodes[0].op)
         if finding.entry.subject == "operator" and finding.nodes

@@ -14,7 +14,7 @@ SCHEMA_VERSION = 1
 
 
 def versions() -> dict[str, str]:
-    """Of the packages that a prediction depends on."""
+    """The versions of the packages that a prediction depends on."""
     found = {name: _version(name) for name in ("onnx", "onnxruntime", "tflite")}
     return {"tidlcheck": __version__, **found}
 

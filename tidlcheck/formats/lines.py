@@ -14,7 +14,7 @@ class Line(NamedTuple):
 
 
 class Lines:
-    """Whatever comes from a model stays text. `str` gives the lines without their styles."""
+    """Styled lines, in which names from a model stay text. `str` gives them without styles."""
 
     def __init__(self, width: int | None = None) -> None:
         self._width = width
@@ -24,18 +24,14 @@ class Lines:
     def add(
         self, text: str = "", *, indent: int = 0, lead: str = "", style: str = "", wrap: bool = True
     ) -> None:
-        """`style` is for the `lead` if there is one, and for the whole line otherwise."""
+        """Adds a line. `style` is for the `lead` if there is one, and for the whole line otherwise."""
         whole = inert(" " * indent + f"{lead} {text}".strip() if lead else " " * indent + text)
         pieces = [whole]
         if wrap and self._width and len(whole) > self._width:
             hanging = " " * (indent + 2)
-            pieces = textwrap.wrap(
-                whole,
-                self._width,
-                subsequent_indent=hanging,
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
+            wrapper = textwrap.TextWrapper(self._width, subsequent_indent=hanging)
+            wrapper.break_long_words = wrapper.break_on_hyphens = False
+            pieces = wrapper.wrap(whole)
         for place, piece in enumerate(map(inert, pieces)):
             end = len(piece) if not lead else 0 if place else indent + len(lead)
             self.lines.append(Line(piece, style, end))
@@ -47,7 +43,7 @@ class Lines:
         return is_new
 
     def table(self, rows: Sequence[Sequence[str]], *, indent: int = 2) -> None:
-        """The first row is the heading."""
+        """Adds aligned columns. The first row is the heading."""
         cells = [[inert(cell) for cell in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         for place, row in enumerate(cells):

@@ -22,7 +22,7 @@ def code(text: str) -> str:
 
 
 def with_code(text: str) -> str:
-    """For our own sentences, whose backticks mark code."""
+    """Escapes one of our own sentences, whose backticks mark code."""
     return "".join(code(part) if n % 2 else escaped(part) for n, part in enumerate(text.split("`")))
 
 
@@ -56,11 +56,8 @@ def _section(result: Result) -> Iterator[str]:
 def _findings(outcome: Outcome) -> Iterator[str]:
     analysis = outcome.analysis
     for finding in (f for f in outcome.findings if f.severity != "note"):
-        yield from (
-            "",
-            f"**{finding.severity}** {code(finding.rule)} {escaped(phrases.title(finding))}",
-            "",
-        )
+        title = escaped(phrases.title(finding))
+        yield from ("", f"**{finding.severity}** {code(finding.rule)} {title}", "")
         if finding.nodes:
             yield f"- Nodes: {code(phrases.node_list(analysis, finding))}"
         yield from (f"- At: {code(line)}" for line in place_lines(analysis.graph, finding.culprits))

@@ -20,7 +20,7 @@ _GUESS_HINT = "The input size is a guess: give the one that you will run at."
 
 
 def next_commands(outcome: Outcome, model: str | None = None) -> list[str]:
-    """Those that the findings suggest, each for the model as it is. `model` stands for its path."""
+    """The commands that the findings suggest. `model` stands for the model's path."""
     wanted = _wanted(outcome)
     if outcome.analysis.path == IN_MEMORY:  # the other commands need a file
         return ["tidlcheck.fix(model, ...), with the same arguments"] if "fix" in wanted else []
@@ -48,7 +48,7 @@ def guess_hint(outcome: Outcome) -> str | None:
 
 
 def script_command(model: str, invocation: Invocation, options: Mapping[str, object]) -> str:
-    """Without inputs of the user's it asks for noise, and needs RANDOM_HINT beside it."""
+    """The `script` command. Without inputs it asks for noise, and needs RANDOM_HINT beside it."""
     path = Path(model)
     suffixes = (f".{number}.compile" if number > 1 else ".compile" for number in count(1))
     folder = next(filter(is_free_folder, map(path.with_suffix, suffixes)))
@@ -67,7 +67,7 @@ def _command(name: str, model: Path, flags: Iterable[Flag], output: Path) -> str
 
 
 def _operand(path: Path) -> str:
-    """A name that begins with a dash would be taken for a flag."""
+    """The path as an operand, so that a leading dash is not taken for a flag."""
     return f"{os.curdir}{os.sep}{path}" if str(path).startswith("-") else str(path)
 
 

@@ -21,5 +21,6 @@ def render(lines: Lines) -> str:
 
 def _line(line: Line) -> str:
     css = ";".join(_CSS[word] for word in line.style.split())
-    styled, rest = escape(line.text[: line.styled]), escape(line.text[line.styled :])
+    styled = escape(line.text[: line.styled])
+    rest = escape(line.text[line.styled :])
     return f'<span style="{css}">{styled}</span>{rest}' if css else styled + rest

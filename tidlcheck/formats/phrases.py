@@ -4,18 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from tidlcheck.base.words import (
-    NAME_WIDTH,
-    counted,
-    dims,
-    listed,
-    percent,
-    printable,
-    scaled,
-    shortened,
-    some,
-    two_digits,
-)
+from tidlcheck.base import words
 from tidlcheck.estimate.objective import time_of
 from tidlcheck.estimate.sizes import macs_are_exact
 from tidlcheck.estimate.tally import Tally
@@ -31,8 +20,10 @@ def target_line(target: Target) -> str:
     basis = target.basis
     if not target.release_given:
         basis += "; release assumed: give --tidl the tools version at the top of a compile log"
-    sizes = [f"{name or 'the input'} were {dims(s)}" for name, s in target.input_shapes.items()]
-    supposed = f", as if {listed(sizes)}" if sizes else ""
+    sizes = [
+        f"{name or 'the input'} were {words.dims(s)}" for name, s in target.input_shapes.items()
+    ]
+    supposed = f", as if {words.listed(sizes)}" if sizes else ""
     if target.for_runner:
         supposed += ", with the defaults of TI's runner"
     return f"{target.name} ({basis}){supposed}"
@@ -44,18 +35,21 @@ def header(analysis: Analysis) -> str:
 
 def side_lines(analysis: Analysis) -> list[str]:
     """What runs on the C7x and what on the CPU, in aligned columns."""
-    tally, detector = analysis.tally, analysis.partition.context.detector
+    tally = analysis.tally
+    detector = analysis.partition.context.detector
     counts = [f"{count:,}" for count in (tally.offloaded, tally.cpu_nodes)]
     lines = [
         f"{side}  {count.rjust(max(map(len, counts)))} node{' ' if count == '1' else 's'}"
         for side, count in zip(("C7x", "CPU"), counts, strict=True)
     ]
     if shows_macs(analysis):
-        shares = [percent(macs, tally.macs) for macs in (tally.offloaded_macs, tally.cpu_macs)]
+        shares = [
+            words.percent(macs, tally.macs) for macs in (tally.offloaded_macs, tally.cpu_macs)
+        ]
         width = max(map(len, shares))
-        lines[0] += f"  {shares[0].rjust(width)} of {scaled(tally.macs, 'MACs')}"
+        lines[0] += f"  {shares[0].rjust(width)} of {words.scaled(tally.macs, 'MACs')}"
         lines[1] += f"  {shares[1].rjust(width)}" if tally.cpu_nodes else ""
-    lines[0] += f"  {counted(tally.subgraphs, 'subgraph')}"
+    lines[0] += f"  {words.counted(tally.subgraphs, 'subgraph')}"
     if analysis.unrunnable:
         lines[0] += f"  (this release cannot run {len(analysis.unrunnable):,} of the nodes)"
     if detector.heads:
@@ -65,7 +59,7 @@ def side_lines(analysis: Analysis) -> list[str]:
 
 
 def shows_macs(analysis: Analysis) -> bool:
-    """A figure from unknown sizes would mislead."""
+    """Whether the MACs are worth showing; from unknown sizes they would mislead."""
     return bool(analysis.tally.macs) and macs_are_exact(analysis.graph)
 
 
@@ -79,12 +73,12 @@ def verdict_line(analysis: Analysis) -> str:
 
 def placement(analysis: Analysis) -> str:
     tally = analysis.tally
-    parts = [f"{tally.offloaded:,} of {counted(tally.nodes, 'node')} on the C7x"]
+    parts = [f"{tally.offloaded:,} of {words.counted(tally.nodes, 'node')} on the C7x"]
     if analysis.unrunnable:
         parts[0] += f" ({len(analysis.unrunnable):,} that it cannot run)"
     if shows_macs(analysis):
-        parts.append(f"{percent(tally.offloaded_macs, tally.macs)} of MACs")
-    return ", ".join((*parts, counted(tally.subgraphs, "subgraph")))
+        parts.append(f"{words.percent(tally.offloaded_macs, tally.macs)} of MACs")
+    return ", ".join((*parts, words.counted(tally.subgraphs, "subgraph")))
 
 
 def verdict(analysis: Analysis) -> str:
@@ -93,14 +87,15 @@ def verdict(analysis: Analysis) -> str:
 
 def in_one_line(analysis: Analysis) -> str:
     rules = dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note")
-    time = "" if analysis.tally.ms is None else f"an estimated {two_digits(analysis.tally.ms)} ms"
-    parts = (str(verdict_on(analysis)), time, some(list(rules)))
-    subject = f"{shortened(analysis.path, 40)} on {analysis.target.name}"
-    return printable(f"{subject}: {'; '.join(filter(None, parts))}")
+    ms = analysis.tally.ms
+    time = "" if ms is None else f"an estimated {words.two_digits(ms)} ms"
+    parts = (str(verdict_on(analysis)), time, words.some(list(rules)))
+    subject = f"{words.shortened(analysis.path, 40)} on {analysis.target.name}"
+    return words.printable(f"{subject}: {'; '.join(filter(None, parts))}")
 
 
 def options_to_paste(options: Mapping[str, object]) -> str:
-    """As entries of the dictionary in a compile script."""
+    """The options as entries of the dictionary in a compile script."""
     return ", ".join(
         f"{json.dumps(name)}: {json.dumps(value, ensure_ascii=False)}"
         for name, value in options.items()
@@ -110,10 +105,10 @@ def options_to_paste(options: Mapping[str, object]) -> str:
 def caution_lines(analysis: Analysis) -> list[str]:
     lines = list(analysis.doubts)
     if analysis.uncertain_nodes:
-        count = counted(len(analysis.uncertain_nodes), "node")
+        count = words.counted(len(analysis.uncertain_nodes), "node")
         nodes = [analysis.graph.nodes[index] for index in sorted(analysis.uncertain_nodes)]
         lines.append(
-            f"The verdict on {count} is not sure: {some(list(dict.fromkeys(n.op for n in nodes)))}."
+            f"The verdict on {count} is not sure: {words.some(list(dict.fromkeys(n.op for n in nodes)))}."
         )
     elif analysis.uncertain and not lines:
         lines.append("See the findings that are marked so.")
@@ -129,11 +124,13 @@ def title(finding: Finding) -> str:
 
 
 def node_list(analysis: Analysis, finding: Finding, most: int = 3) -> str:
-    return some([analysis.graph.title(node, NAME_WIDTH) for node in finding.nodes], most)
+    return words.some(
+        [analysis.graph.title(node, words.NAME_WIDTH) for node in finding.nodes], most
+    )
 
 
 def details(finding: Finding, most: int = 3) -> list[str]:
-    """Every further obstacle is shown, or a remedy would promise too much."""
+    """The first few details, and every further obstacle, lest a remedy promise too much."""
     own = list(finding.details)
     if (left := len(own) - most) > 1:
         own[most:] = [f"({left:,} more like these; --verbose shows them.)"]
@@ -153,8 +150,8 @@ def _effect_of(analysis: Analysis, gain: Gain) -> Effect:
     if after.nodes != before.nodes or not shows_macs(analysis):
         changes = [_absolute(after)]
     else:
-        shares = (percent(tally.offloaded_macs, tally.macs) for tally in (before, after))
-        crossing = (scaled(tally.crossing_bytes, "B") for tally in (before, after))
+        shares = (words.percent(tally.offloaded_macs, tally.macs) for tally in (before, after))
+        crossing = (words.scaled(tally.crossing_bytes, "B") for tally in (before, after))
         pairs = {
             "subgraphs": (before.subgraphs, after.subgraphs),
             "nodes on the C7x": (before.offloaded, after.offloaded),
@@ -175,14 +172,15 @@ def effect_of_cure(analysis: Analysis, finding: Finding) -> Effect | None:
     own = time_of(finding.nodes, analysis.tally)
     if finding.on_cpu and own and analysis.tally.ms is not None:
         return Effect(
-            "gain", f"at most: the estimated {two_digits(own)} ms that they take on the CPU"
+            "gain", f"at most: the estimated {words.two_digits(own)} ms that they take on the CPU"
         )
     return None
 
 
 def _absolute(tally: Tally) -> str:
-    share = f" ({percent(tally.offloaded_macs, tally.macs)} of MACs)" if tally.macs else ""
-    return f"{tally.offloaded:,} of {counted(tally.nodes, 'node')}{share} in {counted(tally.subgraphs, 'subgraph')}"
+    share = f" ({words.percent(tally.offloaded_macs, tally.macs)} of MACs)" if tally.macs else ""
+    nodes = f"{tally.offloaded:,} of {words.counted(tally.nodes, 'node')}"
+    return f"{nodes}{share} in {words.counted(tally.subgraphs, 'subgraph')}"
 
 
 def remedy(finding: Finding) -> str:
@@ -202,7 +200,7 @@ def _edit(edit: Edit) -> str:
     if not edit.instead_of:
         return f"Export with `{edit.code}`."
     code = ", then ".join(f"`{line}`" for line in (*edit.first, edit.code))
-    which = f" ({counted(edit.nodes, 'node')})" if edit.nodes else ""
+    which = f" ({words.counted(edit.nodes, 'node')})" if edit.nodes else ""
     outcome = "It is equal" if edit.equal else "It needs training"
     return f"For `{edit.instead_of}`{which} write {code}. {outcome}."
 

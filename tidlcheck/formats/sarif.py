@@ -31,21 +31,13 @@ def render(results: Sequence[Result]) -> str:
     ]
     rules = {item.rule: _rule(item) for *_, item in found}
     driver = {"name": "tidlcheck", "version": __version__, "rules": list(rules.values())}
-    verdicts = [
-        {
-            "level": "note",
-            "message": _message(f"{name_of(r, target)}: {phrases.verdict(r.analysis)}"),
-        }
-        for r, target in with_targets(results)
-        if isinstance(r, Outcome)
-    ]
+    checked = ((r, target) for r, target in with_targets(results) if isinstance(r, Outcome))
+    texts = (f"{name_of(r, target)}: {phrases.verdict(r.analysis)}" for r, target in checked)
+    verdicts = [{"level": "note", "message": _message(text)} for text in texts]
     all_read = all(isinstance(result, Outcome) for result in results)
     invocation = {"executionSuccessful": all_read, "toolExecutionNotifications": verdicts}
-    run = {
-        "invocations": [invocation],
-        "tool": {"driver": driver},
-        "results": [_result(*entry) for entry in found],
-    }
+    reported = [_result(*entry) for entry in found]
+    run = {"invocations": [invocation], "tool": {"driver": driver}, "results": reported}
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
@@ -61,7 +53,7 @@ def _rule(item: Item) -> dict[str, Any]:
 
 
 def _message(text: str) -> dict[str, str]:
-    """In a SARIF message, brackets make links and braces placeholders."""
+    """A SARIF message, with its brackets and braces escaped, which would make links and placeholders."""
     escaped = re.sub(r"[\\\[\]]", r"\\\g<0>", printable(text))
     return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", escaped)}
 
@@ -72,12 +64,11 @@ def _uri(path: str) -> str:
 
 def _result(path: str, target: str, item: Item) -> dict[str, Any]:
     # GitHub needs a line, and tells findings on one line apart only by primaryLocationLineHash.
-    location: dict[str, Any] = {
-        "physicalLocation": {
-            "artifactLocation": {"uri": _uri(item.file or path)},
-            "region": {"startLine": item.line},
-        }
+    place = {
+        "artifactLocation": {"uri": _uri(item.file or path)},
+        "region": {"startLine": item.line},
     }
+    location: dict[str, Any] = {"physicalLocation": place}
     if item.nodes:
         location["logicalLocations"] = [
             {"name": name} for name in dict.fromkeys(item.nodes[:_MOST_NODES])

@@ -33,7 +33,7 @@ class Place(NamedTuple):
 
 
 def places_of(graph: Graph, nodes: Sequence[Node]) -> list[Place]:
-    """The commonest first. A place that the node's name shows already is left out."""
+    """The places in the user's code that made the nodes, the commonest first."""
     groups: dict[tuple[str, int | None] | str, list[Node]] = {}
     for node in nodes:
         source = node.source

@@ -19,15 +19,13 @@ _EVERYTHING = 1 << 30
 
 
 def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None) -> Lines:
-    analysis, out = outcome.analysis, Lines(width)
+    analysis = outcome.analysis
+    out = Lines(width)
     out.add(phrases.header(analysis), style="bold")
     out.add()
     severity = verdict_on(analysis).severity
-    out.add(
-        phrases.verdict_line(analysis),
-        indent=2,
-        style=_STYLES[severity] if severity else "bold green",
-    )
+    style = _STYLES[severity] if severity else "bold green"
+    out.add(phrases.verdict_line(analysis), indent=2, style=style)
     out.add(timing.time_line(analysis.tally), indent=2)
     for line in phrases.side_lines(analysis):
         out.add(line, indent=2, wrap=False)
@@ -69,7 +67,8 @@ def closing_line(results: Sequence[Result]) -> str:
 
 
 def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool = False) -> None:
-    analysis, most = outcome.analysis, _EVERYTHING if verbose else 3
+    analysis = outcome.analysis
+    most = _EVERYTHING if verbose else 3
     out.add()
     out.add(phrases.title(finding), lead=phrases.label(finding), style=_STYLES[finding.severity])
     if finding.nodes and (verbose or finding.rule != "input.dynamic-shape"):
@@ -108,7 +107,7 @@ def _add_closing(out: Lines, outcome: Outcome, unshown: list[Finding]) -> None:
 
 
 def _brief(outcome: Outcome, finding: Finding) -> str:
-    """A note that explains nodes on the CPU, or a split Resize, says so even here."""
+    """The rule id, and for nodes on the CPU or a split Resize a few words more."""
     if finding.on_cpu and finding.nodes:
         operators = {node.op for node in finding.nodes}
         kind = f"{min(operators)} node" if len(operators) == 1 else "node"

@@ -97,7 +97,7 @@ def module_table(analysis: Analysis) -> list[list[str]]:
 
 
 def _by_module(costs: Sequence[Cost]) -> dict[str, list[Cost]]:
-    """At the shallowest level at which there are several, and none takes most of the time."""
+    """The times by module, at the shallowest level where none takes most of the time."""
     paths = {cost: cost.node.source.module.split(".") for cost in costs if cost.node}
     total = sum(cost.ms for cost in costs)
     modules: dict[str, list[Cost]] = {}

@@ -50,7 +50,7 @@ def _extreme_tensors(graph: Graph) -> frozenset[str]:
         if node.op in _LEARNT or not node.inputs:
             continue
         lows = list(map(floor_of, node.inputs))
-        floors.update(dict.fromkeys(filter(None, node.outputs), _floor(graph, node, lows)))
+        floors.update(dict.fromkeys(filter(None, node.outputs), _lower_bound(graph, node, lows)))
         inherits = any(
             name in extreme or (node.op not in ("Clip", "Min", "Max") and _is_huge(graph, name))
             for name in filter(None, node.inputs)
@@ -76,8 +76,7 @@ def _is_huge(graph: Graph, name: str) -> bool:
     return tensor.stored and not (largest_in(tensor) or 0) < _LARGEST_MODERATE
 
 
-def _floor(graph: Graph, node: Node, lows: list[float]) -> float:
-    """A value that the result is never below."""
+def _lower_bound(graph: Graph, node: Node, lows: list[float]) -> float:
     if node.op in _NEVER_NEGATIVE or _is_square(graph, node):
         return 0
     if node.op in table("value-keeping-operators") or node.op == "ReduceMean":

@@ -83,7 +83,7 @@ class Tensor:
 
     @property
     def is_fixed_but_empty(self) -> bool:
-        """A size of 0 is a fixed one, though TIDL takes it for an open one."""
+        """Whether it has a fixed size of 0, which TIDL takes for an open one."""
         return self.is_empty and all(isinstance(s, int) and s >= 0 for s in self.declared or ())
 
     @property
@@ -155,7 +155,7 @@ class Graph:
 
     @property
     def channel_axis(self) -> int:
-        """Of a map of rank 4."""
+        """The axis of the channels in a map of rank 4."""
         return 3 if self.format == "tflite" else 1
 
     @property
@@ -205,7 +205,8 @@ class Graph:
     @cached_property
     def data_nodes(self) -> frozenset[int]:
         """The nodes that compute on the values of the model's inputs, not just on their shapes."""
-        carrying, nodes = set(self.fed_inputs), set()
+        carrying = set(self.fed_inputs)
+        nodes = set()
         for node in self.in_flow_order:
             reads_data = not carrying.isdisjoint(node.inputs + node.captured)
             if reads_data and node.op not in SHAPE_READERS:

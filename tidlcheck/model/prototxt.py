@@ -70,13 +70,8 @@ def parse_meta_arch(data: bytes) -> MetaArch:
         heads += (*net.box_input, *net.class_input, *net.dir_input)
     for net in file.tidl_bevformer:
         heads += (head.name for head in (*net.box_input, *net.class_input))
-    counted = (
-        *file.caffe_ssd,
-        *file.centernet,
-        *file.tidl_retinanet,
-        *file.tidl_yolo,
-        *file.tidl_3dod,
-    )
+    kinds = file.caffe_ssd, file.centernet, file.tidl_retinanet, file.tidl_yolo, file.tidl_3dod
+    counted = [section for sections in kinds for section in sections]
     plain = (*file.caffe_ssd, *file.tidl_retinanet, *file.tidl_yolo)
     return MetaArch(
         heads=tuple(dict.fromkeys(heads)),
@@ -94,7 +89,7 @@ def parse_meta_arch(data: bytes) -> MetaArch:
 
 
 def parse_pipeline(data: bytes) -> MetaArch:
-    """TensorFlow's SSD config. TI's copy of its schema is not known, so inner fields go unchecked."""
+    """Parses TensorFlow's SSD config. TI's copy of its schema is not known, so fields go unchecked."""
     try:
         _parse(data, "Pipeline")
     except PrototxtSyntaxError as error:
@@ -121,7 +116,7 @@ def _parse(data: bytes, name: str, *, allow_unknown_field: bool = False) -> Any:
 
 
 def _as_tidl_reads(token: re.Match[str]) -> str:
-    """TIDL has protobuf's C++ parser, which differs from Python's in numbers and escapes."""
+    """Respells numbers and escapes, so that Python's parser reads them as TIDL's C++ one does."""
     number, string = token["number"], token["string"]
     if (number and not _NUMBER.fullmatch(number)) or (string and not _ESCAPES.fullmatch(string)):
         line = token.string.count("\n", 0, token.start()) + 1
@@ -133,7 +128,8 @@ def _as_tidl_reads(token: re.Match[str]) -> str:
 
 
 def _paired(section: Any) -> tuple[str, ...]:
-    boxes, classes = section.box_input, section.class_input
+    boxes = section.box_input
+    classes = section.class_input
     return (*boxes, *classes) if len(boxes) == len(classes) else ()
 
 
@@ -152,15 +148,12 @@ def _has_distances(ssd: Any) -> bool:
 
 
 def _implied_channels(file: Any) -> tuple[tuple[str, int, str], ...]:
-    """Only for the plain forms: key points, poses and the like add channels of their own."""
+    """The channels that each head must have, unless key points or poses add their own."""
     implied = []
     for yolo in file.tidl_yolo:
         output = yolo.detection_output_param
-        plain = not (
-            output.num_keypoint
-            or output.sub_code_type
-            or output.HasField("camera_intrinsic_params")
-        )
+        has_poses = output.sub_code_type or output.HasField("camera_intrinsic_params")
+        plain = not (output.num_keypoint or has_poses)
         for head in yolo.yolo_param if plain and output.num_classes else ():
             anchors = len(head.anchor_width)
             why = f"{anchors} anchors and {output.num_classes} classes"
@@ -184,7 +177,8 @@ def _schema() -> Any:
     for name, fields in schema["message"].items():
         message = file.message_type.add(name=name)
         for number, (field_name, form) in enumerate(fields.items(), start=1):
-            kind, label = form.rstrip("*!"), _LABELS.get(form[-1], _Field.LABEL_OPTIONAL)
+            kind = form.rstrip("*!")
+            label = _LABELS.get(form[-1], _Field.LABEL_OPTIONAL)
             field = message.field.add(name=field_name, number=number, label=label)
             if kind.islower():
                 field.type = _Field.Type.Value(f"TYPE_{kind.upper()}")

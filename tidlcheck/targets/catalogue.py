@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.base.terms import Severity
@@ -16,6 +16,7 @@ Subject = Literal["node", "operator", "tensor", "grouping", "subgraph", "model",
 Harm = Literal["run", "values", "precision", "nothing"]
 Doubt = Literal["nothing", "nodes", "report"]
 FixedAs = Literal["nodes", "pattern", "model"]
+_FLAGS = ("harmless", "chosen", "crash", "no_layer", "widen", "deniable")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Rule:
     fixed_as: FixedAs
 
     def is_avoided(self, severity: Severity | None) -> bool:
-        """By `fix`. A fault of the import that is only a note on this release may well be there too."""
+        """Whether `fix` avoids it. A fault that is only a note on this release may well be there too."""
         of_import = self.id.startswith(("values.", "resize.", "compile."))
         return severity != "note" or (of_import and self.harms in ("run", "values"))
 
@@ -52,26 +53,19 @@ def catalogue() -> Mapping[str, Rule]:
 
 
 def _rule(name: str, entry: Fields) -> Rule:
+    flags: dict[str, Any] = {flag: entry.get(flag, bool, False) for flag in _FLAGS}
+    older = entry.get("older", dict, {})
     return Rule(
         id=name,
         summary=entry.get("summary", str),
         remedy=entry.get("remedy", str),
         subject=entry.literal("subject", Subject),
-        harmless=entry.get("harmless", bool, False),
-        chosen=entry.get("chosen", bool, False),
-        crash=entry.get("crash", bool, False),
         harms=entry.literal("harms", Harm),
-        no_layer=entry.get("no_layer", bool, False),
         options=entry.get("options", dict, {}),
-        widen=entry.get("widen", bool, False),
-        older={
-            release: remedy
-            for span, remedy in entry.get("older", dict, {}).items()
-            for release in spans((span,))
-        },
-        deniable=entry.get("deniable", bool, False),
+        older={release: older[span] for span in older for release in spans((span,))},
         doubts=entry.literal("doubts", Doubt),
         fixed_as=entry.literal("fixed_as", FixedAs),
+        **flags,
     )
 
 

@@ -66,7 +66,7 @@ def known_names() -> list[str]:
 
 @dataclass(frozen=True)
 class Options:
-    """The accessors take a name with or without its group."""
+    """The options that were given. The accessors take a name with or without its group."""
 
     release: Release
     given: Mapping[str, object] = field(default_factory=dict)
@@ -94,7 +94,7 @@ class Options:
 
 
 def is_listable(name: str) -> bool:
-    """TIDL splits its lists at commas and erases white space, so it can match no name with either."""
+    """Whether TIDL's lists can hold the name. They are split at commas, and lose white space."""
     return bool(re.fullmatch(r"[^,\s]+", name))
 
 

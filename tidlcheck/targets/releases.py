@@ -71,7 +71,6 @@ class Release:
 
 @cache
 def releases() -> Mapping[str, Release]:
-    """By id, oldest first."""
     kinds: dict[str, Any] = {f.name: get_origin(f.type) or f.type for f in fields(Release)}
     known: dict[str, Release] = {}
     record: dict[str, Any] = {}
@@ -80,12 +79,8 @@ def releases() -> Mapping[str, Release]:
         limits = entry.get("limits", dict, {})
         if record:
             Fields(limits, entry.where, record["limits"])
-        record = {
-            **record,
-            **_WITHOUT_EVIDENCE,
-            **changes,
-            "limits": {**record.get("limits", {}), **limits},
-        }
+        limits = {**record.get("limits", {}), **limits}
+        record = {**record, **_WITHOUT_EVIDENCE, **changes, "limits": limits}
         merged = Fields(record, entry.where, kinds)
         for key, choices in _CHOICES.items():
             merged.choice(key, choices)

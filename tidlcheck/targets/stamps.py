@@ -12,11 +12,8 @@ def versions_with(stamp: int) -> Sequence[str]:
 
 def stamp_in_words(stamp: int) -> str:
     versions = versions_with(stamp)
-    return (
-        f"TIDL {listed(versions, 'or')}"
-        if versions
-        else f"an unknown release (stamp 0x{stamp:08x})"
-    )
+    unknown = f"an unknown release (stamp 0x{stamp:08x})"
+    return f"TIDL {listed(versions, 'or')}" if versions else unknown
 
 
 def size_in_words(size: int) -> str:

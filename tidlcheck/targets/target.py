@@ -45,7 +45,7 @@ class Target:
 
     @property
     def evidence(self) -> str:
-        """Only the very build that was run counts as recorded."""
+        """How the rules are known. Only the very build that was run counts as recorded."""
         return self.release.evidence if self.version == self.release.version else "read"
 
     @property
@@ -59,12 +59,12 @@ class Target:
         return f"rules {release.evidence} from {release.basis}"
 
     def is_among(self, releases: str) -> bool:
-        """Those that a table of this name lists."""
+        """Whether the table of this name lists the release."""
         return self.release.id in spans(tuple(table(releases)))
 
     @property
     def is_for_pc(self) -> bool:
-        """TIDL computes in float only on a PC."""
+        """Whether the options ask for float, which TIDL computes only on a PC."""
         return self.options.number("tensor_bits") == int(table("bits-of-float"))
 
     @property

@@ -49,7 +49,8 @@ def read_team_rules(path: Path, chip: Chip, release: Release) -> TeamRules:
     limits, severities, verdicts = {}, {}, {}
     for entry in _entries(file, "limit", ("name", "value")):
         with entry.errors_named():
-            name, value = limit_name(entry.get("name", str)), entry.get("value", int)
+            name = limit_name(entry.get("name", str))
+            value = entry.get("value", int)
             if value < 1:
                 entry.fail("value must be 1 or more")
             if _holds(entry, chip, release):
@@ -62,7 +63,8 @@ def read_team_rules(path: Path, chip: Chip, release: Release) -> TeamRules:
                 severities[rule.id] = severity
     for entry in _entries(file, "operator", ("name", "verdict")):
         with entry.errors_named():
-            op, verdict = entry.get("name", str), entry.choice("verdict", ("accept", "refuse"))
+            op = entry.get("name", str)
+            verdict = entry.choice("verdict", ("accept", "refuse"))
             if _holds(entry, chip, release):
                 verdicts[op.strip().lower()] = verdict, entry.get("reason", str, "")
     return TeamRules(
@@ -96,7 +98,7 @@ def _holds(entry: Fields, chip: Chip, release: Release) -> bool:
 
 
 def _builds(version: object) -> list[Release]:
-    """A bare line stands for all its builds, a full version for its own."""
+    """The builds that a version stands for: all of a bare line, or else its own."""
     release, _ = find_release(str(version))
     is_line = len(str(version).replace("_", ".").split(".")) == 2
     return [r for r in releases().values() if r.line == release.line] if is_line else [release]

@@ -19,6 +19,8 @@ from tidlcheck.targets.rule_files import table as rule_table
 from tidlcheck.workflow.baseline_entry import BaselineEntry
 
 VERSION = 3
+_IDENTITY = ("path", "soc", "tidl")
+_FIGURES = ("subgraphs", "macs", "cpu_macs", "weight_bytes")
 Key = tuple[str, str, str]  # model, chip, release
 
 
@@ -27,7 +29,7 @@ def accepted_for(analysis: Analysis, path: Path) -> BaselineEntry | None:
 
 
 def write_baseline(output: Output, analyses: Iterable[Analysis]) -> None:
-    """Entries for other models and targets stay, since a hook checks only the files that changed."""
+    """Updates the file. Entries for other models stay, since a hook checks only the changed files."""
     path = output.path
     with locked(path):
         _read.cache_clear()  # another run may have written it
@@ -83,39 +85,22 @@ def _read(path: Path) -> Mapping[Key, BaselineEntry]:
 
 
 def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
-    model = Fields(
-        table,
-        where,
-        (
-            "path",
-            "soc",
-            "tidl",
-            "subgraphs",
-            "macs",
-            "cpu_macs",
-            "weight_bytes",
-            "options",
-            "findings",
-        ),
-    )
+    model = Fields(table, where, (*_IDENTITY, *_FIGURES, "options", "findings"))
     severities, operators = {}, {}
     for entry in model.many("findings", dict):
         finding = Fields(entry, where, ("rule", "severity", "operators"))
-        rule, counts = finding.get("rule", str), finding.get("operators", dict, {})
+        rule = finding.get("rule", str)
+        counts = finding.get("operators", dict, {})
         severities[rule] = cast(Severity, finding.choice("severity", SEVERITIES))
         operators[rule] = {op: Fields(counts, where, counts).get(op, int) for op in counts}
     with model.errors_named():
-        chip, release = find_chip(model.get("soc", str)), find_release(model.get("tidl", str))[0]
+        chip = find_chip(model.get("soc", str))
+        release = find_release(model.get("tidl", str))[0]
     subgraphs, macs, cpu_macs = (model.get(key, int) for key in ("subgraphs", "macs", "cpu_macs"))
     recorded = Fields(model.get("options", dict, {}), where, rule_table("options-that-cost-time"))
     options = {name: recorded.get(name, int) for name in recorded.table}
+    weights = model.get("weight_bytes", int, None)
     baseline_entry = BaselineEntry(
-        subgraphs,
-        macs,
-        cpu_macs,
-        severities,
-        operators,
-        model.get("weight_bytes", int, None),
-        options,
+        subgraphs, macs, cpu_macs, severities, operators, weights, options
     )
     return (model.get("path", str), chip.id, release.id), baseline_entry

@@ -31,22 +31,16 @@ class BaselineEntry:
             if finding.severity != "note":
                 severities.setdefault(finding.rule, finding.severity)
                 operators.setdefault(finding.rule, Counter()).update(_subjects(finding))
-        tally, given = analysis.tally, analysis.target.options
+        tally = analysis.tally
+        given = analysis.target.options
         options = {
             name: len(analysis.partition.context.listed(name))
             if cost == "names"
             else given.number(name)
             for name, cost in table("options-that-cost-time").items()
         }
-        return cls(
-            tally.subgraphs,
-            tally.macs,
-            tally.cpu_macs,
-            severities,
-            operators,
-            tally.weight_bytes,
-            options,
-        )
+        sizes = tally.subgraphs, tally.macs, tally.cpu_macs
+        return cls(*sizes, severities, operators, tally.weight_bytes, options)
 
     def lost_macs_since(self, before: "BaselineEntry") -> bool:
         """Whether the CPU has more to compute, and a clearly larger share of the model."""
@@ -55,7 +49,8 @@ class BaselineEntry:
 
     def covers(self, finding: Finding, now: "BaselineEntry") -> bool:
         """Whether the finding was there before, as severe and on as many nodes of each operator."""
-        rule, known = finding.rule, self.operators.get(finding.rule, {})
+        rule = finding.rule
+        known = self.operators.get(finding.rule, {})
         return (
             rule in self.severities
             and SEVERITIES.index(self.severities[rule]) <= SEVERITIES.index(finding.severity)

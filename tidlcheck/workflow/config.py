@@ -17,7 +17,7 @@ from tidlcheck.targets.target import Target, resolve_target
 
 @dataclass(frozen=True)
 class Config:
-    """None, or empty, where nothing was chosen."""
+    """The choices from one source. A field is None, or empty, where nothing was chosen."""
 
     soc: str | None = None
     tidl: str | None = None
@@ -50,7 +50,8 @@ class Config:
         """This config, with the values of `base` for what it leaves unset. Tables and lists add up."""
         merged: dict[str, Any] = {}
         for name in (entry.name for entry in fields(self)):
-            mine, theirs = getattr(self, name), getattr(base, name)
+            mine = getattr(self, name)
+            theirs = getattr(base, name)
             if isinstance(mine, Mapping):
                 merged[name] = {**theirs, **mine}
             elif isinstance(mine, tuple):
@@ -62,7 +63,7 @@ class Config:
         return Config(**merged)
 
     def for_each_target(self) -> "list[Config]":
-        """A chip or a release that no listed target has takes the place of the listed ones."""
+        """A config for each listed target. A chip or a release that none has replaces them."""
         pairs = list(self.targets)
         if pairs and self.soc:
             chip = find_chip(self.soc).id
@@ -82,14 +83,9 @@ class Config:
             raise UsageError(
                 "no chip is chosen: give --soc, such as --soc am62a, or set soc in tidlcheck.toml"
             )
+        level = self.ort_opt or "basic"
         target = resolve_target(
-            self.soc,
-            self.tidl,
-            self.options,
-            self.ort_opt or "basic",
-            self.input_shapes,
-            self.limits,
-            self.rules,
+            self.soc, self.tidl, self.options, level, self.input_shapes, self.limits, self.rules
         )
         return replace(
             target,

@@ -23,7 +23,8 @@ def gate(analysis: Analysis, config: Config, invocation: Invocation) -> Outcome:
     serious = [f for f in analysis.findings if f.severity != "note" and f not in suppressed]
     failed = dict(_thresholds(analysis, config))
     if config.baseline:
-        now, before = BaselineEntry.of(analysis), accepted_for(analysis, config.baseline)
+        now = BaselineEntry.of(analysis)
+        before = accepted_for(analysis, config.baseline)
         suppressed |= {f: "baseline" for f in serious if before and before.covers(f, now)}
         failing = [finding for finding in serious if finding not in suppressed]
         if failing:
@@ -39,12 +40,13 @@ def gate(analysis: Analysis, config: Config, invocation: Invocation) -> Outcome:
 
 
 def _regressions(now: BaselineEntry, before: BaselineEntry) -> Iterator[_Failure]:
-    """Not the estimated time, which a refit would move."""
+    """What is worse than in the baseline. The estimated time is left out, since a refit moves it."""
     if now.subgraphs > max(before.subgraphs, 1):
         text = f"{counted(now.subgraphs, 'subgraph')}, where the baseline has {before.subgraphs}"
         yield "baseline subgraphs", text
     if now.lost_macs_since(before):
-        share, was = percent(now.cpu_macs, now.macs), percent(before.cpu_macs, before.macs)
+        share = percent(now.cpu_macs, now.macs)
+        was = percent(before.cpu_macs, before.macs)
         yield "baseline offload", f"{share} of MACs on the CPU, where the baseline has {was}"
     for gate_name, new, old, unit, what in (
         ("baseline MACs", now.macs, before.macs, "MACs", ""),
@@ -54,7 +56,8 @@ def _regressions(now: BaselineEntry, before: BaselineEntry) -> Iterator[_Failure
             text = f"{scaled(new, unit)}{what}, over a quarter more than the baseline's {scaled(old, unit)}"
             yield gate_name, text
     for name, old in before.options.items():
-        new, cost = now.options.get(name, old), table("options-that-cost-time").get(name)
+        new = now.options.get(name, old)
+        cost = table("options-that-cost-time").get(name)
         # At 16 bits throughout, a list adds nothing; so one that takes their place is a gain.
         is_moot = cost == "names" and before.options.get("tensor_bits", 8) > 8
         if not is_moot and (new < old if cost == "fewer" else new > old):

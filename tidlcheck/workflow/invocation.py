@@ -36,12 +36,12 @@ class Invocation:
         return replace(self, target_flags=tuple(f for f in self.target_flags if f[0] != flag))
 
     def overridden(self, flags: Iterable[Flag]) -> Invocation:
-        """These take the place of any flags on the same subject."""
+        """The invocation with these flags in place of any on the same subject."""
         by_subject = {_subject(flag): flag for flag in (*self.target_flags, *flags)}
         return replace(self, target_flags=tuple(by_subject.values()))
 
     def shareable(self) -> Invocation:
-        """Without absolute paths."""
+        """The invocation without absolute paths."""
         return replace(self, target_flags=tuple(map(_shareable, self.target_flags)))
 
 

@@ -37,7 +37,7 @@ def is_ti_config(path: Path) -> bool:
 
 
 def expanded(path: Path) -> list[Path]:
-    """An index of TI configs stands for the configs that it lists."""
+    """The path itself; for an index of TI configs, the configs that it lists."""
     if not is_ti_config(path):
         return [path]
     from tidlcheck.workflow.ti_config import indexed_configs
@@ -46,8 +46,9 @@ def expanded(path: Path) -> list[Path]:
 
 
 def jobs_for(path: Path, typed: Config, config_files: Sequence[Path]) -> list[Job]:
-    """One for each target. The command line wins over a TI config, and that over the settings."""
-    model, beneath = path, Config()
+    """One job for each target. The command line wins over a TI config, and that over the settings."""
+    model = path
+    beneath = Config()
     ti_paths = [file for file in (path, *config_files) if is_ti_config(file)]
     settings_paths = [file for file in config_files if not is_ti_config(file)]
     if len(ti_paths) > 1 or len(settings_paths) > 1:
@@ -60,7 +61,8 @@ def jobs_for(path: Path, typed: Config, config_files: Sequence[Path]) -> list[Jo
         typed = typed.over(ti_config.config)
     settings = read_settings(settings_paths[0]) if settings_paths else find_settings(model)
     if settings:
-        beneath, settings_paths = settings.for_model(model), [settings.path]
+        beneath = settings.for_model(model)
+        settings_paths = [settings.path]
     configs = typed.over(beneath).for_each_target()
     if ti_paths:
         from tidlcheck.workflow.ti_config import runner_defaults

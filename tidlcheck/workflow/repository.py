@@ -16,13 +16,13 @@ _NOT_OURS = ("site-packages", "dist-packages", "node_modules")
 
 
 def repository_root() -> Path:
-    """Or else the working folder."""
+    """The root of the git repository, or else the working folder."""
     folders = (Path.cwd(), *Path.cwd().parents)
     return next((folder for folder in folders if (folder / ".git").exists()), Path.cwd())
 
 
 def tracked_files(*patterns: str) -> list[Path]:
-    """Below the working folder, by git's patterns, in any letter case."""
+    """The tracked files below the working folder that match git's patterns, in any letter case."""
     command = ["git", "ls-files", "-z", "--", *(f":(icase){pattern}" for pattern in patterns)]
     try:
         listing = subprocess.run(command, capture_output=True, check=True).stdout
@@ -42,7 +42,7 @@ class PythonFiles:
     """Finds the file that a model names by comparing names alone, so the model picks no path to open."""
 
     def find(self, named: str) -> str | None:
-        """From the root. The export ran elsewhere, so only the end of its path counts."""
+        """The file's path from the root. The export ran elsewhere, so only the end of its path counts."""
         packaged = within_package(named)
         parts = PurePosixPath(packaged or named.replace("\\", "/")).parts
         shared: dict[int, list[tuple[str, ...]]] = {}

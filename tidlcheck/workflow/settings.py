@@ -46,7 +46,7 @@ class Settings(NamedTuple):
 
 
 def _matches(path: Path, pattern: str) -> bool:
-    """A pattern without a slash is for the file's name, wherever the file lies."""
+    """Whether the model matches. A pattern without a slash is for the file's name, wherever it lies."""
     pattern = pattern.replace("\\", "/").removeprefix("./")
     subject = path.as_posix() if "/" in pattern else path.name
     return any(fnmatch.fnmatchcase(subject, form) for form in (pattern, pattern.replace("**/", "")))
@@ -146,7 +146,7 @@ def _version(table: Fields) -> str | None:
 
 
 def _targets(table: Fields) -> tuple[tuple[str, str | None], ...]:
-    """A `tidl` beside the list is for the targets that name none."""
+    """The listed chips and releases. A `tidl` beside the list is for those that name none."""
     entries = table.many("targets", dict)
     if "targets" in table and ("soc" in table or not entries):
         table.fail("give either soc, or targets with at least one entry")

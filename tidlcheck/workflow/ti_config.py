@@ -105,8 +105,9 @@ def read_config(path: Path) -> TiConfig:
 
 
 def _preprocessing(file: Mapping[str, Any], path: Path) -> Preprocessing:
-    """A key that is left out has the runner's default, and one that is null has none."""
-    session, steps = file["session"], file.get("preprocess")
+    """The config's mean and scale. A key that is left out has the runner's default; null has none."""
+    session = file["session"]
+    steps = file.get("preprocess")
     bgr = isinstance(steps, Mapping) and steps.get("reverse_channels") is True
 
     def numbers(key: str) -> tuple[float, ...]:
@@ -148,11 +149,8 @@ def _denied_ranges(session: Mapping[str, Any], path: Path) -> tuple[tuple[str, s
     for key in ("deny_list_layer_name_search", "deny_list_from_start_end_node"):
         given = session.get(key, [])
         if isinstance(given, Mapping):
-            pairs += [
-                (s, e)
-                for s, ends in given.items()
-                for e in (ends if isinstance(ends, list) else [ends])
-            ]
+            for start, ends in given.items():
+                pairs += [(start, end) for end in (ends if isinstance(ends, list) else [ends])]
         elif isinstance(given, list) and all(isinstance(pair, list) for pair in given):
             pairs += given
         else:

@@ -18,7 +18,7 @@ def _negated(site: Site, x: Value) -> Value:
 
 
 def _softplus(site: Site, x: Value) -> Value:
-    """In the form that cannot overflow."""
+    """Softplus, in the form that cannot overflow."""
     tail = site.emit(
         "Log", scalar(site, "Add", site.emit("Exp", _negated(site, site.emit("Abs", x))), 1)
     )
@@ -30,12 +30,8 @@ def _elu(site: Site, x: Value, alpha: float) -> Value:
 
 
 def _hard_sigmoid(site: Site, x: Value) -> Value:
-    line = scalar(
-        site,
-        "Add",
-        scalar(site, "Mul", x, site.attribute("alpha", 0.2)),
-        site.attribute("beta", 0.5),
-    )
+    sloped = scalar(site, "Mul", x, site.attribute("alpha", 0.2))
+    line = scalar(site, "Add", sloped, site.attribute("beta", 0.5))
     if site.opset < 11:
         return site.emit("Clip", line, min=0.0, max=1.0)
     return site.emit("Clip", line, site.constant(0), site.constant(1))
@@ -150,11 +146,8 @@ def by_negating(site: Site) -> Value:
 
     def negated(position: int) -> Value:
         value = site.input(position)
-        return (
-            site.constant(-site.array(position))
-            if value.operand.tensor.stored
-            else _negated(site, value)
-        )
+        is_stored = value.operand.tensor.stored
+        return site.constant(-site.array(position)) if is_stored else _negated(site, value)
 
     if site.op == "Sub":
         addends = left, negated(1)

@@ -16,7 +16,7 @@ _LEAST_MASK = -1e4
 
 
 def _masked(site: Site, logits: Value, kept: NDArray[np.bool_]) -> Value:
-    """Logits for a Softmax over the last axis. A huge constant would set their 8-bit scale."""
+    """Masks a Softmax's logits without a huge constant, which would set their 8-bit scale."""
     if kept.all():
         return logits
     require(kept.ndim and kept.any(-1).all())
@@ -43,8 +43,9 @@ def _with_added_mask(site: Site, logits: Value, mask: NDArray[Any]) -> Value:
     precedence=0,
 )
 def mask_by_product(site: Site) -> Value:
-    """The logits change, by the same amount in each row, but their Softmax does not."""
-    graph, name = site.view.graph, site.view.node.id
+    """Shifts each row of the logits by one amount, which leaves their Softmax as it is."""
+    graph = site.view.graph
+    name = site.view.node.id
     readers = graph.consumers(name)
     require(len(readers) == 1 and name not in graph.output_set | graph.captured)
     default = -1 if site.opset >= 13 else 1
@@ -53,7 +54,8 @@ def mask_by_product(site: Site) -> Value:
     stored = [value.operand.tensor.stored for value in site.inputs[-2:]]
     require(sum(stored) == 1)
     first = len(site.inputs) - 2
-    logits, mask = site.input(first + stored.index(False)), site.array(first + stored.index(True))
+    logits = site.input(first + stored.index(False))
+    mask = site.array(first + stored.index(True))
     require(logits.dtype == "float32" and logits.shape == site.shape)
     require(is_moderate(graph, logits.name))
     if site.op == "Add":
@@ -95,7 +97,7 @@ def spell_out_attention(site: Site) -> Value:
 
 
 def _by_head(site: Site, x: Value, heads: int) -> Value:
-    """As [batch, heads, length, width]."""
+    """Reshapes to [batch, heads, length, width]."""
     if x.rank == 4:
         return x
     split = ops.reshape(site, x, (*x.shape[:2], heads, x.shape[2] // heads))

@@ -21,7 +21,7 @@ REWRITES = sorted(REGISTERED, key=lambda r: (r.apply.__module__, r.precedence, r
 
 
 def rewrites_for(rules: Collection[str], op: str | None = None) -> list[Rewrite]:
-    """The plainest first: it is taken unless a later one is clearly faster."""
+    """The rewrites for these rules, the plainest first."""
     fitting = (r for r in REWRITES if op in (None, *r.operators) and set(rules) & set(r.rules))
     return sorted(fitting, key=lambda rewrite: rewrite.precedence)
 
@@ -29,7 +29,7 @@ def rewrites_for(rules: Collection[str], op: str | None = None) -> list[Rewrite]
 def find_replacement(
     node: NodeView, rules: Collection[str], *, read_weights: bool = True
 ) -> Replacement | None:
-    """The fastest that TIDL would accept. Without `read_weights`, its large constants are not real."""
+    """The fastest replacement that TIDL would accept. Its weights are real only with `read_weights`."""
     best = None
     for replacement in _those_that_fit(node, rules, read_weights, None):
         if best is None or is_clearly_faster(replacement.ms, best.ms):

@@ -27,12 +27,13 @@ def _offloaded(site: Site) -> LayerView:
     precedence=10,
 )
 def fold_scale(site: Site) -> Value:
-    """A shift cannot be folded past padding; only TIDL's option helps there."""
+    """Folds the scale into the weights. A shift cannot be folded past padding."""
     steps = folded_steps(_offloaded(site))
     require(steps and steps[-1].main.id == site.x.name)
     source = site.value(steps[0].x.tensor.name)
     require(source.shape == site.x.shape)
-    weight, groups = site.array(1), site.attribute("group", 1)
+    weight = site.array(1)
+    groups = site.attribute("group", 1)
     lines = np.array(scales_and_shifts(steps), np.float64)
     require(weight.ndim == 4 and len(lines) in (1, source.shape[1]) and np.isfinite(lines).all())
     require(weight.shape[1] * groups == source.shape[1] and len(weight) % groups == 0)

@@ -83,19 +83,13 @@ def _part(site: Site, taps: Sequence[range], bias: Value) -> Value:
         room[axis] = (max(0, -span.start), max(0, span.stop - window.kernel))
         weight = ops.pad_weight(weight, room).take(np.array(span) + room[axis][0], axis)
         begin = window.begin - span.start * window.dilation
-        along.append(
-            replace(
-                window,
-                kernel=len(span),
-                begin=begin,
-                dilation=window.dilation if len(span) > 1 else 1,
-            )
-        )
+        dilation = window.dilation if len(span) > 1 else 1
+        along.append(replace(window, kernel=len(span), begin=begin, dilation=dilation))
     return convolve(site, site.x, site.constant(weight), bias, along)
 
 
 def _live_taps(site: Site) -> list[range]:
-    """Those that reach the input, and not only its padding."""
+    """The kernel's taps that reach the input, and not only its padding."""
     taps = []
     for window, length in zip(planar(site), site.x.shape[2:], strict=True):
         firsts = (tap * window.dilation - window.begin for tap in range(window.kernel))
@@ -177,11 +171,8 @@ def grow_kernel(site: Site) -> Value:
         ):
             fronts = [front - 1 for front in fronts]
         with site.no_nested_rewrites():
-            return _part(
-                site,
-                [range(-front, size - front) for front, size in zip(fronts, sizes, strict=True)],
-                site.input(2),
-            )
+            taps = [range(-front, size - front) for front, size in zip(fronts, sizes, strict=True)]
+            return _part(site, taps, site.input(2))
 
     listed = (
         k
@@ -205,7 +196,9 @@ def grow_kernel(site: Site) -> Value:
     precedence=5,
 )
 def stride_to_depth(site: Site) -> Value:
-    along, x, weight = planar(site), site.x, site.array(1)
+    along = planar(site)
+    x = site.x
+    weight = site.array(1)
     block = along[0].stride
     require(block > 1 and site.attribute("group", 1) == 1)
     require(all(window.stride == block and window.dilation == 1 for window in along))

@@ -38,12 +38,9 @@ def _crops(site: Site) -> list[tuple[int, int]]:
 def write_out_deconv(site: Site) -> Value:
     begins, ends = zip(*_crops(site), strict=True)
     with site.no_nested_rewrites():
-        return site.emit_same_op(
-            kernel_shape=site.input(1).shape[2:],
-            pads=begins + ends,
-            auto_pad=None,
-            output_shape=None,
-        )
+        sides = site.input(1).shape[2:]
+        pads = begins + ends
+        return site.emit_same_op(kernel_shape=sides, pads=pads, auto_pad=None, output_shape=None)
 
 
 @rewrite(
@@ -55,11 +52,9 @@ def write_out_deconv(site: Site) -> Value:
 )
 def deconv_to_subpixel(site: Site) -> Value:
     begins = [begin for begin, _ in _crops(site)]
-    strides, groups, weight = (
-        site.attribute("strides", (1, 1)),
-        site.attribute("group", 1),
-        site.array(1),
-    )
+    strides = site.attribute("strides", (1, 1))
+    groups = site.attribute("group", 1)
+    weight = site.array(1)
     channels, per_group, *kernel = weight.shape
     # Output stride * q + phase reads input q + offset through tap phase + begin - stride * offset.
     offsets = [

@@ -19,7 +19,9 @@ from tidlcheck.advice.rewrites.site import Site, Value, require
     any_type=True,
 )
 def slice_by_axis(site: Site) -> Value:
-    x, starts, ends = site.x, site.integers(1, "starts"), site.integers(2, "ends")
+    x = site.x
+    starts = site.integers(1, "starts")
+    ends = site.integers(2, "ends")
     axes = site.integers(3, "axes", range(len(starts)))
     steps = site.integers(4, default=[1] * len(starts))
     require(x.rank and len(starts) == len(ends) == len(axes) == len(steps) and all(steps))
@@ -29,7 +31,8 @@ def slice_by_axis(site: Site) -> Value:
         require(picks)
         shape = ops.with_size(x.shape, axis, len(picks))
         if "slice.batch-axis" in site.rules and axis == 0:
-            x, axis = ops.reshape(site, x, ops.outer_and_inner(x.shape, axis)), 1
+            x = ops.reshape(site, x, ops.outer_and_inner(x.shape, axis))
+            axis = 1
         if step > 1:
             x = ops.subsample(site, x, axis, picks[0], len(picks), step)
         elif step == 1:
@@ -75,8 +78,8 @@ def gather_to_slices(site: Site) -> Value:
 )
 def gather_nd_to_slices(site: Site) -> Value:
     require(not site.attribute("batch_dims"))
-    x, places = site.x, site.array(1)
-    outer = x.shape[: places.shape[-1]]
+    places = site.array(1)
+    outer = site.x.shape[: places.shape[-1]]
     picks = np.ravel_multi_index(tuple(places.reshape(-1, len(outer)).T), outer, mode="wrap")
-    rows = ops.reshape(site, x, (1, prod(outer), prod(x.shape[len(outer) :])))
+    rows = ops.reshape(site, site.x, (1, prod(outer), prod(site.x.shape[len(outer) :])))
     return ops.reshape(site, ops.gather(site, rows, 1, picks.ravel().tolist()), site.shape)

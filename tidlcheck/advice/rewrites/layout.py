@@ -45,7 +45,8 @@ def to_reshape(site: Site) -> Value:
     "Concatenated on an inner axis, in groups that a layer takes",
 )
 def regroup_concat(site: Site) -> Value:
-    axis, parts = site.axis(0), []
+    axis = site.axis(0)
+    parts = []
     for stored, run in groupby(site.inputs, lambda value: value.operand.tensor.stored):
         if stored:
             arrays = [site.array(site.view.node.inputs.index(value.name)) for value in run]
@@ -54,10 +55,8 @@ def regroup_concat(site: Site) -> Value:
             parts += run
     if len(parts) > 1 and "concat.axis" in site.rules:
         outer = prod(site.shape[:axis])
-        parts, axis = (
-            [ops.reshape(site, part, (1, outer, prod(part.shape[axis:]))) for part in parts],
-            2,
-        )
+        parts = [ops.reshape(site, part, (1, outer, prod(part.shape[axis:]))) for part in parts]
+        axis = 2
     group: list[Value] = []
     for part in parts:
         constants = sum(value.operand.kind == "constant" for value in (*group, part))
@@ -92,12 +91,10 @@ def _permute(site: Site, x: Value, shape: Shape, order: Sequence[int]) -> Value:
         source = end = current.index(wanted[start])
         while end < len(current) and current[end] == wanted[start + end - source]:
             end += 1
-        front, passed, moved, back = (
-            current[:start],
-            current[start:source],
-            current[source:end],
-            current[end:],
-        )
+        front = current[:start]
+        passed = current[start:source]
+        moved = current[source:end]
+        back = current[end:]
         sizes = [prod(shape[axis] for axis in axes) for axes in (front, passed, moved, back)]
         x = ops.transpose(site, ops.reshape(site, x, sizes), (0, 2, 1, 3))
         current = front + moved + passed + back
@@ -138,7 +135,8 @@ def lower_rearrangement(site: Site) -> Value:
 def depth_to_space_by_transposes(site: Site) -> Value:
     require(site.x.rank == 4)
     batch, _, height, width = site.x.shape
-    block, channels = site.attribute("blocksize"), site.shape[1]
+    block = site.attribute("blocksize")
+    channels = site.shape[1]
     if site.attribute("mode") == "CRD":
         moved = _permute(
             site, site.x, (batch, channels, block, block, height, width), (0, 1, 4, 2, 5, 3)

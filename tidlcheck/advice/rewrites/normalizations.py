@@ -16,7 +16,7 @@ _EPSILON = 1e-5
 
 
 def _standardise(site: Site, x: Value, epsilon: float) -> Value:
-    """Over the last axis."""
+    """Gives the last axis a mean of 0 and a variance of 1."""
 
     def in_one_node() -> Value:
         require(site.opset >= _FIRST_OPSET_WITH_LAYER_NORM)
@@ -60,18 +60,14 @@ def join_layer_norm(site: Site) -> Value:
     def behind(node: Node, position: int, op: str) -> Node:
         return site.producer(node.inputs[position], op)
 
-    subtract, add = (
-        behind(site.view.node, 0, "Sub"),
-        behind(behind(site.view.node, 1, "Sqrt"), 0, "Add"),
-    )
-    mean, variance = behind(subtract, 1, "ReduceMean"), behind(add, 0, "ReduceMean")
-    power, x = behind(variance, 0, "Pow"), site.value(subtract.inputs[0])
-    require(
-        site.number(power.inputs[1]) == 2
-        and power.inputs[0] == subtract.id
-        and mean.inputs[0] == x.name
-        and x.rank
-    )
+    subtract = behind(site.view.node, 0, "Sub")
+    add = behind(behind(site.view.node, 1, "Sqrt"), 0, "Add")
+    mean = behind(subtract, 1, "ReduceMean")
+    variance = behind(add, 0, "ReduceMean")
+    power = behind(variance, 0, "Pow")
+    x = site.value(subtract.inputs[0])
+    require(site.number(power.inputs[1]) == 2 and power.inputs[0] == subtract.id)
+    require(mean.inputs[0] == x.name and x.rank)
     reduced = [
         sorted(axis % x.rank for axis in axes(site.view.of(node))) for node in (mean, variance)
     ]
@@ -100,7 +96,8 @@ def join_layer_norm(site: Site) -> Value:
     "Normalised over one last axis, with the scale and the bias as nodes if need be",
 )
 def layer_norm_on_last_axis(site: Site) -> Value:
-    x, axis = site.x, site.axis(-1)
+    x = site.x
+    axis = site.axis(-1)
 
     def with_axis_written() -> Value:
         with site.no_nested_rewrites():
@@ -143,7 +140,8 @@ def group_norm_as_layer_norm(site: Site) -> Value:
 
 @rewrite("RMSNormalization", "op.unsupported op.disabled", "Spelled out RMSNormalization")
 def spell_out_rms_norm(site: Site) -> Value:
-    x, axis = site.x, site.axis(-1)
+    x = site.x
+    axis = site.axis(-1)
     rows = ops.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
     normal = _by_root_mean_square(site, rows, site.attribute("epsilon", _EPSILON), with_pow=False)
     return site.emit("Mul", ops.reshape(site, normal, x.shape), site.input(1))
@@ -151,7 +149,8 @@ def spell_out_rms_norm(site: Site) -> Value:
 
 @rewrite("LpNormalization", "op.unsupported", "Spelled out LpNormalization")
 def spell_out_lp_norm(site: Site) -> Value:
-    x, order = site.x, site.attribute("p", 2)
+    x = site.x
+    order = site.attribute("p", 2)
     terms = site.emit("Abs", x) if order == 1 else site.emit("Mul", x, x)
     total = ops.reduce(site, "ReduceSum", terms, site.axis(-1))
     # The runtime gives 0 where all values are 0.
@@ -163,7 +162,8 @@ def spell_out_lp_norm(site: Site) -> Value:
     "LRN", "op.unsupported", "Spelled out LRN, with a MatMul for its sum over neighbouring channels"
 )
 def spell_out_response_norm(site: Site) -> Value:
-    x, size = site.x, site.attribute("size")
+    x = site.x
+    size = site.attribute("size")
     require(x.rank >= 2 and 0 < size <= bounds.MAX_POSITIONS)
     ones = ops.zero_matrix(x.shape[1], x.shape[1]) + site.attribute("alpha", 1e-4) / size
     band = np.triu(np.tril(ones, size // 2), -((size - 1) // 2))

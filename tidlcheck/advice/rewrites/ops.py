@@ -88,13 +88,8 @@ def subsample(site: Site, x: Value, axis: int, start: int, size: int, step: int)
         part = slice(site, x, axis, start, min(start + size * step, x.shape[axis]))
         strides = [step, 1] if axis == 2 else [1, step]
         with site.no_nested_rewrites():
-            return site.emit(
-                "MaxPool",
-                part,
-                shape=with_size(x.shape, axis, size),
-                kernel_shape=[1, 1],
-                strides=strides,
-            )
+            thinned = with_size(x.shape, axis, size)
+            return site.emit("MaxPool", part, shape=thinned, kernel_shape=[1, 1], strides=strides)
 
     def by_reshape() -> Value:
         outer, length, inner = outer_and_inner(x.shape, axis)
@@ -126,7 +121,8 @@ def repeat(site: Site, x: Value, axis: int, times: int) -> Value:
     while times > 1:  # by factors, so that many copies take few inputs
         copies = next((n for n in range(min(times, 8), 1, -1) if not times % n), times)
         require(copies <= _MOST_COPIES)
-        x, times = concat(site, [x] * copies, axis), times // copies
+        x = concat(site, [x] * copies, axis)
+        times = times // copies
     return x
 
 
@@ -185,7 +181,7 @@ def matmul_along(site: Site, x: Value, axis: int, matrix: NDArray[Any]) -> Value
 
 
 def reduce(site: Site, op: str, x: Value, axis: int) -> Value:
-    """Along one axis, which is kept."""
+    """Reduces one axis, and keeps it with a size of 1."""
     axis %= x.rank
     shape = with_size(x.shape, axis, 1)
     if shape == x.shape:
@@ -200,7 +196,7 @@ def combine(site: Site, op: str, parts: Sequence[Value]) -> Value:
 
 
 def scalar(site: Site, op: str, x: Value, number: float) -> Value:
-    """x with a number; a step that changes nothing is left out."""
+    """Applies an operator to x and a number, unless that changes nothing."""
     return (
         x if (op, number) in (("Mul", 1), ("Add", 0)) else site.emit(op, x, site.constant(number))
     )

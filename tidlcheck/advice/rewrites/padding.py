@@ -14,7 +14,8 @@ from tidlcheck.advice.rewrites.site import Site, Value, require, require_few
     "Built a Pad from Slices and Concats",
 )
 def pad_by_concat(site: Site) -> Value:
-    x, mode = site.x, site.attribute("mode", "constant")
+    x = site.x
+    mode = site.attribute("mode", "constant")
     pads = site.integers(1, "pads")
     axes = [axis % x.rank for axis in site.integers(3, default=range(x.rank))]
     value = site.scalar(2) if site.has(2) else site.attribute("value", 0)

@@ -22,14 +22,9 @@ def pool(
 ) -> Value:
     sizes = ((x.shape[2 + a] + pads[a] + pads[a + 2] - kernel) // stride + 1 for a in (0, 1))
     with site.no_nested_rewrites():
-        return site.emit(
-            op,
-            x,
-            shape=(*x.shape[:2], *sizes),
-            kernel_shape=[kernel] * 2,
-            strides=[stride] * 2,
-            pads=pads,
-        )
+        shape = (*x.shape[:2], *sizes)
+        strides = [stride] * 2
+        return site.emit(op, x, shape=shape, kernel_shape=[kernel] * 2, strides=strides, pads=pads)
 
 
 def _is_global(site: Site) -> bool:
@@ -86,7 +81,8 @@ def global_max_to_reduce(site: Site) -> Value:
     precedence=3,
 )
 def halve_repeatedly(site: Site) -> Value:
-    along, x = _planar(site), site.x
+    along = _planar(site)
+    x = site.x
     size = along[0].kernel
     require(size > 2 and not size & (size - 1))
     for window, length in zip(along, x.shape[2:], strict=True):
@@ -101,7 +97,9 @@ def halve_repeatedly(site: Site) -> Value:
 )
 def chain_max_pools(site: Site) -> Value:
     height, width = _planar(site)
-    x, size, stride = site.x, height.kernel, height.stride
+    x = site.x
+    size = height.kernel
+    stride = height.stride
     require(
         size > 3
         and (width.kernel, width.stride, width.dilation, height.dilation) == (size, stride, 1, 1)
@@ -126,7 +124,8 @@ def chain_max_pools(site: Site) -> Value:
 def max_of_shifts(site: Site) -> Value:
     x = site.x
     for axis, window in enumerate(_planar(site), start=2):
-        length, end = x.shape[axis], window.end(x.shape[axis])
+        length = x.shape[axis]
+        end = window.end(x.shape[axis])
         require(window.dilation == 1 or max(window.begin, end) <= 0)
         require_few(length, end)
         # A window that reaches the padding holds the edge too, so repeating the edge changes nothing.
@@ -136,12 +135,10 @@ def max_of_shifts(site: Site) -> Value:
         covered = 1
         while covered < window.kernel:
             taps = min(covered, window.kernel - covered)
-            shift, size = taps * window.dilation, x.shape[axis]
-            x = site.emit(
-                "Max",
-                ops.slice(site, x, axis, 0, size - shift),
-                ops.slice(site, x, axis, shift, size),
-            )
+            shift = taps * window.dilation
+            size = x.shape[axis]
+            earlier = ops.slice(site, x, axis, 0, size - shift)
+            x = site.emit("Max", earlier, ops.slice(site, x, axis, shift, size))
             covered += taps
         x = ops.slice(site, x, axis, 0, x.shape[axis], window.stride)
     return x
@@ -162,7 +159,8 @@ def pad_for_ceil_mode(site: Site) -> Value:
 
 def _averages(site: Site, axis: int, window: Window) -> Iterator[tuple[list[int], int]]:
     """For each output along an axis, the positions that it adds up, and its divisor."""
-    length, rank = site.x.shape[axis], site.x.rank - 2
+    length = site.x.shape[axis]
+    rank = site.x.rank - 2
     end = site.attribute("pads", (0, 0) * rank)[rank + axis - 2]
     padded_end = length + (end if site.attribute("ceil_mode") else window.extent)
     require(window.outputs * window.kernel <= ops.LARGEST_MATRIX)
@@ -194,11 +192,8 @@ def average_by_conv(site: Site) -> Value:
         for axis, window in enumerate(along, start=2)
     )
     border = prod(kernel) / np.outer(down, across)
-    return (
-        result
-        if (border == 1).all()
-        else site.emit("Mul", result, site.constant(border[None, None]))
-    )
+    is_even = (border == 1).all()
+    return result if is_even else site.emit("Mul", result, site.constant(border[None, None]))
 
 
 @rewrite(

@@ -24,11 +24,8 @@ def gemm_to_mat_mul(site: Site) -> Value:
         return result
     beta = site.attribute("beta", 1)
     stored = site.input(2).operand.tensor.stored
-    bias = (
-        site.constant(beta * site.array(2))
-        if stored
-        else ops.scalar(site, "Mul", site.input(2), beta)
-    )
+    given = site.input(2)
+    bias = site.constant(beta * site.array(2)) if stored else ops.scalar(site, "Mul", given, beta)
     return site.emit("Add", result, bias)
 
 

@@ -69,12 +69,8 @@ def sum_by_product(site: Site) -> Value:
     x = site.x
     for axis in reversed(_axes(site)):
         length = x.shape[axis]
-        x = ops.matmul_along(
-            site,
-            x,
-            axis,
-            ops.zero_matrix(1, length) + (1 / length if site.op == "ReduceMean" else 1),
-        )
+        weight = 1 / length if site.op == "ReduceMean" else 1
+        x = ops.matmul_along(site, x, axis, ops.zero_matrix(1, length) + weight)
     return ops.reshape(site, x, site.shape)
 
 
@@ -128,7 +124,8 @@ def spell_out_log_softmax(site: Site) -> Value:
     "Reshaped around an ArgMax, so that it works on the channels",
 )
 def reshape_for_arg_max(site: Site) -> Value:
-    axis, shape = site.axis(0), site.x.shape
+    axis = site.axis(0)
+    shape = site.x.shape
     plane = (prod(shape[axis + 1 : -1]), shape[-1]) if axis < site.x.rank - 1 else (1, 1)
     x = ops.reshape(site, site.x, (prod(shape[:axis]), shape[axis], *plane))
     attributes = {**site.view.node.attributes, "axis": 1, "keepdims": 1}

@@ -10,7 +10,7 @@ REGISTERED: list[Rewrite] = []
 def rewrite(
     operators: str, rules: str, summary: str, *, any_type: bool = False, precedence: int = 1
 ) -> Callable[[Callable[[Site], Results]], None]:
-    """`summary` tells the user what was done. Of one operator's rewrites, the lowest goes first."""
+    """Registers a rewrite. `summary` tells the user what was done; the lowest precedence goes first."""
 
     def register(function: Callable[[Site], Results]) -> None:
         name = function.__name__.replace("_", "-")

@@ -24,7 +24,7 @@ def _is_old(site: Site) -> bool:
 
 
 def _scales(site: Site) -> list[float]:
-    """As given; with sizes, the runtime divides them, whatever computed them."""
+    """The scale of each axis: as given, or the quotient of the sizes, as in the runtime."""
     position = 1 if _is_old(site) else 2
     given = site.attribute("scales")
     if given is None and site.has(position) and not site.has(3):
@@ -62,7 +62,8 @@ def _matrix(
     steepness: float = 0,
     inside_only: bool = False,
 ) -> Matrix:
-    matrix, rows = ops.zero_matrix(len(sources), old), np.arange(len(sources))
+    matrix = ops.zero_matrix(len(sources), old)
+    rows = np.arange(len(sources))
     below = np.floor(sources)
     if mode == "nearest":
         if rounding not in ("floor", "ceil"):  # runtimes differ on what is a tie
@@ -96,9 +97,10 @@ def _cubic(distance: NDArray[Any], a: float) -> NDArray[Any]:
 
 
 def _matrices(site: Site) -> dict[int, Matrix]:
-    """For each axis that changes."""
+    """The interpolation matrix of each axis that changes."""
     site.require_sizes_fixed()
-    mode, old_form = site.attribute("mode", "nearest"), _is_old(site)
+    mode = site.attribute("mode", "nearest")
+    old_form = _is_old(site)
     coordinates = (
         "asymmetric" if old_form else site.attribute("coordinate_transformation_mode", "half_pixel")
     )
@@ -128,17 +130,15 @@ def _matrices(site: Site) -> dict[int, Matrix]:
     precedence=1,
 )
 def plain_resize(site: Site) -> Value:
-    matrices, x = _matrices(site), site.x
+    matrices = _matrices(site)
+    x = site.x
     if not matrices:
         return x
     require(x.rank == 4 and set(matrices) == {2, 3})
     ratio = site.shape[3] // x.shape[3]
     require(site.shape[2:] == (ratio * x.shape[2], ratio * x.shape[3]))
-    mode = (
-        "nearest"
-        if all(np.isin(matrix, (0, 1)).all() for matrix in matrices.values())
-        else "linear"
-    )
+    only_picks = all(np.isin(matrix, (0, 1)).all() for matrix in matrices.values())
+    mode = "nearest" if only_picks else "linear"
     coordinates = "asymmetric" if mode == "nearest" or _is_old(site) else "half_pixel"
     for axis, matrix in matrices.items():
         sources = _sources(coordinates, x.shape[axis], site.shape[axis], np.float32(ratio))

@@ -115,19 +115,19 @@ def require(condition: object) -> None:
 
 
 def broadcast(*shapes: Shape) -> Shape:
-    """Unlike numpy's, it takes shapes of any size."""
+    """The shape that these broadcast to. numpy's function refuses huge sizes."""
     columns = [set(sizes) - {1} for sizes in zip_longest(*(s[::-1] for s in shapes), fillvalue=1)]
     require(all(len(sizes) <= 1 for sizes in columns))
     return tuple(max(sizes, default=1) for sizes in reversed(columns))
 
 
 def require_few(*counts: int) -> None:
-    """A size that the model merely declares must not decide how long a rewrite loops."""
+    """Refuses a count that would make a rewrite loop for long."""
     require(all(abs(count) <= bounds.MAX_POSITIONS for count in counts))
 
 
 def require_room(shape: Iterable[int], dtype: DTypeLike = "float32") -> None:
-    """A size that the model merely declares must not decide how much a rewrite allocates."""
+    """Refuses a shape that would make a rewrite allocate much."""
     require(prod(shape) * np.dtype(dtype).itemsize <= bounds.MAX_CONSTANT_BYTES)
 
 
@@ -135,9 +135,13 @@ class Site:
     def __init__(
         self, view: NodeView, replacement: Replacement, model: Graph, chain: tuple[Rewrite, ...]
     ) -> None:
-        self.view, self.op, self.opset = view, view.node.op, model.opset
+        self.view = view
+        self.op = view.node.op
+        self.opset = model.opset
         self.attribute = view.attribute
-        self._replacement, self._model, self._chain = replacement, model, chain
+        self._replacement = replacement
+        self._model = model
+        self._chain = chain
         self._may_rewrite = True
         self._in_layer_norm = False
 
@@ -153,11 +157,8 @@ class Site:
         require([value.shape for value in results] == self.output_shapes[: len(results)])
         unreplaced = filter(None, self.view.node.outputs[len(results) :])
         graph = self.view.graph
-        require(
-            not any(
-                graph.consumers(n) or n in graph.output_set | graph.captured for n in unreplaced
-            )
-        )
+        leaving = graph.output_set | graph.captured
+        require(not any(graph.consumers(name) or name in leaving for name in unreplaced))
         return results
 
     # What the node has
@@ -206,7 +207,7 @@ class Site:
 
     @property
     def shape(self) -> Shape:
-        """Of the first output."""
+        """The shape of the first output."""
         shape = entry(self.output_shapes, 0)
         if shape is None:
             raise NotApplicable
@@ -225,11 +226,11 @@ class Site:
         return len(before) == x.rank > 1 and before[other] != x.shape[other]
 
     def require_sizes_fixed(self) -> None:
-        """If the application supplies the sizes, the stored shape holds for one call only."""
+        """Refuses sizes that the application supplies, since they may change with each call."""
         require(set(self.view.node.inputs[1:]).isdisjoint(self._model.fed_inputs))
 
     def require_moderate(self) -> None:
-        """For a rewrite that multiplies by zero, or adds and takes away again."""
+        """Refuses huge or infinite values, which a product with 0 or a difference would spoil."""
         names = filter(None, self._replacement.node.inputs)
         require(all(is_moderate(self._model, name) for name in names))
 
@@ -317,12 +318,8 @@ class Site:
     ) -> Value:
         """The node's own operator, with other inputs or attributes; None removes one."""
         attributes = {**self.view.node.attributes, **changes}
-        return self.emit(
-            self.op,
-            *(inputs or self.inputs),
-            shape=self.shape if shape is None else shape,
-            **attributes,
-        )
+        shape = self.shape if shape is None else shape
+        return self.emit(self.op, *(inputs or self.inputs), shape=shape, **attributes)
 
     def emit_again(self, inputs: Sequence[Value]) -> Sequence[Value]:
         """The node as it is, with all its outputs, on other inputs."""
@@ -340,8 +337,9 @@ class Site:
 
     @contextlib.contextmanager
     def no_nested_rewrites(self) -> Iterator[None]:
-        """Nodes drafted here must be accepted as they are."""
-        before, self._may_rewrite = self._may_rewrite, False
+        """Within it, TIDL must accept each drafted node as it is."""
+        before = self._may_rewrite
+        self._may_rewrite = False
         try:
             yield
         finally:
@@ -349,15 +347,16 @@ class Site:
 
     @contextlib.contextmanager
     def within_layer_norm(self) -> Iterator[None]:
-        """Some releases handle these nodes only as parts of that pattern."""
-        before, self._in_layer_norm = self._in_layer_norm, True
+        """Within it, nodes are judged as parts of a LayerNorm, which some releases require."""
+        before = self._in_layer_norm
+        self._in_layer_norm = True
         try:
             yield
         finally:
             self._in_layer_norm = before
 
     def _objections(self, view: LayerView) -> list[str]:
-        """A node that TIDL would accept and then get wrong is no better than one that it refuses."""
+        """The rules by which TIDL would refuse a drafted node, or compute it wrongly."""
         if self._replacement.exists:
             return [] if self._replacement.exists(view.node.op) else ["op.unsupported"]
         # What 16 bits cure is no objection, since `fix` returns the list of names.
@@ -378,24 +377,18 @@ class Site:
         """A drafted node in a graph of its own, for the rows to judge."""
         while inputs[-1] is NOTHING:
             inputs.pop()
-        plain = {
-            k: tuple(v) if isinstance(v, list) else v
-            for k, v in attributes.items()
-            if v is not None
-        }
+        given = ((name, value) for name, value in attributes.items() if value is not None)
+        plain = {name: tuple(value) if isinstance(value, list) else value for name, value in given}
         lists = (value for value in plain.values() if isinstance(value, tuple))
         # onnx tells a list's type from its items, which a damaged attribute may not allow.
         require(all(len({isinstance(item, str) for item in items}) == 1 for items in lists))
         names = tuple(tensor.name for tensor in outputs)
         node = Node(0, names[0], "", op, tuple(value.name for value in inputs), names, "", plain)
         # Whatever the file stores now, `fix` will store each shape.
-        operands = {
-            v.name: v.operand
-            if v.operand.tensor.read_shape == v.shape
-            else replace(v.operand, tensor=replace(v.operand.tensor, read_shape=v.shape))
-            for v in inputs
-            if v.name
-        }
+        operands = {value.name: value.operand for value in inputs if value.name}
+        for value in (v for v in inputs if v.name and v.operand.tensor.read_shape != v.shape):
+            stored = replace(value.operand.tensor, read_shape=value.shape)
+            operands[value.name] = replace(value.operand, tensor=stored)
         tensors = {
             tensor.name: tensor for tensor in (*(o.tensor for o in operands.values()), *outputs)
         }

@@ -20,7 +20,7 @@ def _volume(site: Site) -> list[Window]:
 
 @rewrite("Conv", _RULES, "Folded a 3-D convolution's depth into the channels", precedence=8)
 def depth_to_channels(site: Site) -> Value:
-    """One layer, but most of its weights are zeros if the depth is much larger than the kernel."""
+    """Makes one 2-D convolution. Most of its weights are zeros if the depth far exceeds the kernel."""
     site.require_moderate()
     deep, *plane = _volume(site)
     batch, channels, depth, height, width = site.x.shape
@@ -63,7 +63,8 @@ def stack_planes(site: Site) -> Value:
             site, x, 2, first, first + (deep.outputs - 1) * deep.stride + 1, deep.stride
         )
         stacked = ops.reshape(site, planes, (batch, channels, deep.outputs * rows, width))
-        weight, bias = site.constant(site.array(1)[:, :, tap]), NOTHING if tap else site.input(2)
+        weight = site.constant(site.array(1)[:, :, tap])
+        bias = NOTHING if tap else site.input(2)
         parts.append(convolve(site, stacked, weight, bias, (tall, across)))
     total = ops.reshape(
         site,

@@ -24,7 +24,8 @@ _PRODUCTS = ("MatMul", "Gemm", "Einsum")
 def where_by_masks(site: Site) -> Value:
     require(site.x.dtype == "bool")
     site.require_moderate()
-    condition, terms = site.array(0), []
+    condition = site.array(0)
+    terms = []
     for position, chosen in ((1, condition), (2, ~condition)):
         value = site.input(position)
         require(value.dtype == "float32")
@@ -39,7 +40,7 @@ def where_by_masks(site: Site) -> Value:
     "Where", _MISSING, "Removed a guard against NaN after a Softmax", any_type=True, precedence=2
 )
 def drop_nan_guard(site: Site) -> Value:
-    """PyTorch writes it for rows of attention that are wholly masked with minus infinity."""
+    """Removes the Where that PyTorch writes for wholly masked rows of attention."""
     condition, _, scores = site.view.node.inputs
     require(site.producer(condition, "IsNaN").inputs == (scores,))
     softmax = site.producer(scores, "Softmax")

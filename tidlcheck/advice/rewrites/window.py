@@ -7,7 +7,7 @@ from tidlcheck.advice.rewrites.site import Site, require, require_few
 
 @dataclass(frozen=True)
 class Window:
-    """Along one axis. The padding at the end follows from the size of the output."""
+    """A sliding window along one axis. Its padding at the end follows from the output's size."""
 
     kernel: int
     stride: int
@@ -20,12 +20,12 @@ class Window:
         return (self.kernel - 1) * self.dilation + 1
 
     def end(self, length: int) -> int:
-        """Negative if the last window stops short of the input's end."""
+        """The padding at the end; negative if the last window stops short of the input's end."""
         return (self.outputs - 1) * self.stride + self.extent - self.begin - length
 
 
 def _runtime_agrees(site: Site, window: Window, length: int) -> bool:
-    """In these corners ONNX Runtime pools otherwise than onnx infers."""
+    """Whether ONNX Runtime pools as onnx infers, which it does not in some corner cases."""
     starts_inside = (window.outputs - 1) * window.stride < length + window.begin
     if site.attribute("auto_pad", "NOTSET").startswith("SAME"):
         return starts_inside and window.dilation == 1 and not site.attribute("ceil_mode")
@@ -34,7 +34,8 @@ def _runtime_agrees(site: Site, window: Window, length: int) -> bool:
 
 
 def windows(site: Site, kernel: tuple[int, ...]) -> list[Window]:
-    ones, mode = [1] * len(kernel), site.attribute("auto_pad", "NOTSET")
+    ones = [1] * len(kernel)
+    mode = site.attribute("auto_pad", "NOTSET")
     found = []
     for axis, size in enumerate(kernel):
         stride, dilation = (site.attribute(name, ones)[axis] for name in ("strides", "dilations"))

@@ -34,13 +34,10 @@ class Assessment(NamedTuple):
 
     @property
     def faults(self) -> list[Finding]:
-        """What goes wrong on TIDL whatever the simulation shows."""
-        serious = (f for f in self.analysis.findings if f.severity != "note")
-        return [
-            f
-            for f in serious
-            if f.severity == "error" or f.wrong_values or f.rule in FORBIDDEN_CHOICES
-        ]
+        """The findings of wrong results that no simulation would show."""
+        serious = [f for f in self.analysis.findings if f.severity != "note"]
+        sure = {f for f in serious if f.severity == "error" or f.wrong_values}
+        return [f for f in serious if f in sure or f.rule in FORBIDDEN_CHOICES]
 
     @property
     def warnings(self) -> list[str]:
@@ -94,7 +91,8 @@ def assess(
 
 
 def _refuse_unless_float(analysis: Analysis) -> None:
-    graph, path = analysis.graph, analysis.path
+    graph = analysis.graph
+    path = analysis.path
     if not graph.is_editable:
         raise UsageError(f"{path}: accuracy is for float ONNX models, and this is TFLite")
     if any(

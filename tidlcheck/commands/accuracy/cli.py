@@ -4,47 +4,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from tidlcheck.commands import output
-from tidlcheck.commands.arguments import (
-    InputArguments,
-    Inputs,
-    Mean,
-    Scale,
-    TargetArguments,
-    TestInputs,
-    TextOrJson,
-    White,
-    with_target,
-)
+from tidlcheck.commands import arguments, output
+from tidlcheck.commands.arguments import flag
 from tidlcheck.errors import UsageError
 
 
-@with_target
+@arguments.with_target
 def accuracy(
     model: Annotated[Path, Argument(metavar="MODEL", help="A float ONNX file.")],
-    target: TargetArguments,
-    inputs: Inputs = None,
-    test_inputs: TestInputs = None,
-    mean: Mean = None,
-    scale: Scale = None,
-    white: White = None,
-    svg: Annotated[
-        str | None, Option("--svg", metavar="PATH", help="Plot the ratio along the network.")
-    ] = None,
-    form: TextOrJson = "text",
+    target: arguments.TargetArguments,
+    inputs: arguments.Inputs = None,
+    test_inputs: arguments.TestInputs = None,
+    mean: arguments.Mean = None,
+    scale: arguments.Scale = None,
+    white: arguments.White = None,
+    svg: Annotated[str | None, flag("--svg PATH", "Plot the ratio along the network.")] = None,
+    form: arguments.TextOrJson = "text",
 ) -> int:
     """Simulate TIDL's quantisation: will the model survive 8 bits, and which layers need 16?
 
     The exit status is 1 if an output is ruined or cannot be judged, or TIDL computes the model wrongly.
     """
     from tidlcheck.base.outputs import SVG, Output, output_path
-    from tidlcheck.commands.accuracy import plot as ratios
-    from tidlcheck.commands.accuracy import report
+    from tidlcheck.commands.accuracy import plot, report
     from tidlcheck.commands.accuracy.assessing import assess
 
-    given = InputArguments(inputs, mean, scale, white, test_inputs)
+    given = arguments.InputArguments(inputs, mean, scale, white, test_inputs)
     job = target.job(model)
     frames, tests = given.sources(job)
     if frames is None:
@@ -58,6 +45,6 @@ def accuracy(
         invocation = replace(target.invocation(job, model), input_flags=given.flags)
         output.show(report.render(found, invocation, output.width()))
     if picture:
-        picture.sparing(*found.analysis.graph.data_files).write_text(ratios.render(found))
+        picture.sparing(*found.analysis.graph.data_files).write_text(plot.render(found))
         output.progress(f"wrote {picture.path}")
     return output.PASSED if found.passes else output.FAILED

@@ -30,7 +30,8 @@ _TESTED_ON = {
 
 
 def data(assessment: Assessment) -> dict[str, Any]:
-    run, advice = assessment.run, assessment.advice
+    run = assessment.run
+    advice = assessment.advice
     causes = {loss.layer.outputs[0]: loss for loss in notable(list(assessment.losses), MOST_LOSSES)}
     layers = (layer for layer in run.layers if layer.outputs[0] in run.partition.graph.tensors)
     return {
@@ -77,7 +78,9 @@ def _output_data(output: Output) -> dict[str, Any]:
 
 
 def render(assessment: Assessment, invocation: Invocation, width: int | None) -> Lines:
-    out, analysis, run = Lines(width), assessment.analysis, assessment.run
+    out = Lines(width)
+    analysis = assessment.analysis
+    run = assessment.run
     out.add(phrases.header(analysis), style="bold")
     if found := assessment.faults:
         out.add()
@@ -121,7 +124,8 @@ def render(assessment: Assessment, invocation: Invocation, width: int | None) ->
 
 def _add_outputs(out: Lines, run: Simulation) -> None:
     for output in run.outputs:
-        name, verdict = shortened(output.name, NAME_WIDTH), output.grade
+        name = shortened(output.name, NAME_WIDTH)
+        verdict = output.grade
         style = "bold green" if verdict in ("fine", "probably usable") else "bold yellow"
         out.add(
             ", ".join((verdict, *_figures(run, output))), indent=2, lead=f"{name}:", style=style
@@ -136,7 +140,8 @@ def _add_outputs(out: Lines, run: Simulation) -> None:
 
 
 def _ratio(run: Simulation, noise: Noise, scope: str = "") -> Iterator[str]:
-    whole, varying = noise.decibels, noise.varying_decibels
+    whole = noise.decibels
+    varying = noise.varying_decibels
     # At 16 bits the tables' own error matters, and it is not simulated.
     if whole is None or varying is None or run.scheme.bits != 8:
         return
@@ -160,11 +165,7 @@ def _figures(run: Simulation, output: Output) -> Iterator[str]:
 
 def _add_loss(out: Lines, loss: Loss, *, with_figures: bool) -> None:
     layer = loss.layer
-    where = (
-        f"{layer.main.op} in {layer.main.source.module}"
-        if layer.main.source.module
-        else layer.main.op
-    )
+    where = " in ".join(filter(None, (layer.main.op, layer.main.source.module)))
     fall = f"{loss.before:.0f} -> " if loss.before is not None else ""
     figures = f": {fall}{loss.after:.0f} dB" if with_figures else ""
     out.add(f"({where}){figures}", indent=2, lead=shortened(loss.name, NAME_WIDTH), style="bold")
@@ -180,12 +181,9 @@ def _add_advice(out: Lines, assessment: Assessment) -> None:
             if assessment.analysis.target.has_scale_type_4
             else "16 bits did not bring"
         )
-        out.add(
-            f"{tried} every output to {decibels('usable'):.0f} dB. Remove any cause above from the model; "
-            "failing that, quantisation-aware training is next.",
-            lead="advice:",
-            style="bold yellow",
-        )
+        text = f"{tried} every output to {decibels('usable'):.0f} dB. Remove any cause above from the model"
+        text += "; failing that, quantisation-aware training is next."
+        out.add(text, lead="advice:", style="bold yellow")
         return
     before, after = assessment.analysis.tally.ms, tally(advice.partition.offload).ms
     time = (

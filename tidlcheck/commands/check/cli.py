@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import TargetArguments, Words, expand_wildcards, with_target
+from tidlcheck.commands.arguments import TargetArguments, Words, expand_wildcards, flag, with_target
 
 if TYPE_CHECKING:
     from tidlcheck.workflow.outcome import Outcome, Result
@@ -25,59 +25,52 @@ def check(
     target: TargetArguments,
     svg: Annotated[
         str | None,
-        Option("--svg", metavar="PATH", help="Draw the partition; a folder for several models."),
+        flag("--svg PATH", "Draw the partition; a folder for several models."),
     ] = None,
     html: Annotated[
-        str | None, Option("--html", metavar="PATH", help="Write a page to explore it; likewise.")
+        str | None, flag("--html PATH", "Write a page to explore it; likewise.")
     ] = None,
-    output_format: Annotated[
-        Format, Option("--format", case_sensitive=False, help="What to print.")
-    ] = "text",
+    output_format: Annotated[Format, flag("--format", "What to print.")] = "text",
     verbose: Annotated[
         bool,
-        Option("-v", "--verbose", help="Show notes in full, every node, and the costliest layers."),
+        flag("-v --verbose", "Show notes in full, every node, and the costliest layers."),
     ] = False,
     fail_on: Annotated[
         Literal["error", "warning"] | None,
-        Option("--fail-on", case_sensitive=False, help="The severity that fails. [default: error]"),
+        flag("--fail-on", "The severity that fails. [default: error]"),
     ] = None,
     max_subgraphs: Annotated[
-        int | None, Option("--max-subgraphs", metavar="N", min=0, help="Fail with more subgraphs.")
+        int | None, flag("--max-subgraphs N", "Fail with more subgraphs.", min=0)
     ] = None,
     max_cpu_nodes: Annotated[
         int | None,
-        Option("--max-cpu-nodes", metavar="N", min=0, help="Fail with more nodes on the CPU."),
+        flag("--max-cpu-nodes N", "Fail with more nodes on the CPU.", min=0),
     ] = None,
     min_offload: Annotated[
         float | None,
-        Option(
-            "--min-offload",
-            metavar="PERCENT",
+        flag(
+            "--min-offload PERCENT",
+            "Fail with a smaller share of the MACs on the C7x.",
             min=0,
             max=100,
-            help="Fail with a smaller share of the MACs on the C7x.",
         ),
     ] = None,
     max_ms: Annotated[
         float | None,
-        Option("--max-ms", metavar="N", min=0, help="Fail if the estimated time is longer."),
+        flag("--max-ms N", "Fail if the estimated time is longer.", min=0),
     ] = None,
-    ignore: Annotated[
-        Words, Option("--ignore", metavar="RULE", help="Leave out this rule's findings.")
-    ] = None,
+    ignore: Annotated[Words, flag("--ignore RULE", "Leave out this rule's findings.")] = None,
     baseline: Annotated[
         Path | None,
-        Option("--baseline", metavar="FILE", help="Fail only on what is worse than in this file."),
+        flag("--baseline FILE", "Fail only on what is worse than in this file."),
     ] = None,
     write_baseline: Annotated[
         str | None,
-        Option("--write-baseline", metavar="FILE", help="Accept today's findings into this file."),
+        flag("--write-baseline FILE", "Accept today's findings into this file."),
     ] = None,
     changed: Annotated[
         bool,
-        Option(
-            "--changed", help="For hooks: the files may also be settings, prototxts or baselines."
-        ),
+        flag("--changed", "For hooks: the files may also be settings, prototxts or baselines."),
     ] = False,
 ) -> int:
     """Predict the partition of models, and what would break."""

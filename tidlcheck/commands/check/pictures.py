@@ -38,7 +38,7 @@ class Pictures:
             output.progress(f"wrote {place}")
 
     def _unused(self, folder: Path, stem: str, kind: str) -> Path:
-        """Models in different folders may share a name."""
+        """A file name that no earlier model of this run has taken."""
         names = (f"{stem}-{n}.{kind}" if n > 1 else f"{stem}.{kind}" for n in count(1))
         place = next(folder / name for name in names if folder / name not in self._written)
         self._written.add(place)

@@ -28,12 +28,14 @@ class Run:
         pictures: Pictures,
         new_baseline: Path | None,
     ) -> None:
-        self._paths, self._arguments, self._typed = paths, arguments, typed
+        self._paths = paths
+        self._arguments = arguments
+        self._typed = typed
         self._pictures = pictures
         self._new_baseline = new_baseline
 
     def results(self) -> Iterator[Result]:
-        """A model that cannot be used is a result; an argument that cannot be used ends the run."""
+        """A result for each model, also for one that cannot be used. A bad argument ends the run."""
         all_entries()  # while the helper process is still importing
         planned = [plan for path in self._paths for plan in self._plans(path)]
         self._pictures.refuse_one_file_for_two(several=len(planned) > 1)

@@ -24,15 +24,14 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
     pairs = _paired(before.graph, after.graph)
     old, new = BaselineEntry.of(before), BaselineEntry.of(after)
     kept = set(pairs.values())
+
+    def is_moved(node: Node) -> bool:
+        return (before.subgraph_of(node) is None) != (after.subgraph_of(pairs[node]) is None)
+
     return Comparison(
         before=before,
         after=after,
-        moved=[
-            (first, pairs[first])
-            for first in before.graph.nodes
-            if first in pairs
-            and (before.subgraph_of(first) is None) != (after.subgraph_of(pairs[first]) is None)
-        ],
+        moved=[(n, pairs[n]) for n in before.graph.nodes if n in pairs and is_moved(n)],
         added=[node for node in after.graph.nodes if node not in kept],
         removed=[node for node in before.graph.nodes if node not in pairs],
         new_findings=[f for f in after.findings if f.severity != "note" and not old.covers(f, new)],
@@ -43,7 +42,7 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
 
 
 def ranking(analyses: Sequence[Analysis]) -> list[int]:
-    """Their indices: those without an error first, and then by estimated time."""
+    """The indices of the analyses: those without an error first, and then by estimated time."""
 
     def rank(index: int) -> tuple[bool, bool, float]:
         analysis = analyses[index]
@@ -53,7 +52,7 @@ def ranking(analyses: Sequence[Analysis]) -> list[int]:
 
 
 def _paired(before: Graph, after: Graph) -> dict[Node, Node]:
-    """By name where names survive an export; the rest in order, by ever less of what they are."""
+    """Pairs the nodes of two exports: by name, and the rest in order by ever looser likeness."""
     pairs: dict[Node, Node] = {}
     for likeness in range(4):
         waiting = defaultdict(list)

@@ -13,22 +13,13 @@ from tidlcheck.formats.lines import Lines
 
 Table = list[list[str]]
 Sections = list[tuple[str, list[str]]]
-_COLUMNS = [
-    "estimated ms",
-    "MACs",
-    "on C7x",
-    "weights",
-    "C7x nodes",
-    "CPU nodes",
-    "subgraphs",
-    "crossing",
-    "verdict",
-]
+_SIZES = ["estimated ms", "MACs", "on C7x", "weights"]
+_COLUMNS = [*_SIZES, "C7x nodes", "CPU nodes", "subgraphs", "crossing", "verdict"]
 _MOST_LINES = 12
 
 
 def two_exports(pairs: Sequence[Comparison], output_format: str, width: int | None) -> Lines | str:
-    """A pair for each target."""
+    """The report on an old and a new export, with one comparison for each target."""
     if output_format == "json":
         models = [model_data(each) for pair in pairs for each in (pair.before, pair.after)]
         changes = list(map(_changes_data, pairs))
@@ -66,20 +57,13 @@ def across_targets(
     for analysis in analyses:
         target = analysis.target
         rules = list(dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note"))
-        table.append(
-            [
-                target.chip.id.upper(),
-                target.version,
-                target.evidence,
-                *_figures(analysis),
-                some(rules),
-            ]
-        )
+        names = target.chip.id.upper(), target.version, target.evidence
+        table.append([*names, *_figures(analysis), some(rules)])
     return _laid_out(analyses[0].path, table, [], output_format, width)
 
 
 def ranked(analyses: Sequence[Analysis], output_format: str, width: int | None) -> Lines | str:
-    """Several candidates, the best first."""
+    """The report on several candidates, the best first."""
     order = ranking(analyses)
     if output_format == "json":
         models = list(map(model_data, analyses))
@@ -87,20 +71,12 @@ def ranked(analyses: Sequence[Analysis], output_format: str, width: int | None) 
     lines = {phrases.target_line(analysis.target) for analysis in analyses}
     table = [["", "model", *(["target"] if len(lines) > 1 else []), *_COLUMNS]]
     for rank, analysis in enumerate((analyses[index] for index in order), start=1):
-        target = (
-            [f"{analysis.target.chip.id.upper()} {analysis.target.version}"]
-            if len(lines) > 1
-            else []
-        )
+        name = f"{analysis.target.chip.id.upper()} {analysis.target.version}"
+        target = [name] if len(lines) > 1 else []
         table.append([str(rank), analysis.path, *target, *_figures(analysis)])
     heading = "Candidates, the fastest first and those with errors last"
-    return _laid_out(
-        heading if len(lines) > 1 else f"{heading}, on {min(lines)}",
-        table,
-        [],
-        output_format,
-        width,
-    )
+    heading = heading if len(lines) > 1 else f"{heading}, on {min(lines)}"
+    return _laid_out(heading, table, [], output_format, width)
 
 
 def _passes(analyses: Sequence[Analysis]) -> bool:
@@ -132,21 +108,12 @@ def _changes(comparison: Comparison) -> Sections:
             to_cpu.append(f"{name}: {reasons[0].rule}")
         else:
             to_c7x.append(f"{name}: was {before.partition.verdicts[old.index].reasons[0].rule}")
-    sections = [
-        ("Moved to the CPU", to_cpu),
-        ("Moved to the C7x", to_c7x),
-        (
-            "New findings",
-            [
-                f"{phrases.label(f)} {phrases.title(f)}. {f.details[0]}"
-                for f in comparison.new_findings
-            ],
-        ),
-        (
-            "Findings gone or smaller",
-            [f"{phrases.label(f)} {phrases.title(f)}" for f in comparison.gone_findings],
-        ),
+    added = [
+        f"{phrases.label(f)} {phrases.title(f)}. {f.details[0]}" for f in comparison.new_findings
     ]
+    gone = [f"{phrases.label(f)} {phrases.title(f)}" for f in comparison.gone_findings]
+    sections = [("Moved to the CPU", to_cpu), ("Moved to the C7x", to_c7x)]
+    sections += [("New findings", added), ("Findings gone or smaller", gone)]
     for heading, analysis, nodes in (
         ("Added", after, comparison.added),
         ("Removed", before, comparison.removed),
@@ -186,15 +153,11 @@ def _changes_data(comparison: Comparison) -> dict[str, Any]:
 def _laid_out(
     heading: str, table: Table, sections: Sections, output_format: str, width: int | None
 ) -> Lines | str:
-    sections = [
-        (
-            title,
-            lines
-            if len(lines) <= _MOST_LINES
-            else [*lines[:_MOST_LINES], f"and {len(lines) - _MOST_LINES:,} more"],
-        )
-        for title, lines in sections
-    ]
+    def cut_short(lines: Sequence[str]) -> list[str]:
+        left = len(lines) - _MOST_LINES
+        return [*lines[:_MOST_LINES], *([f"and {left:,} more"] if left > 0 else [])]
+
+    sections = [(title, cut_short(lines)) for title, lines in sections]
     if output_format == "markdown":
         parts = [f"### {markdown.escaped(heading)}", "", *markdown.table(table)]
         for title, lines in sections:

@@ -1,12 +1,13 @@
 """tidlcheck cut."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import TargetArguments, with_target
+from tidlcheck.commands.arguments import TargetArguments, flag, with_target
 from tidlcheck.errors import UsageError
 
 
@@ -15,16 +16,11 @@ def cut(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX file. It is never changed.")],
     at: Annotated[
         str,
-        Option("--at", metavar="heads|TENSOR,...", help="A detector's heads, or named tensors."),
+        flag("--at heads|TENSOR,...", "A detector's heads, or named tensors."),
     ],
     out: Annotated[
         str,
-        Option(
-            "-o",
-            "--output",
-            metavar="OUT",
-            help="The first part. The rest goes beside it, as .tail.onnx.",
-        ),
+        flag("-o --output OUT", "The first part. The rest goes beside it, as .tail.onnx."),
     ],
     target: TargetArguments,
 ) -> int:
@@ -32,8 +28,6 @@ def cut(
 
     No chip is needed. The exit status is 1, and nothing is written, if the test fails.
     """
-    from dataclasses import replace
-
     from tidlcheck.base.outputs import ONNX, Output, output_path
     from tidlcheck.commands.cut import cutting
     from tidlcheck.commands.cut.report import render

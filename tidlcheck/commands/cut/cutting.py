@@ -41,7 +41,7 @@ def tail_of(front: Path) -> Path:
 
 
 def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output) -> Cut:
-    """Without `names`, at a detector's heads."""
+    """Cuts the model at the named tensors; without `names`, at a detector's heads."""
     with errors_named_after(path), scratch_folder() as scratch:
         # Some exporters leave the heads without sizes until constants are folded.
         graph = load(path, replace(target, ort_opt="basic"))
@@ -54,7 +54,8 @@ def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output)
                 f"cannot write {tail_output.path}: it exists, and is not the tail of {output.path}"
             )
         require_fixed_sizes(path, graph)
-        store, found = WeightStore(scratch), None if names else _detector(graph)
+        store = WeightStore(scratch)
+        found = None if names else _detector(graph)
         original = read_whole(path, graph, store)
         shapes.set_input_shapes(original, target.input_shapes)
         wanted = (
@@ -113,7 +114,7 @@ def _detector(graph: Graph) -> Found:
 
 
 def _tensors(graph: GraphProto, names: Sequence[str]) -> list[str]:
-    """A node's name stands for its output."""
+    """The tensors that the user means. A node's name stands for its output."""
     by_name = {node.name: node.output[0] for node in graph.node if node.output}
     by_name |= {name: name for node in graph.node for name in node.output if name}
     for name in names:
@@ -132,7 +133,8 @@ def _dependents(graph: GraphProto, sources: Collection[str]) -> set[str]:
 
 
 def _divided(model: ModelProto, wanted: Sequence[str]) -> tuple[ModelProto, ModelProto]:
-    graph, infos = model.graph, protos.infos_of(model.graph)
+    graph = model.graph
+    infos = protos.infos_of(model.graph)
     variables = _dependents(graph, [info.name for info in protos.fed_inputs(graph)])
     if constants := [name for name in wanted if name not in variables or name not in infos]:
         raise UsageError(
@@ -142,16 +144,13 @@ def _divided(model: ModelProto, wanted: Sequence[str]) -> tuple[ModelProto, Mode
     # An output that does not depend on the cut, such as mask prototypes, passes through the tail.
     passing = [o.name for o in graph.output if o.name in variables - after]
     edge = [infos[name] for name in (*wanted, *passing)]
-    front, tail = _with_ends(model, graph.input, edge), _with_ends(model, edge, graph.output)
+    front = _with_ends(model, graph.input, edge)
+    tail = _with_ends(model, edge, graph.output)
     if not tail.graph.node:
         raise UsageError("nothing follows those tensors, so there is nothing to cut off")
     own = after.union(passing)
-    read = (
-        name
-        for node in tail.graph.node
-        if own.intersection(node.output)
-        for name in (*node.input, *protos.captured_by(node))
-    )
+    own_nodes = (node for node in tail.graph.node if own.intersection(node.output))
+    read = (name for node in own_nodes for name in (*node.input, *protos.captured_by(node)))
     if around := list(dict.fromkeys(name for name in read if name in variables - own)):
         raise UsageError(
             f"the rest of the model also reads {some(around)}; add that to --at, or cut elsewhere"
@@ -163,7 +162,8 @@ def _with_ends(
     source: ModelProto, inputs: Sequence[ValueInfoProto], outputs: Sequence[ValueInfoProto]
 ) -> ModelProto:
     model = protos.copy_of(source)
-    graph, given = model.graph, {info.name for info in inputs}
+    graph = model.graph
+    given = {info.name for info in inputs}
     for node in graph.node:
         node.output[:] = [f"{name}/unused" if name in given else name for name in node.output]
     protos.replace_all(graph.input, list(inputs))

@@ -78,7 +78,7 @@ def changes_of(replacements: Sequence[Replacement], graph: Graph) -> Iterator[Ch
 
 
 def merged(changes: Sequence[Change]) -> list[Change]:
-    """One for each rewrite, though it ran in several rounds or for several targets."""
+    """One change for each rewrite, though it ran in several rounds or for several targets."""
     by_summary: dict[str, Change] = {}
     for change in changes:
         first = by_summary.get(change.summary)

@@ -1,57 +1,42 @@
 """tidlcheck fix."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from tidlcheck.commands import output
-from tidlcheck.commands.arguments import (
-    InputArguments,
-    Inputs,
-    Mean,
-    Scale,
-    TargetArguments,
-    TextOrJson,
-    White,
-    with_target,
-)
+from tidlcheck.commands import arguments, output
+from tidlcheck.commands.arguments import flag
 
 
-@with_target
+@arguments.with_target
 def fix(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX file. It is never changed.")],
-    out: Annotated[str, Option("-o", "--output", metavar="OUT", help="Where to write the result.")],
-    target: TargetArguments,
+    out: Annotated[str, flag("-o --output OUT", "Where to write the result.")],
+    target: arguments.TargetArguments,
     max_cpu_nodes: Annotated[
         int | None,
-        Option(
-            "--max-cpu-nodes",
-            metavar="0",
-            min=0,
-            help="Offload all that can be, even if that is slower.",
-        ),
+        flag("--max-cpu-nodes 0", "Offload all that can be, even if that is slower.", min=0),
     ] = None,
-    inputs: Inputs = None,
-    mean: Mean = None,
-    scale: Scale = None,
-    white: White = None,
-    form: TextOrJson = "text",
+    inputs: arguments.Inputs = None,
+    mean: arguments.Mean = None,
+    scale: arguments.Scale = None,
+    white: arguments.White = None,
+    form: arguments.TextOrJson = "text",
 ) -> int:
     """Rewrite an ONNX model so that TIDL runs it faster and rightly, and test that it is equal.
 
     The exit status is 1 if an error remains under the options that it prints. Nothing is written
     if no result passes the test, or none suits all the targets of the settings.
     """
-    from dataclasses import replace
-
     from tidlcheck.base.outputs import ONNX, Output, output_path
     from tidlcheck.commands.fix import fixing, report
 
     jobs = target.jobs(model)
     job = jobs[0]
     place = Output(output_path(out, job.model.name), ONNX, tuple(job.inputs))
-    given = InputArguments(inputs, mean, scale, white)
+    given = arguments.InputArguments(inputs, mean, scale, white)
     with output.noting_replacement(place.path):
         fixed = fixing.fix(
             job.model,

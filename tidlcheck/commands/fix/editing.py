@@ -19,15 +19,10 @@ def with_replacements(
 ) -> ModelProto:
     """The model with each replacement in place of its node. The tensors in `kept` keep their names."""
     model = protos.copy_of(source)
-    graph, by_output = (
-        model.graph,
-        {replacement.node.id: replacement for replacement in replacements},
-    )
-    pinned = {
-        *kept,
-        *(o.name for o in graph.output),
-        *(n for node in graph.node for n in protos.captured_by(node)),
-    }
+    graph = model.graph
+    by_output = {replacement.node.id: replacement for replacement in replacements}
+    pinned = {*kept, *(output.name for output in graph.output)}
+    pinned.update(name for node in graph.node for name in protos.captured_by(node))
     nodes: list[NodeProto] = []
     bypassed: dict[str, str] = {}
     for node in graph.node:

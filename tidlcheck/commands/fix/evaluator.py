@@ -28,7 +28,8 @@ class Evaluator:
     def __init__(
         self, original: ModelProto, target: Target, store: WeightStore, most_cpu_nodes: int | None
     ) -> None:
-        self.target, self.store = replace(target, input_shapes={}), store
+        self.target = replace(target, input_shapes={})
+        self.store = store
         self.most_cpu_nodes = most_cpu_nodes
         self.names, self._kept_tensors = mentioned_names(original.graph, target)
         self.excluded: frozenset[str] = frozenset()  # the ids of nodes that must not be rewritten
@@ -37,7 +38,7 @@ class Evaluator:
         self.may_need_options = not self.start.analysis.compiles
 
     def evaluate(self, model: ModelProto, parent: Candidate | None = None) -> Candidate:
-        """The candidate takes over its parent's changes and options."""
+        """Checks a model. The candidate takes over its parent's changes and options."""
         changes, options = (parent.changes, parent.options) if parent else ((), {})
         target = self.target.with_options(options)
         graph = load_onnx(self.store.strip_weights(model), target)
@@ -75,7 +76,7 @@ class Evaluator:
         return keeps_names and gains and not self.is_worse(candidate)
 
     def is_worse(self, candidate: Candidate) -> bool:
-        """Than the start: under the options that it needs, or under the user's own."""
+        """Whether it has a fault that the start lacks, under its own options or under the user's."""
         if self.new_faults(candidate.analysis):
             return True
         needs_options = bool(candidate.options) and candidate.model is not self.start.model
@@ -84,16 +85,18 @@ class Evaluator:
         return bool(self.new_faults(self.with_options(candidate, {}).analysis))
 
     def _hazards(self, analysis: Analysis) -> list[Finding]:
-        """Its faults, and what only a 16-bit list cures if the result may need none."""
+        """The faults, and also what only a 16-bit list cures if the result may need no options."""
         findings = analysis.findings
         return [
             f for f in findings if f.is_fault or (f.needs_16_bits and not self.may_need_options)
         ]
 
     def new_faults(self, analysis: Analysis) -> list[Finding]:
-        """With only those of their nodes that did not have them at the start."""
-        old, faults = self._hazards(self.start.analysis), self._hazards(analysis)
-        before, now = _fault_counts(old), _fault_counts(faults)
+        """The faults that the start lacks, each with only the nodes that are new to it."""
+        old = self._hazards(self.start.analysis)
+        faults = self._hazards(analysis)
+        before = _fault_counts(old)
+        now = _fault_counts(faults)
         had = {(f.rule, node.id) for f in old for node in f.nodes}
         on_cpu = {node.id for node in self.start.analysis.partition.on_cpu}
         new = []

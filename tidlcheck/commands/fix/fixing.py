@@ -47,7 +47,7 @@ class Fixed(NamedTuple):
 
     @property
     def passes(self) -> bool:
-        """Written, and without an error under the options that it needs."""
+        """Whether it was written, and has no error under the options that it needs."""
         return self.written and all(r.after and r.after.passes for r in self.results)
 
 
@@ -60,7 +60,7 @@ def fix(
     inputs: FrameSource | None = None,
     most_cpu_nodes: int | None = None,
 ) -> Fixed:
-    """For several targets, nothing is written unless the model is free of errors on each."""
+    """Rewrites, tests and writes the model. For several targets, it must be free of errors on each."""
     before = [analyse(path, replace(target, input_shapes={})) for target in targets]
     graph = before[0].graph
     if not graph.is_editable:
@@ -78,11 +78,13 @@ def fix(
         tester = Tester(start.model, start.analysis.graph, store, inputs)
         found, comparison, cautions = shared_result(start, evaluators, tester, progress)
         if any(e.is_worse(best) for best, e in zip(found, evaluators, strict=True)):
-            found, comparison = [each.start.after(*resizings) for each in evaluators], None
+            found = [each.start.after(*resizings) for each in evaluators]
+            comparison = None
             cautions = [
                 "In float32 it would meet a fault that no rewrite cures, so it was left as it is."
             ]
-        model, changes = found[0].model, merged(found[0].changes)
+        model = found[0].model
+        changes = merged(found[0].changes)
         if changes and model is start.model and not all(change.exact for change in changes):
             comparison = None  # it was of the float32 model with itself
         if comparison and not comparison.equal:
@@ -125,13 +127,10 @@ def _in_float32(start: Candidate, evaluator: Evaluator) -> Candidate:
 
 
 def _spread_names(best: Candidate, evaluator: Evaluator) -> list[str]:
-    """A list of names that was meant for one node now reaches only the last of its parts."""
-    named = [
-        node.label
-        for node in best.analysis.graph.nodes
-        if evaluator.names & {node.label, *node.outputs}
-        and any(node.label in change.nodes for change in best.changes)
-    ]
+    """Warns of each node that the user's options name, and that has become several."""
+    rewritten = {label for change in best.changes for label in change.nodes}
+    nodes = (node for node in best.analysis.graph.nodes if node.label in rewritten)
+    named = [node.label for node in nodes if evaluator.names & {node.label, *node.outputs}]
     text = (
         "is named in your options, and was rewritten. Only the last of its new nodes has that name."
     )

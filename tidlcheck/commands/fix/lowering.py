@@ -39,15 +39,16 @@ def lowered(current: Candidate, evaluator: Evaluator) -> tuple[list[Candidate], 
 
 
 def _opsets_for_slices(current: Candidate, evaluator: Evaluator) -> Iterator[int]:
-    """Most rewrites need Slices, which one release reads only at a few opsets."""
-    opset, usable = protos.opset_of(current.model), table("slice-opsets")
+    """The nearest older opset at which the release reads a Slice, if rewrites will need one."""
+    opset = protos.opset_of(current.model)
+    usable = table("slice-opsets")
     is_needed = may_find(evaluator.target, "Slice", "fault.slice-opset") and not current.is_perfect
     if is_needed and opset not in usable and opset > min(usable):
         yield max(each for each in usable if each < opset)
 
 
 def _at_opset(current: Candidate, opset: int, evaluator: Evaluator) -> Candidate:
-    """Normalizing also stores the axes and sizes that older opsets take as attributes."""
+    """The model at an older opset. It is normalized first, to store the axes that become attributes."""
     if opset >= protos.opset_of(current.model):
         return current
     base = evaluator.normalize(current.model, current)

@@ -11,12 +11,9 @@ from tidlcheck.targets.target import Target
 
 
 def mentioned_names(graph: GraphProto, target: Target) -> tuple[set[str], set[str]]:
-    """Those names, and the tensors to pin so that no fusion takes one away."""
-    listing = (
-        str(value)
-        for name, value in target.given_options.items()
-        if name.endswith(("_list", "layer_name"))
-    )
+    """The names in the user's options, and the tensors to pin so that no fusion removes one."""
+    given = target.given_options
+    listing = (str(given[name]) for name in given if name.endswith(("_list", "layer_name")))
     words = {word.strip() for text in listing for word in text.split(",")}
     words.update(name for ends in target.denied_ranges for name in ends if name)
     prototxt = Path(target.options.text(META_ARCH_FILE))

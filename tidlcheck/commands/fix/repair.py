@@ -14,7 +14,7 @@ _MOST_ROUNDS = 4
 
 
 def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
-    """By further rewrites; failing that, by TI's options, where a result may need them."""
+    """Removes new faults by further rewrites, or else by TI's options where those are allowed."""
     left = math.inf
     for _ in range(_MOST_ROUNDS):
         found = replacements_for(
@@ -39,19 +39,19 @@ def with_options_for_new_faults(candidate: Candidate, evaluator: Evaluator) -> C
 
 
 def without_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
-    """The last resort: the nodes that would go wrong stay on the CPU."""
+    """Denies the nodes that would newly go wrong, so that they stay on the CPU."""
     if not (evaluator.may_need_options or candidate.options):
         return candidate
     return _settled(candidate, lambda analysis: denying(analysis, evaluator.new_faults(analysis)))
 
 
 def without_faults(candidate: Candidate) -> Candidate:
-    """Likewise for the faults that the original had."""
+    """Denies every node that would go wrong."""
     return _settled(candidate, lambda analysis: denying(analysis, analysis.serious_faults))
 
 
 def with_cures(best: Candidate, evaluator: Evaluator) -> Candidate:
-    """With the options that its remaining findings need, and no others."""
+    """The candidate with the options that its remaining findings need, and no others."""
     for rule in dict.fromkeys(fault.rule for fault in best.analysis.serious_faults):
         for cure in (_by_options, _by_denial):
             candidate = without_new_faults(_settled(best, partial(cure, rule)), evaluator)
@@ -70,7 +70,7 @@ def _by_options(rule: str, analysis: Analysis) -> Options:
 
 
 def _by_denial(rule: str, analysis: Analysis) -> Options:
-    """A warning alone is not worth a cut."""
+    """The deny list for a rule's errors. A warning alone is not worth a cut."""
     faults = (fault for fault in analysis.serious_faults if fault.rule == rule)
     return denying(analysis, (f for f in faults if f.severity == "error" or f.entry.no_layer))
 

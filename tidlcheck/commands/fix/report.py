@@ -18,7 +18,7 @@ from tidlcheck.workflow.outcome import Outcome
 
 
 def data(fixed: Fixed) -> dict[str, Any]:
-    """The keys of the first target stand at the top too."""
+    """The JSON of `fix`. The keys of the first target stand at the top too."""
     found = fixed.comparison
     targets = [
         {
@@ -28,18 +28,14 @@ def data(fixed: Fixed) -> dict[str, Any]:
         }
         for result in fixed.results
     ]
+    changes = [
+        {"summary": c.summary, "nodes": list(c.nodes), "added_macs": c.added_macs, "exact": c.exact}
+        for c in fixed.changes
+    ]
     return {
         "written": fixed.written,
         **targets[0],
-        "changes": [
-            {
-                "summary": c.summary,
-                "nodes": list(c.nodes),
-                "added_macs": c.added_macs,
-                "exact": c.exact,
-            }
-            for c in fixed.changes
-        ],
+        "changes": changes,
         "test": found and {"equal": found.equal, "inputs": found.trials, "message": tested(found)},
         "cautions": list(fixed.cautions),
         **({"targets": targets} if len(targets) > 1 else {}),
@@ -140,11 +136,8 @@ def tested(found: Comparison) -> str:
         return "rounding changes the original's outputs too much for a test. Nothing was written; try --inputs."
     if not found.equal:
         return f"the results differ by {gap}. Nothing was written; please report this."
-    measure = (
-        f"the largest difference is {gap}"
-        if found.largest_difference
-        else "the outputs are identical"
-    )
+    differs = found.largest_difference
+    measure = f"the largest difference is {gap}" if differs else "the outputs are identical"
     text = f"on {counted(found.trials, 'input')} {measure}. That is in floating point, before TIDL quantises."
     if found.chaotic:
         text += f" On {found.chaotic} more, rounding changes the original's outputs too much, so they were not judged."

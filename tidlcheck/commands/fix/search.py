@@ -30,7 +30,7 @@ _MOST_RETRIES = 3
 def best_from(
     best: Candidate, evaluator: Evaluator, progress: Progress
 ) -> tuple[Candidate, list[str]]:
-    """Go on until a whole round changes nothing, so that `fix` leaves its own output alone."""
+    """Searches until a whole round changes nothing, so that `fix` leaves its own output alone."""
     while True:
         forms, obstacles = lowered(best, evaluator)
         before = best
@@ -47,14 +47,8 @@ def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
     findings = [f for f in analysis.findings if f.severity != "note" or f.on_cpu]
     findings += evaluator.new_faults(base.analysis)
     found = replacements_for(analysis.partition, findings, partial(evaluator.may_rewrite, base))
-    return plan(
-        analysis.partition,
-        findings,
-        analysis.tally,
-        found,
-        most_cpu_nodes=evaluator.most_cpu_nodes,
-        most_weighed=_MOST_WEIGHED,
-    )
+    most = evaluator.most_cpu_nodes
+    return plan(analysis.partition, findings, analysis.tally, found, most, _MOST_WEIGHED)
 
 
 def _normalized(best: Candidate, evaluator: Evaluator) -> Candidate:
@@ -62,7 +56,7 @@ def _normalized(best: Candidate, evaluator: Evaluator) -> Candidate:
 
 
 def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candidate:
-    """Each round that keeps a change lowers the score, so the search ends."""
+    """Applies rewrites for as long as they lower the score."""
     if best.is_perfect:
         return best
     progress("folding constants and storing shapes")
@@ -82,7 +76,7 @@ def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Cand
 
 
 def _trials(planned: Plan) -> Iterator[Sequence[Replacement]]:
-    """All that promise to help, together; failing that each rewrite, and then single nodes."""
+    """The sets of replacements to try: all that are planned, those of each rewrite, and single ones."""
     by_rewrite: dict[str, list[Replacement]] = {}
     for replacement in distinct(planned.found.values()):
         by_rewrite.setdefault(replacement.rewrite.name, []).append(replacement)
@@ -101,7 +95,7 @@ def _trials(planned: Plan) -> Iterator[Sequence[Replacement]]:
 
 
 def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator) -> Candidate:
-    """Without the replacements whose own nodes would go wrong beyond repair."""
+    """Applies the replacements, leaving out those whose own nodes would go wrong beyond repair."""
     for _ in range(_MOST_RETRIES):
         candidate = repaired(evaluator.rewritten(base, trial), evaluator)
         faulty = {
@@ -134,7 +128,7 @@ def _cured_in_either_order(best: Candidate, evaluator: Evaluator) -> Candidate:
 
 
 def _with_stored_shapes(best: Candidate) -> Candidate:
-    """The prediction assumes them, but only TI's own scripts infer them."""
+    """Stores the inferred shapes, which the prediction assumes and only TI's scripts infer."""
     if not best.analysis.graph.shapes_missing:
         return best
     stored = replace(best, model=with_shapes(best.model))

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tidlcheck.commands.fix import repair
 from tidlcheck.commands.fix.bisecting import equal_result
 from tidlcheck.commands.fix.candidate import Candidate
 from tidlcheck.commands.fix.evaluator import Evaluator
-from tidlcheck.commands.fix.repair import (
-    with_cures,
-    with_options_for_new_faults,
-    without_new_faults,
-)
 from tidlcheck.commands.fix.search import Progress
 from tidlcheck.model.onnx.equality.comparison import Comparison
 from tidlcheck.model.onnx.equality.tester import Tester
@@ -28,7 +24,8 @@ def shared_result(
         return [only], comparison, cautions
     # The oldest release goes first, since it decides the opset.
     turns = sorted(evaluators, key=lambda each: list(releases()).index(each.target.release.id))
-    current, cautions = start, []
+    current = start
+    cautions = []
     reached = [_on_each(start, evaluators)]
     for _ in range(_MOST_ROUNDS):
         before = current
@@ -53,13 +50,15 @@ def _on_each(candidate: Candidate, evaluators: Sequence[Evaluator]) -> list[Cand
         (each.evaluate(candidate.model).after(*candidate.changes), each) for each in evaluators
     )
     return [
-        with_cures(without_new_faults(with_options_for_new_faults(found, each), each), each)
+        repair.with_cures(
+            repair.without_new_faults(repair.with_options_for_new_faults(found, each), each), each
+        )
         for found, each in judged
     ]
 
 
 def _joint_score(found: Sequence[Candidate], evaluators: Sequence[Evaluator]) -> list[float]:
-    """A fault that the original lacked on some target outweighs every gain."""
+    """One score for all targets. A new fault on any of them outweighs every gain."""
     scores = []
     for candidate, evaluator in zip(found, evaluators, strict=True):
         faults, *others = evaluator.score(candidate)

@@ -11,7 +11,7 @@ def signs(table: str) -> Mapping[str, Sequence[Sequence[str]]]:
 
 
 def rule_for(text: str, table: str) -> str | None:
-    """The text is in lower case, with each run of spaces as one."""
+    """The rule for a line of a log, given in lower case and with single spaces."""
     entries = signs(table).items()
     return next(
         (rule for rule, lists in entries if any(all(t in text for t in each) for each in lists)),
@@ -26,7 +26,7 @@ def harmless_in(text: str) -> tuple[str, str] | None:
 
 
 def rules_for_message(message: str) -> list[str]:
-    """For a whole message, or a part of one as a user may type it."""
+    """The rules for a whole message, or for a part of one as a user may type it."""
     text = " ".join(message.lower().split())
     tables = ("reasons", "failures")
     if rule := next(filter(None, (rule_for(text, table) for table in tables)), None):

@@ -11,7 +11,8 @@ from tidlcheck.errors import UsageError
 from tidlcheck.targets.stamps import size_in_words, stamp_in_words
 
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\033|\\x1b|\ufffd)?\[[0-9;]{1,12}m|\x1b\[[0-9;?]*[A-Za-z]")
-_PIECE, _LONGEST_LINE = 1 << 20, 2000
+_PIECE = 1 << 20
+_LONGEST_LINE = 2000
 _N = r"(\d{1,9})"
 _VERSION = re.compile(r"tidl tools version \| (\d\d(?:_\d\d){3})")
 _VERSION_IN_PATH = re.compile(r"(?:tidl_j7[a-z0-9]*_|tidl[-_]tools/)(\d\d(?:[_.]\d\d){3})")
@@ -57,13 +58,10 @@ def read_log(path: Path) -> list[Run]:
 
 
 def _relevant_lines(path: Path) -> Iterator[str]:
-    """A piece at a time, and only the lines that hold a known text: a debug log has millions."""
+    """The lines that hold a known text, read in pieces, since a debug log has millions."""
     lists = (*signs("reasons").values(), *signs("failures").values())
-    texts = {
-        *_OF_STRUCTURE,
-        *map(str.lower, signs("harmless")),
-        *(t[0] for sign in lists for t in sign),
-    }
+    texts = {*_OF_STRUCTURE, *map(str.lower, signs("harmless"))}
+    texts.update(words[0] for sign in lists for words in sign)
     for piece in _pieces(path):
         lines = [
             " ".join(line[:_LONGEST_LINE].split()) for line in _COLOUR.sub("", piece).split("\n")
@@ -136,7 +134,8 @@ class _Reader:
                 stage[1].replace("quantization & ", "").replace("optimization", "optimisation")
             )
         if "running float import" in text:
-            run.stage, run.in_float_pass = "calibration", True
+            run.stage = "calibration"
+            run.in_float_pass = True
         if any(
             t in text
             for t in (
@@ -145,14 +144,13 @@ class _Reader:
                 "calibration iteration",
             )
         ):
-            run.stage, run.in_float_pass, run.calibrated = "calibration", False, True
+            run.stage = "calibration"
+            run.in_float_pass = False
+            run.calibrated = True
         if (ending := _ENDING.search(text)) and not run.in_float_pass:
             # Compiles that run side by side print their endings late.
-            waiting = (
-                r
-                for r in self.runs
-                if r.subgraphs and r.kind == "compile" and not (r.has_all_endings or r.failed)
-            )
+            compiles = (run for run in self.runs if run.subgraphs and run.kind == "compile")
+            waiting = (run for run in compiles if not (run.has_all_endings or run.failed))
             run = next(waiting, run) if run.has_all_endings else run
             run.endings += 1
         if ending and int(ending[1] or 0):
@@ -181,7 +179,8 @@ class _Reader:
             run.add("log.cpu-nodes", "warning", line)
 
     def _add_failure(self, rule: str, line: str, text: str) -> None:
-        run, remark = self._run, ""
+        run = self._run
+        remark = ""
         is_late = "invalid pointer" in text or (
             "aborted" in text and "free(): invalid pointer" in run.harmless
         )
@@ -206,7 +205,7 @@ class _Reader:
 
 
 def _concluded(run: Run) -> Run:
-    """With the causes that only several lines together show."""
+    """The run, with the causes that only several lines together show."""
     crashed, unsorted = "log.crash" in run.causes, "log.import-failed" in run.causes
     whole_backbone = run.has_prototxt and run.backbone is not None and run.backbone == run.total
     if (run.backbone == 0 and crashed and run.subgraphs is None) or (whole_backbone and unsorted):

@@ -66,11 +66,8 @@ def render(name: str, runs: Sequence[Run], width: int | None) -> Lines:
         )
         out.add()
         out.add(verdict(run), indent=2, style="bold red" if run.failed else "bold")
-        out.add(
-            run.tidl or (f"{_UNKNOWN}; 9.2 or older" if run.is_old else _UNKNOWN),
-            indent=2,
-            lead="release:",
-        )
+        unknown = f"{_UNKNOWN}; 9.2 or older" if run.is_old else _UNKNOWN
+        out.add(run.tidl or unknown, indent=2, lead="release:")
         out.add(_partition(run), indent=2, lead="partition:")
         if run.kind == "compile" and not run.finished:
             of = _UNKNOWN if run.subgraphs is None else f"{run.subgraphs:,}"
@@ -93,10 +90,8 @@ def _partition(run: Run) -> str:
 
 
 def _add_cause(out: Lines, cause: Cause) -> None:
-    entry, style = (
-        catalogue()[cause.rule],
-        "bold red" if cause.severity == "error" else "bold yellow",
-    )
+    entry = catalogue()[cause.rule]
+    style = "bold red" if cause.severity == "error" else "bold yellow"
     out.add()
     times = f" ({cause.count:,} lines)" if cause.count > len(cause.lines) > 0 else ""
     out.add(entry.summary + times, lead=f"{cause.severity}[{cause.rule}]", style=style)

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import Words
+from tidlcheck.commands.arguments import TargetArguments, Words, flag
 from tidlcheck.errors import UsageError
 
 _LARGEST_COUNT = (1 << 31) - 1
@@ -16,83 +16,56 @@ _LARGEST_COUNT = (1 << 31) - 1
 
 def meta_arch(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX detector.")],
-    out: Annotated[
-        str, Option("-o", "--output", metavar="FILE", help="Where to write the prototxt.")
-    ],
+    out: Annotated[str, flag("-o --output FILE", "Where to write the prototxt.")],
     input_shape: Annotated[
         Words,
-        Option(
-            "--input-shape", metavar="NAME=1x3x640x640", help="For an input without a fixed size."
-        ),
+        flag("--input-shape NAME=1x3x640x640", "For an input without a fixed size."),
     ] = None,
     confidence_threshold: Annotated[
         float | None,
-        Option("--confidence-threshold", metavar="X", min=0, max=1, help="The lowest score kept."),
+        flag("--confidence-threshold X", "The lowest score kept.", min=0, max=1),
     ] = None,
     nms_threshold: Annotated[
         float | None,
-        Option(
-            "--nms-threshold", metavar="X", min=0, max=1, help="The overlap that suppresses a box."
-        ),
+        flag("--nms-threshold X", "The overlap that suppresses a box.", min=0, max=1),
     ] = None,
     top_k: Annotated[
         int | None,
-        Option(
-            "--top-k",
-            metavar="N",
-            min=1,
-            max=_LARGEST_COUNT,
-            help="Boxes of a class that enter suppression.",
-        ),
+        flag("--top-k N", "Boxes of a class that enter suppression.", min=1, max=_LARGEST_COUNT),
     ] = None,
     keep_top_k: Annotated[
         int | None,
-        Option("--keep-top-k", metavar="N", min=1, max=_LARGEST_COUNT, help="Boxes in the output."),
+        flag("--keep-top-k N", "Boxes in the output.", min=1, max=_LARGEST_COUNT),
     ] = None,
     anchors: Annotated[
         Words,
-        Option(
-            "--anchors",
-            metavar="W,H,...",
-            help="YOLOv3, YOLOv5: in pixels; once for each scale, the finest first.",
+        flag(
+            "--anchors W,H,...", "YOLOv3, YOLOv5: in pixels; once for each scale, the finest first."
         ),
     ] = None,
     prior_sizes: Annotated[
         Words,
-        Option("--prior-sizes", metavar="MIN[,MAX]", help="SSD: in pixels; once for each scale."),
+        flag("--prior-sizes MIN[,MAX]", "SSD: in pixels; once for each scale."),
     ] = None,
     aspect_ratios: Annotated[
         Words,
-        Option(
-            "--aspect-ratios", metavar="R,...", help="SSD: once for each scale. RetinaNet: once."
-        ),
+        flag("--aspect-ratios R,...", "SSD: once for each scale. RetinaNet: once."),
     ] = None,
     steps: Annotated[
         str,
-        Option("--steps", metavar="S,...", help="SSD: the pixels between cells, for each scale."),
+        flag("--steps S,...", "SSD: the pixels between cells, for each scale."),
     ] = "",
     variances: Annotated[
         str,
-        Option("--variances", metavar="X,Y,W,H", help="SSD, RetinaNet: such as 0.1,0.1,0.2,0.2."),
+        flag("--variances X,Y,W,H", "SSD, RetinaNet: such as 0.1,0.1,0.2,0.2."),
     ] = "",
     background: Annotated[
         int | None,
-        Option(
-            "--background",
-            metavar="N",
-            min=-1,
-            max=_LARGEST_COUNT,
-            help="SSD: the background's class, or -1.",
-        ),
+        flag("--background N", "SSD: the background's class, or -1.", min=-1, max=_LARGEST_COUNT),
     ] = None,
     octave_base_scale: Annotated[
         float | None,
-        Option(
-            "--octave-base-scale",
-            metavar="X",
-            min=0,
-            help="RetinaNet: the smallest anchor, in strides.",
-        ),
+        flag("--octave-base-scale X", "RetinaNet: the smallest anchor, in strides.", min=0),
     ] = None,
 ) -> None:
     """Write the meta-architecture prototxt of a detector.
@@ -100,7 +73,6 @@ def meta_arch(
     It reads what the graph holds, and asks for the rest.
     """
     from tidlcheck.base.outputs import PROTOTXT, Output, output_path
-    from tidlcheck.commands.arguments import TargetArguments
     from tidlcheck.commands.meta_arch.report import render
     from tidlcheck.commands.meta_arch.writing import Given, write_prototxt
     from tidlcheck.model.loading import load

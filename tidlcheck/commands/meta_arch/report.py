@@ -12,7 +12,8 @@ from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 
 
 def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lines:
-    out, found = Lines(width), written.found
+    out = Lines(width)
+    found = written.found
     out.add(
         f"Wrote {path}: {found.family}, {counted(len(found.scales), 'scale')}, {classes(found.class_count)}.",
         style="bold",

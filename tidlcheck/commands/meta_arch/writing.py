@@ -76,7 +76,9 @@ def write_prototxt(graph: Graph, given: Given) -> Written:
 
 class _Writer:
     def __init__(self, graph: Graph, found: Found, given: Given) -> None:
-        self._graph, self._found, self._given = graph, found, given
+        self._graph = graph
+        self._found = found
+        self._given = given
         self.remarks: list[str] = []
         self.file = new_message()
         self.file.name = found.family.lower()
@@ -84,28 +86,24 @@ class _Writer:
         section = {"YOLOv8": self._yolov8, "SSD": self._ssd, "RetinaNet": self._retinanet}.get(
             found.family, self._yolo
         )()
-        section.name, section.in_width, section.in_height = (
-            self.file.name,
-            self._width,
-            self._height,
-        )
+        section.name = self.file.name
+        section.in_width = self._width
+        section.in_height = self._height
         self._fill_outputs(section)
         self._fill_output(section.detection_output_param)
 
     def _fill_outputs(self, section: Any) -> None:
-        """TIDL's layer has boxes first, and classes before scores."""
-        tensors, counts = self._graph.tensors, table("detector-layer-outputs")
-        outputs = sorted(
-            self._graph.outputs,
-            key=lambda n: (
-                (tensors[n].shape or ())[-1:] not in ((4,), (5,)),
-                "int" not in (tensors[n].dtype or ""),
-            ),
-        )
+        """Names the outputs in the order of TIDL's layer: boxes, classes, scores."""
+        counts = table("detector-layer-outputs")
+        tensors = [self._graph.tensors[name] for name in self._graph.outputs]
+        tensors.sort(key=lambda tensor: "int" not in (tensor.dtype or ""))
+        tensors.sort(key=lambda tensor: (tensor.shape or ())[-1:] not in ((4,), (5,)))
+        outputs = [tensor.name for tensor in tensors]
         section.output.extend(outputs)
         wanted = counts.get(str(self._found.meta_arch_type))
         if wanted is None or len(outputs) == counts[FRAMEWORK]:
-            section.framework, wanted = FRAMEWORK, counts[FRAMEWORK]
+            section.framework = FRAMEWORK
+            wanted = counts[FRAMEWORK]
         if wanted != len(outputs):
             self.remarks.append(
                 f"The model has {counted(len(outputs), 'output')}, and TIDL's layer gives {wanted}: export it "
@@ -185,7 +183,8 @@ class _Writer:
         return self._given.variances
 
     def _ssd(self) -> Any:
-        given, section = self._given, self._paired(self.file.caffe_ssd)
+        given = self._given
+        section = self._paired(self.file.caffe_ssd)
         sizes = self._for_each_scale(given.prior_sizes, "--prior-sizes", "MIN[,MAX] in pixels")
         ratios = self._for_each_scale(given.aspect_ratios, "--aspect-ratios", "such as 2,3")
         steps = self._for_each_scale(given.steps or self._strides(), "--steps", "with one number")
@@ -217,7 +216,8 @@ class _Writer:
         return section
 
     def _retinanet(self) -> Any:
-        given, section = self._given, self._paired(self.file.tidl_retinanet)
+        given = self._given
+        section = self._paired(self.file.tidl_retinanet)
         anchors = self._found.scales[0].anchors
         if (
             len(given.aspect_ratios) != 1
@@ -256,16 +256,13 @@ class _Writer:
                 f"The model does not hold these, so they are as in TI's files: {' '.join(assumed)}."
             )
         values = {**usual, **known}
-        output.num_classes, output.share_location = self._found.class_count, True
+        output.num_classes = self._found.class_count
+        output.share_location = True
         output.background_label_id = (
             -1 if self._given.background is None else self._given.background
         )
-        output.nms_param.nms_threshold, output.nms_param.top_k = (
-            values["nms_threshold"],
-            int(values["top_k"]),
-        )
+        output.nms_param.nms_threshold = values["nms_threshold"]
+        output.nms_param.top_k = int(values["top_k"])
         output.code_type = table("detector-code-types")[self._found.family]
-        output.keep_top_k, output.confidence_threshold = (
-            int(values["keep_top_k"]),
-            values["confidence_threshold"],
-        )
+        output.keep_top_k = int(values["keep_top_k"])
+        output.confidence_threshold = values["confidence_threshold"]

@@ -56,7 +56,7 @@ def _is_in_doubt(row: Row, case: Case, target: Target) -> bool:
 
 
 def _add_kernels(out: Lines, table: Sequence[Allowed], patches: Sequence[int]) -> None:
-    """What is uncertain is no guide for a design, unless nothing else is known."""
+    """Adds the table of kernels. Uncertain ones are shown only if no other is known."""
     sure = {line.kind for line in table if not line.uncertain}
     rows = [["", "stride", "kernels"]]
     for line in table:
@@ -76,15 +76,13 @@ def _add_kernels(out: Lines, table: Sequence[Allowed], patches: Sequence[int]) -
 
 
 def _add_traps(out: Lines, rows: Sequence[tuple[Row, Case]]) -> None:
-    """Wrong values first, since nothing else would tell of them."""
-    ranked = sorted(
-        rows,
-        key=lambda pair: (
-            catalogue()[pair[0].rule].harms != "values",
-            pair[1].uncertain,
-            SEVERITIES.index(pair[1].severity or "note"),
-        ),
-    )
+    """Adds what goes wrong after the partition, wrong values first."""
+
+    def urgency(row: Row, case: Case) -> tuple[bool, bool, int]:
+        is_right = catalogue()[row.rule].harms != "values"
+        return is_right, case.uncertain, SEVERITIES.index(case.severity or "note")
+
+    ranked = sorted(rows, key=lambda pair: urgency(*pair))
     rules = list(dict.fromkeys(row.rule for row, _ in ranked))
     if rules:
         out.add("Traps: offloaded, and then wrong or broken", style="bold")

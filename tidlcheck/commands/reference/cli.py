@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from tidlcheck.commands import output
+from tidlcheck.commands.arguments import flag
 from tidlcheck.errors import UsageError
 
 
@@ -12,31 +13,30 @@ def rules(
     operator: Annotated[
         str | None, Argument(metavar="[OP]", help="Such as Conv or CONV_2D.")
     ] = None,
-    soc: Annotated[str | None, Option("--soc", metavar="CHIP", help="Such as am62a.")] = None,
-    tidl: Annotated[
-        str | None, Option("--tidl", metavar="VERSION", help="The version of TI's tools.")
-    ] = None,
+    soc: Annotated[str | None, flag("--soc CHIP", "Such as am62a.")] = None,
+    tidl: Annotated[str | None, flag("--tidl VERSION", "The version of TI's tools.")] = None,
     verbose: Annotated[
-        bool, Option("-v", "--verbose", help="Also list every row, with its evidence.")
+        bool, flag("-v --verbose", "Also list every row, with its evidence.")
     ] = False,
-    as_page: Annotated[bool, Option("--markdown", help="Print the whole reference page.")] = False,
+    as_page: Annotated[bool, flag("--markdown", "Print the whole reference page.")] = False,
 ) -> None:
     """List the operators that TIDL offloads, or say what one may look like."""
-    from tidlcheck.commands.reference import report as reference
+    from tidlcheck.commands.reference import report
     from tidlcheck.targets.chips import chips
     from tidlcheck.targets.target import resolve_target
 
-    target, width = resolve_target(soc or next(iter(chips())), tidl), output.width()
+    target = resolve_target(soc or next(iter(chips())), tidl)
+    width = output.width()
     if as_page:
-        output.show(reference.page().rstrip())
+        output.show(report.page().rstrip())
     elif operator:
         assumed = [flag for flag, value in (("--soc", soc), ("--tidl", tidl)) if not value]
         output.show(
-            reference.operator_rules(operator.strip(), target, assumed, width, verbose=verbose)
+            report.operator_rules(operator.strip(), target, assumed, width, verbose=verbose)
         )
     else:
         release = target.release if tidl else None
-        output.show(reference.operator_list(release, target if soc else None, width))
+        output.show(report.operator_list(release, target if soc else None, width))
 
 
 def explain(
@@ -45,12 +45,12 @@ def explain(
         Argument(metavar="RULE", help="Such as pool.kernel-stride, or the text of TI's message."),
     ],
     verbose: Annotated[
-        bool, Option("-v", "--verbose", help="Give each condition, with its evidence.")
+        bool, flag("-v --verbose", "Give each condition, with its evidence.")
     ] = False,
 ) -> None:
     """Say when a rule applies, and what to do about it."""
     from tidlcheck.commands.log.messages import harmless_in, rules_for_message
-    from tidlcheck.commands.reference import report as reference
+    from tidlcheck.commands.reference import report
     from tidlcheck.targets.catalogue import find_rule
     from tidlcheck.tidl.rulebook.describe import operators
 
@@ -68,11 +68,11 @@ def explain(
     for place, rule in enumerate(found):
         if place:
             output.show("")
-        output.show(reference.explanation(find_rule(rule), output.width(), verbose=verbose))
+        output.show(report.explanation(find_rule(rule), output.width(), verbose=verbose))
 
 
 def targets() -> None:
     """List the chips, the releases and their limits."""
-    from tidlcheck.commands.reference import report as reference
+    from tidlcheck.commands.reference import report
 
-    output.show(reference.targets())
+    output.show(report.targets())

@@ -25,7 +25,7 @@ _OWN_LIMITS = ("OPSET", "IR_VERSION", "TIDL_MAX_ALG_OUT_BUFS")
 
 
 def operator_list(release: Release | None, target: Target | None, width: int | None) -> Lines:
-    """For a target, if a chip is chosen; or else for a release, or for all."""
+    """The operators of a target if a chip is chosen; or else of a release, or of all."""
     out = Lines(width or 100)
     for model_format, title in FORMATS.items():
         spans: dict[str, list[str]] = {}
@@ -49,7 +49,7 @@ def operator_list(release: Release | None, target: Target | None, width: int | N
 def operator_rules(
     name: str, target: Target, assumed: Sequence[str], width: int | None, *, verbose: bool
 ) -> Lines:
-    """`assumed` holds the flags that the user left out."""
+    """What one operator may look like. `assumed` holds the flags that the user left out."""
     known = describe.operators()
     named = [op for op in known if op.name == name] or [
         op for op in known if op.name.lower() == name.lower()
@@ -133,14 +133,9 @@ def _add_example(out: Lines, example: Example) -> None:
 def targets() -> Lines:
     out = Lines()
     default = releases.default_release()
-    tables = (
-        _chip_table(),
-        _release_table(),
-        [
-            [f"limit (for --limit), in {default.id}", "value"],
-            *([k, str(v)] for k, v in default.limits.items()),
-        ],
-    )
+    limits = ([name, str(value)] for name, value in default.limits.items())
+    heading = [f"limit (for --limit), in {default.id}", "value"]
+    tables = _chip_table(), _release_table(), [heading, *limits]
     for place, rows in enumerate(tables):
         if place:
             out.add()
@@ -168,29 +163,18 @@ def _add_row(out: Lines, row: Row, lead: str) -> None:
 
 def _chip_table() -> list[list[str]]:
     rows = [
-        [
-            chip.id,
-            chip.size,
-            str(chip.cores),
-            releases.describe(chip.releases),
-            ", ".join(chip.aliases),
-        ]
-        for chip in chips().values()
+        [c.id, c.size, str(c.cores), releases.describe(c.releases), ", ".join(c.aliases)]
+        for c in chips().values()
     ]
     return [["chip", "C7x", "cores", "releases", "also called"], *rows]
 
 
 def _release_table() -> list[list[str]]:
-    rows = [
-        [
-            r.id,
-            r.version,
-            r.onnx_runtime,
-            *(str(r.limits[name]) for name in _OWN_LIMITS),
-            f"{r.evidence} from {r.basis}",
-        ]
-        for r in releases.releases().values()
-    ]
+    rows = []
+    for each in releases.releases().values():
+        limits = (str(each.limits[name]) for name in _OWN_LIMITS)
+        basis = f"{each.evidence} from {each.basis}"
+        rows.append([each.id, each.version, each.onnx_runtime, *limits, basis])
     return [["release", "version", "ONNX Runtime", "opset", "IR", "outputs", "rules"], *rows]
 
 
@@ -206,12 +190,8 @@ def _page_lines() -> Iterator[str]:
     yield "# Rule reference\n"
     yield "Generated from `rules/` by `tidlcheck rules --markdown`. For a node, the first row that applies"
     yield "decides. [How far to trust it](trust.md) explains the evidence.\n"
-    yield from (
-        "## Chips\n",
-        *markdown.table(_chip_table()),
-        "\n## Releases\n",
-        *markdown.table(_release_table()),
-    )
+    yield from ("## Chips\n", *markdown.table(_chip_table()))
+    yield from ("\n## Releases\n", *markdown.table(_release_table()))
     for model_format, title in FORMATS.items():
         yield from (
             f"\n## {title}: every node, subgraph and model\n",

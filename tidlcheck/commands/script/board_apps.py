@@ -20,7 +20,8 @@ _UNKNOWN = "SET_THIS"
 
 def parameters(analysis: Analysis, model: str, frames: Frames | None) -> tuple[str | None, str]:
     """The file's text, or None if the apps cannot use the model; and a remark for the user."""
-    graph, inputs = analysis.graph, inputs_of(analysis.graph)
+    graph = analysis.graph
+    inputs = inputs_of(analysis.graph)
     wanted = inputs[0] if len(inputs) == 1 and inputs[0].channel_axis else None
     if analysis.target.is_for_pc:
         return None, ""
@@ -74,7 +75,7 @@ def _none(why: str) -> tuple[None, str]:
 
 
 def _apps_can_apply(mapping: PixelMap, wanted: Input) -> bool:
-    """They take a mean of 0 to 255 and a scale of 0 to 1, and let an integer wrap around.
+    """Whether the mean is within 0 to 255, the scale within 0 to 1, and no integer wraps around.
 
     A quantiser's scale is rounded, so a miss of less than one step is no obstacle.
     """

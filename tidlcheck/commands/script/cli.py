@@ -1,48 +1,38 @@
 """tidlcheck script."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from tidlcheck.commands import output
-from tidlcheck.commands.arguments import (
-    InputArguments,
-    Mean,
-    Scale,
-    TargetArguments,
-    TestInputs,
-    White,
-    with_target,
-)
+from tidlcheck.commands import arguments, output
+from tidlcheck.commands.arguments import flag
 from tidlcheck.errors import UsageError
 
 
-@with_target
+@arguments.with_target
 def script(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX or TFLite file.")],
-    out: Annotated[Path, Option("-o", "--output", metavar="DIR", help="A new or empty folder.")],
-    target: TargetArguments,
+    out: Annotated[Path, flag("-o --output DIR", "A new or empty folder.")],
+    target: arguments.TargetArguments,
     inputs: Annotated[
         Path | None,
-        Option(
-            "--inputs",
-            metavar="PATH",
-            help="Pictures or arrays to calibrate on. `random` is noise, for timing only.",
+        flag(
+            "--inputs PATH",
+            "Pictures or arrays to calibrate on. `random` is noise, for timing only.",
         ),
     ] = None,
-    test_inputs: TestInputs = None,
-    mean: Mean = None,
-    scale: Scale = None,
-    white: White = None,
+    test_inputs: arguments.TestInputs = None,
+    mean: arguments.Mean = None,
+    scale: arguments.Scale = None,
+    white: arguments.White = None,
 ) -> int:
     """Write a folder that compiles the model with TI's tools: the script, its options and its inputs.
 
     The exit status is 1 if the model has an error, or a node that its release cannot run. If it
     would not compile, nothing is written.
     """
-    from dataclasses import replace
-
     from tidlcheck.commands.script.report import render
     from tidlcheck.commands.script.writing import write_script
     from tidlcheck.formats.next_steps import RANDOM_INPUTS
@@ -55,7 +45,7 @@ def script(
             f"`--inputs {RANDOM_INPUTS}` is noise, for timing only"
         )
     is_noise = str(inputs).lower() == RANDOM_INPUTS and not inputs.exists()
-    given = InputArguments(None if is_noise else inputs, mean, scale, white, test_inputs)
+    given = arguments.InputArguments(None if is_noise else inputs, mean, scale, white, test_inputs)
     written = write_script(job.model, job.config.target(), out, *given.sources(job))
     outcome = replace(Outcome.ungated(written.analysis), invocation=target.invocation(job, model))
     output.show(render(written, outcome, output.width()))

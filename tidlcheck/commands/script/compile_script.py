@@ -13,7 +13,8 @@ from tidlcheck.targets.rule_files import rule_file, table
 def compile_script(
     analysis: Analysis, model: str, choices: Mapping[str, Choice], pictures: str
 ) -> str:
-    graph, target = analysis.graph, analysis.target
+    graph = analysis.graph
+    target = analysis.target
     chip = target.chip
     settings = {
         "MODEL": model,
@@ -44,7 +45,8 @@ def compile_script(
 
 def _comparison(analysis: Analysis, output: str) -> str | None:
     """How an output is held against the CPU's; None if their rows cannot be paired."""
-    graph, tensor = analysis.graph, analysis.graph.tensors[output]
+    graph = analysis.graph
+    tensor = analysis.graph.tensors[output]
     is_selected = any(
         graph.nodes[i].op in table("selecting-operators") for i in graph.needed_for([output])
     )

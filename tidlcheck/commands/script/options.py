@@ -27,11 +27,8 @@ def with_choices(target: Target, choices: Mapping[str, Choice]) -> Target:
 
 
 def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
-    given = {
-        k: v
-        for k, v in target.given_options.items()
-        if k not in ("tidl_tools_path", "artifacts_folder")
-    }
+    paths = ("tidl_tools_path", "artifacts_folder")
+    given = {name: value for name, value in target.given_options.items() if name not in paths}
     whose = "Yours, or the default of TI's runner" if target.for_runner else "Yours"
     choices = {name: Choice(_as_tidl_reads(value), whose) for name, value in given.items()}
     asked = dict(choices)
@@ -39,11 +36,8 @@ def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
         choices.setdefault(name, choice)
     if target.denied_ranges:
         placed = partition(graph, target)
-        denied = (
-            n.label
-            for n in placed.on_cpu
-            if placed.verdicts[n.index].reasons[0].rule == "option.denied"
-        )
+        causes = {node: placed.verdicts[node.index].reasons[0].rule for node in placed.on_cpu}
+        denied = (node.label for node, rule in causes.items() if rule == "option.denied")
         choices[DENIED_NAMES] = Choice(",".join(denied), "The nodes that your config denies")
 
     def propose(analysis: Analysis) -> Options:
@@ -79,11 +73,8 @@ def _as_tidl_reads(value: object) -> int | str:
 
 
 def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
-    choices = {
-        _CONVERSIONS: Choice(
-            3, "The C7x converts inputs and outputs. Without that, a compile was seen to hang"
-        )
-    }
+    why = "The C7x converts inputs and outputs. Without that, a compile was seen to hang"
+    choices = {_CONVERSIONS: Choice(3, why)}
     is_quantised = any(tensor.has_scale and tensor.stored for tensor in graph.tensors.values())
     if is_quantised and target.has_scale_type_3 and SCALE_TYPE not in target.given_options:
         choices = {

@@ -15,11 +15,8 @@ def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
         return out
     out.add("That is the check with the script's own options:")
     for name, choice in script.choices.items():
-        out.add(
-            f"{phrases.options_to_paste({name: choice.value})}  # {choice.why}",
-            indent=2,
-            wrap=False,
-        )
+        entry = phrases.options_to_paste({name: choice.value})
+        out.add(f"{entry}  # {choice.why}", indent=2, wrap=False)
     for remark in script.remarks:
         out.add(remark, lead="note:", style="bold yellow")
     if not script.passes:

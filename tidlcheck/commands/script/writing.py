@@ -47,7 +47,7 @@ class Script(NamedTuple):
 def write_script(
     path: Path, target: Target, folder: Path, source: FrameSource | None, tests: FrameSource | None
 ) -> Script:
-    """Without a `source` it calibrates on noise."""
+    """Writes the folder. Without a `source`, the script calibrates on noise."""
     require_free_folder(folder)
     with errors_named_after(path):
         graph = load(path, target)
@@ -81,16 +81,10 @@ def write_script(
         parameters, remark = board_apps.parameters(written, model, frames)
         if parameters:
             (place / "param.yaml").write_text(parameters, "utf-8")
-    return Script(
-        replace(written, path=analysis.path),  # advice is for the user's file, not for the copy
-        folder,
-        choices,
-        [
-            *_frame_remarks(split, count),
-            *_remarks(written, tail and tail_of(Path(model))),
-            *filter(None, [remark]),
-        ],
-    )
+    remarks = [*_frame_remarks(split, count), *_remarks(written, tail and tail_of(Path(model)))]
+    # Advice is for the user's file, not for the copy.
+    advised = replace(written, path=analysis.path)
+    return Script(advised, folder, choices, [*remarks, remark] if remark else remarks)
 
 
 def _obstacle(analysis: Analysis, *, has_sizes: bool) -> str | None:
@@ -129,7 +123,7 @@ def _remarks(analysis: Analysis, tail: Path | None) -> Iterator[str]:
 
 
 def _copy_model(path: Path, graph: Graph, target: Target, place: Path) -> None:
-    """TIDL infers no shapes, so the copy has them stored."""
+    """Copies the model with its shapes stored, since TIDL infers none."""
     if not graph.is_editable:
         shutil.copyfile(path, place)
         return
@@ -142,7 +136,7 @@ def _copy_model(path: Path, graph: Graph, target: Target, place: Path) -> None:
 
 
 def _write_frames(folder: Path, frames: Iterable[Arrays], stem: str) -> None:
-    """Arrays go by position, since an input's name may be any text."""
+    """Saves each frame's arrays by position, since an input's name may be any text."""
     (folder / "calibration").mkdir()
     for number, frame in enumerate(frames):
         np.savez_compressed(folder / "calibration" / f"{stem}{number:05}.npz", *frame.values())

@@ -52,7 +52,7 @@ def read_artifacts(path: Path) -> Artifacts:
 
 
 def _network(path: Path) -> NetworkFile | None:
-    """None unless the network has its I/O file too."""
+    """The stamps of a network file; None unless its I/O file is there too."""
     buffers = path.with_name(path.name.removesuffix("net.bin") + "io_1.bin")
     if not (path.is_file() and buffers.is_file() and path.stat().st_size >= 4):
         return None
@@ -87,7 +87,7 @@ def _subgraphs(path: Path) -> tuple[tuple[int, ...], ...]:
 
 
 def _nodes(text: str) -> tuple[int | None, dict[int, tuple[str, str]]]:
-    """Labels are not quoted and may hold spaces, so the fields are found by their keyword."""
+    """The nodes of TIDL's graph listing. Labels may hold spaces, so fields are found by keyword."""
     count = re.match(r"\s*(\d{1,9})\s*$", text, re.MULTILINE)
     heads = (line.partition(" outputAdjNodes ") for line in text.splitlines())
     lines = (_NODE_LINE.fullmatch(head.strip()) for head, keyword, _ in heads if keyword)

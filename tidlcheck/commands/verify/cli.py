@@ -29,9 +29,9 @@ def verify(
     from tidlcheck.targets.stamps import versions_with
 
     job = target.job(model)
-    compiled, config = read_artifacts(artifacts), job.config
+    compiled = read_artifacts(artifacts)
     stamped = [version for stamp in compiled.stamps for version in versions_with(stamp)]
-    chosen = replace(config, tidl=config.tidl or next(iter(stamped), None)).target()
+    chosen = replace(job.config, tidl=job.config.tidl or next(iter(stamped), None)).target()
     result = verification.verify(analyse(job.model, chosen), compiled)
     hint = None
     if not result.agrees and result.analysis.graph.runtime.has_ort_levels:

@@ -12,7 +12,8 @@ _MOST_DIFFERENCES = 10
 
 
 def render(verification: Verification, hint: str | None, width: int | None) -> Lines:
-    analysis, out = verification.analysis, Lines(width)
+    analysis = verification.analysis
+    out = Lines(width)
     compiled = verification.artifacts.subgraphs
     out.add(phrases.header(analysis), style="bold")
     out.add()
@@ -21,20 +22,13 @@ def render(verification: Verification, hint: str | None, width: int | None) -> L
         "predicted": (tally.offloaded, tally.subgraphs),
         "compiled": (sum(map(len, compiled)), len(compiled)),
     }
-    out.table(
-        [
-            ["", "C7x nodes", "subgraphs"],
-            *([name, *map(str, pair)] for name, pair in counts.items()),
-        ]
-    )
+    rows = ([name, *map(str, pair)] for name, pair in counts.items())
+    out.table([["", "C7x nodes", "subgraphs"], *rows])
     out.add()
     _add_boards(out, verification)
     if verification.agrees:
-        out.add(
-            f"all {counted(tally.nodes, 'node')} are where the compile put them.",
-            lead="agrees:",
-            style="bold green",
-        )
+        text = f"all {counted(tally.nodes, 'node')} are where the compile put them."
+        out.add(text, lead="agrees:", style="bold green")
         return out
     if verification.other_graph:
         out.add(
@@ -74,7 +68,8 @@ def _place(subgraph: int | None) -> str:
 
 
 def _add_difference(out: Lines, analysis: Analysis, difference: Difference) -> None:
-    graph, node = analysis.graph, difference.node
+    graph = analysis.graph
+    node = difference.node
     places = f"predicted {_place(difference.predicted)}, compiled {_place(difference.compiled)}"
     out.add()
     out.add(f"{graph.title(node)} ({node.op}): {places}", indent=2)
@@ -94,7 +89,8 @@ def _add_difference(out: Lines, analysis: Analysis, difference: Difference) -> N
 
 
 def _setting(analysis: Analysis) -> str:
-    graph, target = analysis.graph, analysis.target
+    graph = analysis.graph
+    target = analysis.target
     parts = [f"{name} {version}" for name, version in json_report.versions().items()]
     if graph.runtime.has_ort_levels:
         parts += (f"opset {graph.opset}", f"IR {graph.ir_version}", f"ort-opt {target.ort_opt}")

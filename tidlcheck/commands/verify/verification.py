@@ -34,7 +34,8 @@ class Verification(NamedTuple):
     @property
     def obstacles(self) -> dict[str, str]:
         """Why the board that the target names cannot run the artifacts: in a word, and in full."""
-        artifacts, target = self.artifacts, self.analysis.target
+        artifacts = self.artifacts
+        target = self.analysis.target
         found = {}
         if not artifacts.is_finished:
             networks = counted(len(artifacts.subgraphs), "network")

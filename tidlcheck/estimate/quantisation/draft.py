@@ -15,7 +15,7 @@ from tidlcheck.model.onnx.editing.weight_store import WeightStore
 
 
 def with_real_weights(graph: Graph, model: ModelProto, store: WeightStore) -> Graph:
-    """A check never works out the weights that the runtime merges; `model` has the same nodes with them."""
+    """The graph with the constants of `model`, which has the weights that the runtime merged."""
     constants = protos.constants_of(model.graph)
     inputs = {name: node.input for node in model.graph.node for name in node.output}
     tensors = dict(graph.tensors)
@@ -31,7 +31,7 @@ def unrounded(name: str) -> str:
 
 
 class Draft:
-    """A node is found by the name of its first output."""
+    """An ONNX model into which rounding is inserted. A node is found by its first output."""
 
     def __init__(self, source: ModelProto) -> None:
         self._source = source
@@ -62,7 +62,7 @@ class Draft:
         self.set_input(node, position, scaled)
 
     def add_before(self, node: Node, op: str, inputs: Sequence[str], name: str = "") -> str:
-        """Gives the new node's output."""
+        """Inserts a node, and gives its output."""
         made = self._make(op, inputs, name)
         self._before.setdefault(id(self._by_output[node.id]), []).append(made)
         return made.output[0]
@@ -88,7 +88,7 @@ class Draft:
         self._after.setdefault(id(proto), []).extend(nodes)
 
     def round_input(self, name: str, readers: Iterable[Node], quantisation: Quantisation) -> None:
-        """Only for these nodes, and those that were added beside them."""
+        """Rounds a tensor only for these nodes, and for those that were added beside them."""
         own = {id(self._by_output.get(node.id)) for node in readers}
         members = (each for node in self._nodes if id(node) in own for each in self._around(node))
         if reading := [node for node in members if name in node.input]:
@@ -100,7 +100,7 @@ class Draft:
             self._before.setdefault(id(reading[0]), [])[:0] = nodes
 
     def finished(self, watched: Iterable[str]) -> ModelProto:
-        """With the watched tensors as its outputs."""
+        """The model, with the watched tensors as its outputs."""
         model = protos.copy_of(self._source)
         nodes = [each for node in self._nodes for each in self._around(node)]
         protos.replace_all(model.graph.node, nodes)

@@ -44,7 +44,8 @@ def grade_of(ratio: float | None) -> Grade:
 
 
 def _by_agreement(noise: Noise) -> Grade:
-    share, limits = noise.agreement, constant("agreement")
+    share = noise.agreement
+    limits = constant("agreement")
     if share is None or share >= limits["good"]:
         return "fine"
     if share >= limits["usable"]:

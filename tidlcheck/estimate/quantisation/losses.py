@@ -31,15 +31,16 @@ class Loss(NamedTuple):
 
     @property
     def added_noise(self) -> float:
-        """As a share of the signal. Nothing more is lost once it is all noise."""
+        """The noise that the layer adds, as a share of the signal, which is at most all of it."""
         ratios = (np.inf if self.before is None else self.before, self.after)
         before, after = (min(1, 10 ** (-ratio / 10)) for ratio in ratios)
         return float(after - before)
 
 
 def losses(run: Simulation, ranges: Mapping[str, Range]) -> list[Loss]:
-    """The worst first."""
-    ratios, found = dict(run.ratios), []
+    """What each layer loses, the worst first."""
+    ratios = dict(run.ratios)
+    found = []
     of_parts = {
         name: n.varying_decibels for output in run.outputs for name, n in output.parts.items()
     }
@@ -62,7 +63,7 @@ def losses(run: Simulation, ranges: Mapping[str, Range]) -> list[Loss]:
 
 
 def notable(ranked: list[Loss], most: int) -> list[Loss]:
-    """Those that add more noise than a good output may have, and a fair share of the worst's."""
+    """The losses that add more noise than a good output may have, and a fair share of the worst's."""
     least = max((10 ** (-decibels("good") / 10), *(loss.added_noise / 10 for loss in ranked[:1])))
     return [loss for loss in ranked[:most] if loss.added_noise >= least]
 
@@ -81,8 +82,9 @@ def _spread(sizes: Array | float) -> float:
 def _causes(
     quantiser: Quantiser, layer: Layer, inputs: Mapping[str, Range], own: float, *, by_channel: bool
 ) -> Iterator[str]:
-    """`own` is the size of the layer's result. With `by_channel`, each filter has its own scale."""
-    network, clip = quantiser.network, clip_of(layer)
+    """Why a layer loses precision, in words. `own` is the size of its result."""
+    network = quantiser.network
+    clip = clip_of(layer)
     if clip and (reach := max(abs(clip.low), abs(clip.high))) > _UNEVEN * own:
         yield f"a wide Clip: its bound, {reach:g}, sets the scale, and the values reach {two_digits(own)}"
     sizes = sorted(map(_size, inputs.values()))

@@ -23,7 +23,7 @@ _FEWEST_POSITIONS = 16
 
 @dataclass
 class Range:
-    """Of one tensor over the frames."""
+    """The range of one tensor over the frames."""
 
     frames: int = 0
     sums: NDArray[Any] = field(default_factory=lambda: np.zeros(4))  # least, most, and both trimmed
@@ -39,7 +39,8 @@ class Range:
             values = np.where(np.isfinite(values), values, 0)
         axis = 1 if values.ndim == 4 else values.ndim - 1
         others = tuple(other for other in range(values.ndim) if other != axis)
-        lows, highs = values.min(others), values.max(others)
+        lows = values.min(others)
+        highs = values.max(others)
         least, most = float(lows.min()), float(highs.max())
         trimmed = [least, most]
         if (count := int(values.size * constant("trimmed_share"))) > 1:
@@ -58,8 +59,7 @@ class Range:
 
 
 def _nth_largest(flat: NDArray[Any], count: int) -> float:
-    """A sample's nth largest is no larger, so few values are left to sort."""
-    bound = np.sort(flat[::31])[-count]
+    bound = np.sort(flat[::31])[-count]  # a sample's is no larger, so few are left to sort
     above = np.sort(flat[flat > bound])
     return float(above[-count] if len(above) >= count else bound)
 
@@ -81,7 +81,7 @@ class _Variation:
 
 @dataclass
 class Noise:
-    """Of one tensor, or a part of one, against its float values."""
+    """The error of one tensor, or of a part of one, against its float values."""
 
     signal: float = 0.0
     within_frames: float = 0.0  # the signal without the mean of each frame
@@ -127,12 +127,12 @@ class Noise:
 
     @property
     def decibels(self) -> float | None:
-        """None if the float values were all 0 or not finite, or are whole numbers."""
+        """The ratio of signal to noise; None if the float values were all 0, not finite, or whole."""
         return _decibels(self.signal, self.noise)
 
     @property
     def varying_decibels(self) -> float | None:
-        """An offset tells nothing of the input, so it is no signal. None if nothing else is there."""
+        """The ratio without constant offsets, which tell nothing of the input; None if none varies."""
         over_frames = self.over_frames.energy
         if not (over_frames and self.within_frames):  # one value in a frame, or one frame
             return _decibels(over_frames or self.within_frames, self.noise)
@@ -156,7 +156,7 @@ def _decibels(signal: float, noise: float) -> float | None:
 
 
 def _varying_energy(values: NDArray[Any]) -> float:
-    """Without the mean of each item of the batch.
+    """The energy of the values about the mean of each item of the batch.
 
     The means of a map's channels decide between classes, so they count, but only up to a few times
     what varies within the channels.
@@ -201,10 +201,6 @@ def noises(
     with np.errstate(all="ignore"):
         for expected, actual in _results(frames, exact, simulated):
             for part, noise in found.items():
-                noise.add(
-                    part.of(expected),
-                    part.of(actual),
-                    is_graded=part in graded,
-                    is_whole=part.origins is None,
-                )
+                pair = part.of(expected), part.of(actual)
+                noise.add(*pair, is_graded=part in graded, is_whole=part.origins is None)
     return found

@@ -34,16 +34,18 @@ class Part:
 
 
 def judged_tensors(placed: Partition) -> list[str]:
-    """The outputs. Where rows cannot be paired with the float model's, what they are picked from.
+    """The outputs; or, where their rows cannot be paired with the float model's, their sources.
 
     That is the heads of a detection layer, which computes in float; and for rows that are selected,
     or whose number depends on the data, the last tensors before that.
     """
-    graph, detector = placed.graph, placed.context.detector
+    graph = placed.graph
+    detector = placed.context.detector
     offloaded = graph.downstream(node for subgraph in placed.subgraphs for node in subgraph.nodes)
     offloaded &= graph.data_nodes
     selected = graph.downstream(n for n in graph.nodes if n.op in table("selecting-operators"))
-    judged, seen = list(detector.heads), set()
+    judged = list(detector.heads)
+    seen = set()
     pending = list(reversed(graph.outputs))
     while pending:
         name = pending.pop()
@@ -90,7 +92,8 @@ class _Tracer:
     """Numbers the inputs of Concats, and moves the numbers as the graph moves the values."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._count = graph, 0
+        self._graph = graph
+        self._count = 0
         self.found: list[tuple[str, range]] = []
 
     def is_joined(self, name: str) -> bool:
@@ -106,9 +109,11 @@ class _Tracer:
             self._count += 1
             return np.broadcast_to(np.int32(self._count - 1), graph.tensors[name].shape or ())
         *moved, last = self._moves(name)
-        concat, pieces = graph.producers[last], []
+        concat = graph.producers[last]
+        pieces = []
         for each in concat.inputs:
-            place, first = len(self.found), self._count
+            place = len(self.found)
+            first = self._count
             pieces.append(self.origins(each, depth - 1))
             self.found.insert(place, (each, range(first, self._count)))
         origins = np.concatenate(pieces, concat.attributes.get("axis", 0))

@@ -6,18 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tidlcheck.estimate.quantisation import rounding
 from tidlcheck.estimate.quantisation.draft import Draft
 from tidlcheck.estimate.quantisation.measuring import Range
-from tidlcheck.estimate.quantisation.rounding import (
-    LEAST_RANGE,
-    Array,
-    Quantisation,
-    clamped,
-    half,
-    largest,
-    rounded,
-    scale_for,
-)
+from tidlcheck.estimate.quantisation.rounding import Array, Quantisation
 from tidlcheck.estimate.quantisation.scheme import Scheme, constant
 from tidlcheck.estimate.quantisation.splitting import KEEP_THEIR_SCALE
 from tidlcheck.estimate.quantisation.weights import Weights, floats_of, weights_of
@@ -39,7 +31,7 @@ def softmax_length(layer: Layer) -> int:
 
 
 class Quantiser:
-    """Of one network. Scales are worked out in order, since a symmetric layer can only shift its sums."""
+    """Gives each layer of one network its scales, in flow order, and inserts the rounding."""
 
     def __init__(
         self, network: Network, draft: Draft, scheme: Scheme, ranges: Mapping[str, Range]
@@ -54,7 +46,7 @@ class Quantiser:
         self._zero_points: dict[Layer, bool] = {}
 
     def run(self, nodes: Sequence[Node]) -> None:
-        """`nodes` are the subgraph's, and read its inputs rounded."""
+        """Quantises the network. `nodes` are the subgraph's, and read its inputs rounded."""
         for layer in reversed(self.network.layers):
             self._zero_points[layer] = self._takes_zero_points(layer)
         for name in self.network.inputs:
@@ -74,7 +66,8 @@ class Quantiser:
         return self.scales.get(self.network.source(name), _UNSCALED)
 
     def _round_outputs(self, layer: Layer, quantisation: Quantisation) -> None:
-        draft, last = self._draft, layer.nodes[-1]
+        draft = self._draft
+        last = layer.nodes[-1]
         has_lines = self._scheme.chip in constant("linear_sigmoid_chips") and quantisation.bits == 8
         if layer.function == "Sigmoid" and has_lines:
             total = draft.constant(0.5)
@@ -93,7 +86,8 @@ class Quantiser:
     def _range(self, layer: Layer) -> tuple[float, float]:
         if clip := clip_of(layer):
             return max(clip.low, -_LARGEST_RANGE), min(clip.high, _LARGEST_RANGE)
-        scheme, found = self._scheme, self._ranges[layer.outputs[0]]
+        scheme = self._scheme
+        found = self._ranges[layer.outputs[0]]
         extremes = found.least, found.most
         low, high = extremes if scheme.takes_extremes else found.mean(trimmed=scheme.trims)
         readers = self.network.followers(layer)
@@ -139,7 +133,8 @@ class Quantiser:
     # Scales
 
     def _of_input(self, name: str) -> Quantisation:
-        found, bits = self._ranges.get(name), self.network.bits(name)
+        found = self._ranges.get(name)
+        bits = self.network.bits(name)
         if found is None:
             is_unsigned = (self.network.tensors[name].dtype or "").startswith("u")
             return Quantisation(1, bits, signed=not is_unsigned)
@@ -153,7 +148,8 @@ class Quantiser:
         return self._with_bias_headroom(shifted, readers)
 
     def _of_output(self, layer: Layer) -> Quantisation:
-        first, bits = self._scale_of(layer.data), self._bits(layer)
+        first = self._scale_of(layer.data)
+        bits = self._bits(layer)
         if layer.kind in KEEP_THEIR_SCALE:
             return replace(first, rounds_down=False)
         if layer.kind == "softmax":
@@ -168,7 +164,7 @@ class Quantiser:
             high *= constant("dense_headroom")
         size = _size(low, high)
         if layer.kind in ("layernorm", "other"):
-            return Quantisation((half(bits) - 1) / size, bits, signed=True)
+            return Quantisation((rounding.half(bits) - 1) / size, bits, signed=True)
         accumulator = self._accumulator(layer, first, size, signed=signed)
         shifted = _shifted(accumulator, size, bits, signed=signed)
         if shifted.scale < accumulator and not (layer.kind in _POOLS or clip_of(layer)):
@@ -178,17 +174,20 @@ class Quantiser:
     def _with_free_scale(
         self, layer: Layer, low: float, high: float, *, signed: bool
     ) -> Quantisation:
-        """Scale type 4, which also has a weight scale for each channel."""
-        bits, weight_bits = self._bits(layer), self.network.weight_bits(layer)
+        """Quantises a layer under scale type 4, with a weight scale for each channel."""
+        bits = self._bits(layer)
+        weight_bits = self.network.weight_bits(layer)
         if weights := self.weights[layer]:
-            scales = (half(weight_bits) - 1) / np.maximum(weights.by_channel, LEAST_RANGE)
-            weights.write(rounded(weights.kernel, scales, weight_bits), weights.bias)
+            scales = (rounding.half(weight_bits) - 1) / np.maximum(
+                weights.by_channel, rounding.LEAST_RANGE
+            )
+            weights.write(rounding.rounded(weights.kernel, scales, weight_bits), weights.bias)
         elif layer.kind in ("elementwise", "concat"):
             self._round_operands(layer, self._scale_of(layer.data).bits)
         if not self._all_take_zero_points(layer):
             return Quantisation((_steps(bits, signed) - 1) / _size(low, high), bits, signed)
         low = min(low, 0)
-        scale = (2 * half(bits) - 1) / _size(0, max(high, 0) - low)
+        scale = (2 * rounding.half(bits) - 1) / _size(0, max(high, 0) - low)
         return Quantisation(scale, bits, signed=False, zero_point=round(-low * scale))
 
     def _with_bias_headroom(self, shifted: Quantisation, readers: Sequence[Layer]) -> Quantisation:
@@ -197,7 +196,7 @@ class Quantiser:
             return shifted
         room = _steps(8, shifted.signed)
         if all(self.network.weight_bits(reader) == 16 for reader in weighted):
-            room *= half(8)
+            room *= rounding.half(8)
         excess = shifted.scale * max(weights.bias_ratio for weights in weighted.values()) / room
         halvings = math.ceil(math.log2(excess)) if excess > 1 else 0
         return replace(shifted, scale=shifted.scale / 2 ** ((halvings + 1) // 2))
@@ -205,8 +204,8 @@ class Quantiser:
     def _accumulator(
         self, layer: Layer, first: Quantisation, size: float, *, signed: bool
     ) -> float:
-        """The scale of the layer's sums. `first` is of its first input."""
-        top = half(self.network.weight_bits(layer))
+        """The scale of the layer's sums. `first` is the quantisation of its first input."""
+        top = rounding.half(self.network.weight_bits(layer))
         if weights := self.weights[layer]:
             return first.scale * self._round_weights(layer, weights, first, size, signed=signed)
         if layer.kind in _POOLS:
@@ -231,13 +230,13 @@ class Quantiser:
                 scales[position] = self._scale_of(operand.tensor.name).scale
             else:
                 kept = self._clamped(layer, np.nan_to_num(values), bits)
-                scales[position] = scale_for(kept, bits, self._scheme)
-                name = self._draft.constant(rounded(kept, scales[position], bits))
+                scales[position] = rounding.scale_for(kept, bits, self._scheme)
+                name = self._draft.constant(rounding.rounded(kept, scales[position], bits))
                 self._draft.set_input(layer.main, position, name)
         return scales
 
     def _clamped(self, layer: Layer, values: Array, bits: int) -> Array:
-        kept = clamped(values, bits, self._scheme)
+        kept = rounding.clamped(values, bits, self._scheme)
         if kept is not values:
             self.clamped.add(layer)
         return kept
@@ -245,7 +244,8 @@ class Quantiser:
     def _pool_factor(self, layer: Layer) -> float:
         if layer.window is None:
             return float(constant("pool_factor"))
-        kernel, stride = layer.window.kernel, layer.window.stride
+        kernel = layer.window.kernel
+        stride = layer.window.stride
         is_small = self._bits(layer) == 8 and kernel in ((2, 2), (3, 3)) and stride == (2, 2)
         factor = float(constant("small_pool_factor" if is_small else "pool_factor"))
         area = math.prod(kernel)
@@ -255,8 +255,9 @@ class Quantiser:
     def _round_weights(
         self, layer: Layer, weights: Weights, source: Quantisation, size: float, *, signed: bool
     ) -> float:
-        """Gives their scale."""
-        scheme, bias = self._scheme, weights.bias
+        """Rounds the layer's weights, and gives their scale."""
+        scheme = self._scheme
+        bias = weights.bias
         bits = self.network.weight_bits(layer)
         kernel = self._clamped(layer, weights.kernel, bits)
         halved = 2 if source.signed else 1  # a signed input leaves half the room
@@ -264,35 +265,37 @@ class Quantiser:
             layer.kind == "affine" and kernel.size == 1 and bits == 8 and not layer.activation
         )
         if is_scalar and scheme.chip not in constant("no_exact_scalar_chips"):
-            return (half(bits) - 1) / largest(kernel)
-        scale = scale_for(kernel, bits, scheme)
+            return (rounding.half(bits) - 1) / rounding.largest(kernel)
+        scale = rounding.scale_for(kernel, bits, scheme)
         if layer.kind == "convolution":
-            scale = min(scale, half(2 * bits) / halved / (source.scale * largest(bias)))
+            scale = min(
+                scale, rounding.half(2 * bits) / halved / (source.scale * rounding.largest(bias))
+            )
         if (clip := clip_of(layer)) and clip.low in (0, -clip.high):
             wanted = _steps(self._bits(layer), signed) / size
             if (excess := source.scale * scale / wanted) >= 1:
                 scale /= excess / 2 ** math.floor(math.log2(excess))
         if bias.any():
-            own = scale_for(bias, bits, scheme)
+            own = rounding.scale_for(bias, bits, scheme)
             factor = source.scale * scale / own
             most = constant("largest_bias_factor") // halved if bits == 8 else math.inf
             kept = min(math.floor(factor), most) / factor if factor > 1 else 1
-            bias = rounded(bias, own, bits) * kept
+            bias = rounding.rounded(bias, own, bits) * kept
         doublings: Array | float = 0
         if scheme.depthwise_by_channel and layer.kind == "convolution" and kernel.shape[1] == 1:
-            room = largest(kernel) / np.maximum(weights.by_channel, LEAST_RANGE)
+            room = rounding.largest(kernel) / np.maximum(weights.by_channel, rounding.LEAST_RANGE)
             doublings = np.floor(np.log2(room).clip(0))
-        weights.write(rounded(kernel, scale * 2**doublings, bits), bias)
+        weights.write(rounding.rounded(kernel, scale * 2**doublings, bits), bias)
         return scale
 
 
 def _size(low: float, high: float) -> float:
-    return min(max(-low, high, LEAST_RANGE), _LARGEST_RANGE)
+    return min(max(-low, high, rounding.LEAST_RANGE), _LARGEST_RANGE)
 
 
 def _steps(bits: int, signed: bool) -> float:
-    """From 0 to the end of the range."""
-    return half(bits) if signed else 2 * half(bits)
+    """The number of integer steps from 0 to the end of the range."""
+    return rounding.half(bits) if signed else 2 * rounding.half(bits)
 
 
 def _shifted(accumulator: float, size: float, bits: int, *, signed: bool) -> Quantisation:

@@ -40,7 +40,7 @@ def largest(values: Array) -> float:
 
 
 def clamped(values: Array, bits: int, scheme: Scheme) -> Array:
-    """With outliers cut off. If the median is tiny, the bound is 0 or less, and nothing is left."""
+    """The values with outliers cut off. If the median is tiny, TIDL's bound leaves nothing."""
     if not scheme.clamps or (size := largest(values)) <= half(bits) / 8 - 1:
         return values
     reach = constant("clamp_over_median") * float(np.median(np.abs(values)))

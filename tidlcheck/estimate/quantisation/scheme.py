@@ -29,11 +29,9 @@ class Scheme(NamedTuple):
 
 def scheme_of(target: Target) -> Scheme:
     number = target.options.number
-    bits, kind, level = (
-        number("tensor_bits"),
-        number("quantization_scale_type"),
-        number("accuracy_level"),
-    )
+    bits = number("tensor_bits")
+    kind = number("quantization_scale_type")
+    level = number("accuracy_level")
     if bits not in (8, 16) or kind not in (0, 1, 4):
         raise UsageError(
             "accuracy simulates tensor_bits 8 and 16, and quantization_scale_type 0, 1 and 4"

@@ -51,7 +51,6 @@ class Simulator:
     def __init__(
         self, model: ModelProto, store: WeightStore, checked: Partition, calibration: Frames
     ) -> None:
-        """`model` is the store's, with the nodes of the graph that was checked."""
         self.folder = store.folder
         self.ranges: dict[str, Range] = {}  # in float
         self._model = model
@@ -102,7 +101,8 @@ class Simulator:
     def _quantised(
         self, placed: Partition, ranges: Mapping[str, Range]
     ) -> tuple[Draft, list[Quantiser]]:
-        draft, quantisers = Draft(self._model), []
+        draft = Draft(self._model)
+        quantisers = []
         for imported in placed.offload.imports:
             network = rounding_layers(imported.network, draft)
             quantisers.append(Quantiser(network, draft, scheme_of(placed.target), ranges))
@@ -123,7 +123,8 @@ class Simulator:
     def _unsimulated(self, placed: Partition, draft: Draft) -> Iterator[Layer]:
         """The layers that are not simulated, or whose effect does not reach what is judged."""
         graph = self._graph
-        needed, judged = graph.needed_for(graph.outputs), graph.needed_for(self._parts)
+        needed = graph.needed_for(graph.outputs)
+        judged = graph.needed_for(self._parts)
         for layer in (layer for network in placed.offload.networks for layer in network.layers):
             index = layer.main.index
             only_picks = layer.kind in KEEP_THEIR_SCALE or layer.function in table(

@@ -15,7 +15,7 @@ KEEP_THEIR_SCALE = ("reshape", "copy", "max-pool", "resize")
 
 
 def rounding_layers(network: Network, draft: Draft) -> Network:
-    """Those with float results. Their nodes in the draft are split along with them."""
+    """The network of the layers that have float results, split as they are in the draft."""
     layers: list[Layer] = []
     wide = set(network.wide_tensors)
     wide_weights: set[Layer] = set()
@@ -26,12 +26,8 @@ def rounding_layers(network: Network, draft: Draft) -> Network:
             layers += parts
             wide.update(part.outputs[0] for part in parts if floats[0] in wide)
             wide_weights.update(parts if layer in network.wide_weights else ())
-    return replace(
-        network,
-        layers=tuple(layers),
-        wide_tensors=frozenset(wide),
-        wide_weights=frozenset(wide_weights),
-    )
+    split = replace(network, layers=tuple(layers))
+    return replace(split, wide_tensors=frozenset(wide), wide_weights=frozenset(wide_weights))
 
 
 def is_in(draft: Draft, layer: Layer) -> bool:
@@ -39,7 +35,8 @@ def is_in(draft: Draft, layer: Layer) -> bool:
 
 
 def _split(layer: Layer, draft: Draft) -> Iterator[Layer]:
-    node, name = layer.main, layer.main.id
+    node = layer.main
+    name = layer.main.id
 
     def part(kind: Kind, function: str, output: str, *operands: Operand) -> Layer:
         inputs = tuple(each.tensor.name for each in operands if each.kind == "variable")

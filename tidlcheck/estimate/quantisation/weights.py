@@ -35,13 +35,13 @@ class Weights:
 
 
 def floats_of(operand: Operand) -> Array | None:
-    """None unless it is a constant that holds floats."""
+    """The values of a float constant; None for any other operand."""
     values = operand.source.values() if operand.source and operand.dtype == "float32" else None
     return values if values is not None and values.size else None
 
 
 def weights_of(draft: Draft, layer: Layer) -> Weights | None:
-    """None if the layer has none, as when it multiplies two variables."""
+    """The layer's weights; None if it has none, as when it multiplies two variables."""
     if layer.kind == "affine":
         return _of_steps(draft, layer) if layer.after else Weights(np.ones(1), np.zeros(1), 0)
     if layer.kind == "dense" and not layer.weight_shape:  # a reduction
@@ -89,7 +89,7 @@ def _of_dense(draft: Draft, layer: Layer) -> Weights | None:
 
 
 def _of_convolution(draft: Draft, layer: Layer) -> Weights | None:
-    """The steps around it stay in the draft, so `write` takes them out of the weights again."""
+    """The kernel with its affine steps folded in. `write` takes them out again, as they stay nodes."""
     kernel, bias = floats_of(layer.operand(1)), floats_of(layer.operand(2))
     if kernel is None:
         return None

@@ -63,7 +63,7 @@ def pass_work(hardware: Hardware, read: float, written: float, *, steps: bool = 
 
 
 def _bytes(bits: int) -> int:
-    """Float runs only on a PC, and is costed as the board's widest type."""
+    """The bytes of an element. Float runs only on a PC, and is costed as 16 bits."""
     return 1 if bits == 8 else 2
 
 
@@ -80,14 +80,15 @@ def _passes(
 
 
 def _matrix_steps(product: Product, side: int) -> float:
-    """The unit works in tiles of `side` by `side`, and packs small groups into one."""
+    """The steps of a unit that works in tiles of `side` by `side`, and packs small groups into one."""
     packed = max(1, min(product.groups, side // product.filters))
     tiles = ceil(product.groups / packed) * ceil(product.depth * packed / side)
     return tiles * ceil(product.positions / side) * max(product.filters * packed, side / 2)
 
 
 def _product(layer: Layer) -> Product | None:
-    weight, groups = layer.weight_shape, layer.groups
+    weight = layer.weight_shape
+    groups = layer.groups
     if not weight or layer.kind not in ("convolution", "deconvolution", "dense"):
         return None
     result = (sized(layer.results[0]) if layer.results else ()) or (1,)

@@ -51,14 +51,15 @@ def _values(graph: Graph, node: Node) -> int:
 
 def conversion_work(hardware: Hardware, tensor: Tensor) -> Work:
     """The C7x's pass between a tensor in the model's own type and one in TIDL's."""
-    values, width = values_in(tensor), bits_of(tensor.dtype or "float32") / 8
+    values = values_in(tensor)
+    width = bits_of(tensor.dtype or "float32") / 8
     work = Counter(pass_work(hardware, values, values))
     work.update({f"{hardware.size}_ddr_byte": values * (width - 1)} if width > 1 else {})
     return work
 
 
 def crossing_work(hardware: Hardware, tensor: Tensor) -> Work:
-    """At a cut the Arm copies the tensor too."""
+    """The conversion of a tensor at a cut, and the Arm's copy of it."""
     return {
         **conversion_work(hardware, tensor),
         f"{hardware.arm}_copied_byte": size_in_bytes(tensor),

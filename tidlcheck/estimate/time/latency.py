@@ -6,17 +6,10 @@ from functools import cached_property
 from typing import Literal
 
 from tidlcheck.estimate.sizes import macs_are_exact
+from tidlcheck.estimate.time import rates
 from tidlcheck.estimate.time.c7x import layer_work
 from tidlcheck.estimate.time.cpu import conversion_work, crossing_work, fusing_feeders, node_work
-from tidlcheck.estimate.time.rates import (
-    Bound,
-    Hardware,
-    Work,
-    bound_of,
-    hardware_of,
-    milliseconds,
-    setting,
-)
+from tidlcheck.estimate.time.rates import Bound, Hardware, Work
 from tidlcheck.estimate.time.untested import untested_in
 from tidlcheck.model.graph import Graph, Node, per_graph
 from tidlcheck.tidl.network.imported import Offload
@@ -28,7 +21,7 @@ Place = Literal["c7x", "cpu", "handover"]
 
 @dataclass(frozen=True, eq=False)
 class Cost:
-    """Of one layer, one CPU node or one hand-over."""
+    """The work of one layer, one CPU node or one hand-over."""
 
     place: Place
     work: Work
@@ -38,11 +31,11 @@ class Cost:
 
     @cached_property
     def ms(self) -> float:
-        return milliseconds(self.work)
+        return rates.milliseconds(self.work)
 
     @property
     def bound(self) -> Bound:
-        return bound_of(self.work)
+        return rates.bound_of(self.work)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +58,7 @@ class Latency:
 
     @property
     def range(self) -> tuple[float, float]:
-        below, above = setting("untested_range" if self.untested else "range")
+        below, above = rates.setting("untested_range" if self.untested else "range")
         return self.ms / below, self.ms * above
 
     @property
@@ -74,7 +67,7 @@ class Latency:
 
     @cached_property
     def by_node(self) -> Mapping[int, Cost]:
-        """A layer's cost is under the node that the others merge into."""
+        """The costs by node index. A layer's is under the node that the others merge into."""
         return {cost.node.index: cost for cost in self.costs if cost.node}
 
     def ms_of(self, node: Node) -> float:
@@ -82,8 +75,9 @@ class Latency:
 
 
 def estimate(offload: Offload) -> Latency:
-    context, graph = offload.context, offload.context.graph
-    hardware = hardware_of(context.target.chip)
+    context = offload.context
+    graph = offload.context.graph
+    hardware = rates.hardware_of(context.target.chip)
     costs = [
         cost for cost in (*_on_cpu(context, hardware), *_offloaded(offload, hardware)) if cost.work
     ]
@@ -95,14 +89,17 @@ def estimate(offload: Offload) -> Latency:
 
 
 def time_on_c7x(offload: Offload) -> float:
-    """Of the layers alone, without their hand-overs."""
-    hardware = hardware_of(offload.context.target.chip)
+    """The time of the layers alone, without their hand-overs."""
+    hardware = rates.hardware_of(offload.context.target.chip)
     layers = ((network, layer) for network in offload.networks for layer in network.layers)
-    return sum(milliseconds(layer_work(network, hardware, layer)) for network, layer in layers)
+    return sum(
+        rates.milliseconds(layer_work(network, hardware, layer)) for network, layer in layers
+    )
 
 
 def _on_cpu(context: Context, hardware: Hardware) -> Iterator[Cost]:
-    graph, offloaded = context.graph, context.placement.subgraph_of
+    graph = context.graph
+    offloaded = context.placement.subgraph_of
     fusing = fusing_feeders(graph)
     known = _known_costs(graph).setdefault(hardware, {})
     for node in graph.nodes:
@@ -114,21 +111,21 @@ def _on_cpu(context: Context, hardware: Hardware) -> Iterator[Cost]:
 
 @per_graph
 def _known_costs(_: Graph) -> dict[Hardware, dict[Node, Cost]]:
-    """Each what-if places the same graph anew, and a node's time on the CPU stays the same."""
+    """A cache of the nodes' costs on the CPU, which all what-ifs on a graph share."""
     return {}
 
 
 def _offloaded(offload: Offload, hardware: Hardware) -> Iterator[Cost]:
     graph = offload.context.graph
     for imported in offload.imports:
-        network, subgraph = imported.network, imported.subgraph
+        subgraph = imported.subgraph
         yield Cost("handover", {"call": 1})
-        for layer in network.layers:
-            yield Cost("c7x", layer_work(network, hardware, layer), layer.main, layer)
+        for layer in imported.network.layers:
+            yield Cost("c7x", layer_work(imported.network, hardware, layer), layer.main, layer)
         for name in (*subgraph.inputs, *subgraph.outputs):
             # An input's conversion and its normalisation are one layer.
             is_normalised = name in subgraph.inputs and any(
-                reader.kind == "affine" for reader in network.readers(name)
+                reader.kind == "affine" for reader in imported.network.readers(name)
             )
             if name not in graph.input_set and name not in graph.output_set:
                 yield Cost("handover", crossing_work(hardware, graph.tensors[name]), tensor=name)

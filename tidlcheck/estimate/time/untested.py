@@ -22,7 +22,8 @@ _UNTESTED_KINDS = {
 
 def untested_in(offload: Offload, times: Mapping[Layer, float], total: float) -> tuple[str, ...]:
     context = offload.context
-    graph, subgraphs = context.graph, context.placement.subgraphs
+    graph = context.graph
+    subgraphs = context.placement.subgraphs
     options = context.target.options
     least, most = setting("measured_macs")
     computed = (node for node in graph.nodes if node.index not in context.detector.absorbed)

@@ -30,7 +30,7 @@ _SCRIPTS = ("view.js", "panels.js", "page.js")
 
 
 def render(outcome: Outcome, inputs: Sequence[Path]) -> str:
-    """`inputs` are the files that were read. The page is passed around, so it holds no absolute path."""
+    """The page. It is passed around, so it shows none of `inputs` by its absolute path."""
     analysis = outcome.analysis
     drawing, pictures = drawn(analysis, _sources)
     runs = [box for box in drawing.boxes if box.is_run]
@@ -101,8 +101,9 @@ def _count(outcome: Outcome) -> str:
 
 
 def _next_steps(outcome: Outcome) -> dict[str, Any]:
-    """A model that needs no change is compiled next."""
-    model, invocation = shareable_path(outcome.analysis.path), outcome.invocation.shareable()
+    """The commands to run next, which for a model that needs no change is `script`."""
+    model = shareable_path(outcome.analysis.path)
+    invocation = outcome.invocation.shareable()
     lines = next_steps.next_commands(replace(outcome, invocation=invocation), model)
     if lines or not outcome.analysis.passes:
         return {"commands": lines, "guess": next_steps.guess_hint(outcome)}
@@ -135,11 +136,8 @@ def _finding(outcome: Outcome, drawing: Drawing, finding: Finding) -> dict[str, 
 
 def _cost(analysis: Analysis, cost: Cost) -> dict[str, Any]:
     graph = analysis.graph
-    node = (
-        cost.node
-        or graph.producers.get(cost.tensor)
-        or next(iter(graph.consumers(cost.tensor)), None)
-    )
+    first_reader = next(iter(graph.consumers(cost.tensor)), None)
+    node = cost.node or graph.producers.get(cost.tensor) or first_reader
     name, what = timing.subject(analysis, cost)
     return {
         "name": name,

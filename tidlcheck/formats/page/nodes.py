@@ -27,8 +27,10 @@ _TFLITE_INPUTS = {
 
 
 def node_data(analysis: Analysis, node: Node) -> dict[str, Any]:
-    graph, source = analysis.graph, node.source
-    macs, roles = macs_by_node(graph)[node.index], _input_roles(graph, node)
+    graph = analysis.graph
+    source = node.source
+    macs = macs_by_node(graph)[node.index]
+    roles = _input_roles(graph, node)
     return {
         "id": node.id,
         "title": f"{node.index}:{node.op}",
@@ -73,7 +75,7 @@ def _time(analysis: Analysis, node: Node) -> str:
 
 
 def _input_roles(graph: Graph, node: Node) -> dict[int, str]:
-    """Such as starts, ends and steps."""
+    """The formal name of each input, such as starts, ends and steps."""
     if graph.format == "tflite":
         return dict(enumerate(_TFLITE_INPUTS.get(node.op, "").split()))
     from onnx import defs

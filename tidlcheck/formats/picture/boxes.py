@@ -31,7 +31,8 @@ class Box:
 
 class Folding:
     def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._graph = analysis, analysis.graph
+        self._analysis = analysis
+        self._graph = analysis.graph
 
     @cached_property
     def marked(self) -> list[Finding]:
@@ -47,8 +48,9 @@ class Folding:
         return marks
 
     def boxes(self) -> list[Box]:
-        """As much detail as stays legible: problems and their neighbours are the last to fold."""
-        graph, side = self._graph, self._analysis.subgraph_of
+        """The boxes, folded until they are legible. Problems and their neighbours fold last."""
+        graph = self._graph
+        side = self._analysis.subgraph_of
         if len(graph.nodes) <= _UNFOLDED_UP_TO:
             return [Box((node,)) for node in graph.nodes]
         problems = {

@@ -39,7 +39,7 @@ def _plain(*lines: str) -> str:
 
 
 def _tip(*lines: str) -> str:
-    """Graphviz undoes a tooltip's escapes twice."""
+    """Escapes a tooltip, whose escapes Graphviz undoes twice."""
     return _plain(*(graphviz.escape(printable(line)) for line in lines))
 
 
@@ -73,8 +73,10 @@ def _labelled(dot: graphviz.Digraph, rows: Sequence[str]) -> str:
 class Drawing:
     def __init__(self, analysis: Analysis, *, outline: bool = False) -> None:
         """An `outline` has one box for each subgraph and one for the CPU, so it is always quick."""
-        self._analysis, self._graph = analysis, analysis.graph
-        self._folding, self._outline = Folding(analysis), outline
+        self._analysis = analysis
+        self._graph = analysis.graph
+        self._folding = Folding(analysis)
+        self._outline = outline
         self.boxes = self._folding.by_side() if outline else self._folding.boxes()
 
     def whole(self, *, with_legend: bool) -> str:
@@ -98,14 +100,16 @@ class Drawing:
 
     def _add_neighbours(self, dot: graphviz.Digraph, run: Box) -> None:
         """The nodes outside a run that feed it or read from it."""
-        graph, inside = self._graph, set(run.nodes)
+        graph = self._graph
+        inside = set(run.nodes)
         for kind, neighbours in (("from", graph.feeders), ("to", graph.readers)):
             links: dict[Node, list[Node]] = {}
             for node in run.nodes:
                 for other in (other for other in neighbours(node) if other not in inside):
                     links.setdefault(other, []).append(node)
             for other, nodes in list(links.items())[:_MOST_ENDS]:
-                name, subgraph = f"{kind}{other.index}", self._analysis.subgraph_of(other)
+                name = f"{kind}{other.index}"
+                subgraph = self._analysis.subgraph_of(other)
                 side = "the CPU" if subgraph is None else f"C7x #{subgraph}"
                 label = _plain(f"{kind} {other.index}:{shortened(other.op, 40)}", f"on {side}")
                 dot.node(
@@ -116,30 +120,12 @@ class Drawing:
                     dot.edge(*(ends if kind == "from" else ends[::-1]), style="dotted")
 
     def _draw(self, boxes: Sequence[Box]) -> graphviz.Digraph:
-        dot = graphviz.Digraph(
-            "partition",
-            graph_attr={
-                "ranksep": "0.25",
-                "nodesep": "0.25",
-                "pad": "0.3",
-                "fontname": _FONT,
-                "tooltip": " ",
-            },
-            node_attr={
-                "shape": "box",
-                "style": "rounded,filled",
-                "fontsize": "10",
-                "height": "0.12",
-                "fontname": _FONT,
-            },
-            edge_attr={
-                "penwidth": "0.7",
-                "arrowhead": "vee",
-                "arrowsize": "0.5",
-                "fontsize": "9",
-                "fontname": _FONT,
-            },
-        )
+        dot = graphviz.Digraph("partition")
+        dot.graph_attr.update(ranksep="0.25", nodesep="0.25", pad="0.3", tooltip=" ")
+        dot.node_attr.update(shape="box", style="rounded,filled", fontsize="10", height="0.12")
+        dot.edge_attr.update(penwidth="0.7", arrowhead="vee", arrowsize="0.5", fontsize="9")
+        for attributes in (dot.graph_attr, dot.node_attr, dot.edge_attr):
+            attributes["fontname"] = _FONT
         dot.attr(newrank="true")  # the older ranking fails on clusters that feed each other
         if len(boxes) > _QUICK_LAYOUT_ABOVE:
             dot.attr(nslimit="0.2", mclimit="0.2", splines="line")
@@ -171,11 +157,8 @@ class Drawing:
             look |= {"shape": "box3d", "style": "filled"}
         lines = self._run_lines(box) if box.is_run else self._node_lines(first, findings)
         lines[0] = ("CPU  " if subgraph is None else "") + lines[0]
-        lines[0] += (
-            " (uncertain)"
-            if any(n.index in self._analysis.uncertain_nodes for n in box.nodes)
-            else ""
-        )
+        if any(node.index in self._analysis.uncertain_nodes for node in box.nodes):
+            lines[0] += " (uncertain)"
         lines[1:1] = [f"[{self.number(finding)}] {finding.rule}" for finding in findings[:3]]
         lines += self._time_lines(box)
         dot.node(box.id, _plain(*lines), id=box.id, tooltip=_tip(*self._tooltip(box)), **look)
@@ -237,8 +220,9 @@ class Drawing:
         ]
 
     def _add_edges(self, dot: graphviz.Digraph, boxes: Sequence[Box]) -> int:
-        """Gives the number of edges that were left out."""
-        graph, side = self._graph, self._analysis.subgraph_of
+        """Adds the edges, and gives the number that were left out."""
+        graph = self._graph
+        side = self._analysis.subgraph_of
         box_of = {node.index: box for box in boxes for node in box.nodes}
         edges: dict[tuple[str, str], dict[str, str]] = {}  # with the shapes that cross on each
         ends: dict[str, str] = {}
@@ -283,11 +267,8 @@ class Drawing:
             tensor = self._graph.tensors[name]
             own = sum(end.startswith(kind) for end in ends.values()) < _MOST_ENDS
             ends[name] = f"{kind}{len(ends)}" if own else f"more_{kind}s"
-            label = (
-                _plain(f"{kind} {shortened(name, 32)}", dims(tensor.shape))
-                if own
-                else f"More {kind.lower()}s"
-            )
+            title = f"{kind} {shortened(name, 32)}"
+            label = _plain(title, dims(tensor.shape)) if own else f"More {kind.lower()}s"
             dot.node(ends[name], label, fillcolor="black", fontcolor="white", id=ends[name])
         return ends[name]
 

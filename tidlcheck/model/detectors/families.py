@@ -76,7 +76,7 @@ def _joined_by(graph: Graph, node: Node, through: frozenset[str] = MOVES) -> Nod
 
 
 def _anchors_and_width(graph: Graph, head: Node) -> tuple[int, int] | None:
-    """From its Reshape: to [N, anchors, 5 + classes, H, W], or in TFLite to [..., 5 + classes]."""
+    """Reads both from the head's Reshape: to [N, anchors, 5 + classes, H, W] or [..., 5 + classes]."""
     channels, *plane = map_of(graph, head)
     for node in ahead(graph, head, MOVES | {"Sigmoid"}):
         shape = shape_of(graph, node) if op_of(node) == "Reshape" else ()
@@ -102,18 +102,17 @@ def _anchored_yolo(graph: Graph, ends: list[Node]) -> Found | None:
         map(op_of, ahead(graph, scales[0].box, MOVES | PICKS | ARITHMETIC | {"Sigmoid"}))
     )
     dropped = "it has further heads, such as masks or key points, which TIDL's layer would drop"
-    return Found(
-        "YOLOv3" if "Exp" in decoding else "YOLOv5",
-        scales,
-        widths.pop() - _BOX_AND_OBJECTNESS,
-        dropped if len(ends) > len(scales) else "",
-    )
+    family = "YOLOv3" if "Exp" in decoding else "YOLOv5"
+    obstacle = dropped if len(ends) > len(scales) else ""
+    return Found(family, scales, widths.pop() - _BOX_AND_OBJECTNESS, obstacle)
 
 
 def _yolox(graph: Graph, ends: list[Node]) -> Found | None:
-    """Each head is a Concat of a box, an objectness and a class convolution."""
+    """Finds heads that are each a Concat of a box, an objectness and a class convolution."""
     sigmoid = frozenset({"Sigmoid"})
-    scales, counts, activated = [], set(), False
+    scales = []
+    counts = set()
+    activated = False
     for join in dict.fromkeys(filter(None, (_joined_by(graph, end, sigmoid) for end in ends))):
         feeders = graph.feeders(join)
         parts = [map_of(graph, f)[:1] for f in feeders if len(shape_of(graph, f)) == 4]
@@ -128,10 +127,12 @@ def _yolox(graph: Graph, ends: list[Node]) -> Found | None:
 
 
 def _ultralytics(graph: Graph, ends: list[Node]) -> Found | None:
-    """At each scale a head of a box's sides, direct or in bins; one of classes; and perhaps a third."""
+    """Finds at each scale a head of a box's sides, one of classes, and perhaps a third."""
     if len(ends) < 4:
         return None
-    scales, further, kinds = [], [], set()
+    scales = []
+    further = []
+    kinds = set()
     for plane in dict.fromkeys(map_of(graph, end)[1:] for end in ends):
         roles = {end: role_of(graph, end) for end in ends if map_of(graph, end)[1:] == plane}
         boxes = [head for head, role in roles.items() if role in ("bins", "sides")]
@@ -161,7 +162,7 @@ def _ultralytics(graph: Graph, ends: list[Node]) -> Found | None:
 
 
 def _joined_by_role(graph: Graph, ends: list[Node]) -> Found | None:
-    """All box heads flow into one Concat of [N, boxes, 4], all class heads into another, and FCOS has a third."""
+    """Finds box heads that flow into one Concat, class heads into another, and FCOS's into a third."""
     joins: dict[Node, list[Node]] = {}
     for end in ends:
         if join := _joined_by(graph, end, MOVES | {"Sigmoid", "Relu"}):
@@ -189,7 +190,8 @@ def _joined_by_role(graph: Graph, ends: list[Node]) -> Found | None:
     if len(boxes) != 1 or not scores:
         return None
     scores.sort(key=lambda pair: -_channels(graph, pair[1][0]))
-    (box_role, box_heads), (class_role, class_heads) = boxes[0], scores[0]
+    (box_role, box_heads) = boxes[0]
+    (class_role, class_heads) = scores[0]
     scales = [
         Scale(b, c, _channels(graph, b) // _BOX)
         for b, c in zip(box_heads, class_heads, strict=True)
@@ -212,7 +214,7 @@ def _joined_by_role(graph: Graph, ends: list[Node]) -> Found | None:
 
 
 def _rt_detr(graph: Graph, _: list[Node]) -> Found | None:
-    """It has no heads by scale. Its boxes and scores each end in a Sigmoid, before the last TopK."""
+    """Finds boxes and scores that each end in a Sigmoid before the last TopK."""
     picks = [node for node in graph.in_flow_order if node.op == "TopK"]
     if len(picks) < 2 or all(node.op != "GridSample" for node in graph.nodes):
         return None

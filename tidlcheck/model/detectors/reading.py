@@ -14,7 +14,7 @@ _LONGEST_DECODING = 24
 
 
 def anchors_of(graph: Graph, scale: Scale) -> Anchors | None:
-    """A box has its anchor's size when its logits are 0, so follow 0 through the decoding."""
+    """Finds the anchors by following logits of 0 through the decoding."""
     for sizes in _sizes_from(graph, scale.box, np.zeros(()), grown=False, steps=_LONGEST_DECODING):
         if sizes.ndim >= 2 and sizes.shape[-1] == 2:
             pairs = sizes.reshape(-1, 2)
@@ -31,24 +31,29 @@ def anchors_of(graph: Graph, scale: Scale) -> Anchors | None:
 
 
 def _sizes_from(graph: Graph, node: Node, value: Any, *, grown: bool, steps: int) -> Iterator[Any]:
-    """`grown` says that the square or exponential has been passed, which only sizes go through."""
+    """The box sizes that the values lead to. `grown` says that the square or exponential is passed."""
     went_on = False
     for reader in graph.readers(node) if steps else ():
         others = [constant(graph, name) for name in reader.inputs if name not in node.outputs]
         factor = others[0] if len(others) == 1 else None
         if reader.op in MOVES | PICKS and not (grown and reader.op != "Identity"):
-            result, grows = value, False
+            result = value
+            grows = False
         elif reader.op == "Sigmoid":
-            result, grows = 1 / (1 + np.exp(-value)), False
+            result = 1 / (1 + np.exp(-value))
+            grows = False
         elif reader.op == "Exp":
-            result, grows = np.exp(value), True
+            result = np.exp(value)
+            grows = True
         elif reader.op == "Mul" and not others:
-            result, grows = value * value, True
+            result = value * value
+            grows = True
         elif grown and _halves_for_corners(graph, reader):
             continue
         elif reader.op in ("Mul", "Div", "Pow") and factor is not None:
             operation = {"Mul": np.multiply, "Div": np.divide, "Pow": np.power}[reader.op]
-            result, grows = operation(value, factor), reader.op == "Pow"
+            result = operation(value, factor)
+            grows = reader.op == "Pow"
         else:
             continue
         went_on = True
@@ -73,7 +78,7 @@ def _enlargements(graph: Graph, start: Node, through: set[str]) -> list[Any]:
 
 
 def thresholds_of(graph: Graph, found: Found) -> tuple[dict[str, float], list[float]]:
-    """Those that the model's own suppression holds, by their names in the prototxt.
+    """The thresholds of the model's own suppression, by their names in the prototxt.
 
     Beside them come the higher limits of comparisons, which may be on scores or on something else.
     """
@@ -83,19 +88,13 @@ def thresholds_of(graph: Graph, found: Found) -> tuple[dict[str, float], list[fl
         return {}, []
     suppression = suppressions[0]
     before = graph.upstream([suppression])
-    filters = {
-        single(graph, n, 1)
-        for n in tail
-        if n.op in ("Greater", "GreaterOrEqual") and n.index in before
-    }
+    comparisons = (node for node in tail if node.op in ("Greater", "GreaterOrEqual"))
+    filters = {single(graph, node, 1) for node in comparisons if node.index in before}
     own = single(graph, suppression, 4)
     own = own if own is not None and 0 <= own < 1 else None
     compared = sorted(limit for limit in filters if limit is not None and (own or 0) < limit < 1)
-    finals = [
-        single(graph, n, 1)
-        for n in ahead(graph, suppression, {n.op for n in tail})
-        if n.op == "TopK"
-    ]
+    later = ahead(graph, suppression, {node.op for node in tail})
+    finals = [single(graph, node, 1) for node in later if node.op == "TopK"]
     per_class = single(graph, suppression, 2)
     most = per_class if per_class is not None and 0 < per_class < 1 << 31 else None
     values = {

@@ -20,7 +20,7 @@ _ONNX_NAMES = {
 
 
 def op_of(node: Node) -> str:
-    """By its name in ONNX."""
+    """The node's operator, by its name in ONNX."""
     return node.op if node.code is None else _ONNX_NAMES.get(node.op, node.op.title())
 
 
@@ -39,7 +39,7 @@ def map_of(graph: Graph, node: Node) -> Shape:
 
 
 def last_convolutions(graph: Graph) -> list[Node]:
-    """Those on a feature map that no other such convolution follows."""
+    """The convolutions on a feature map that no other such convolution follows."""
     convolutions = [n for n in graph.nodes if op_of(n) == "Conv" and len(shape_of(graph, n)) == 4]
     # YOLOv8 takes the expectation of its box distributions with a convolution.
     decoding = {
@@ -52,7 +52,8 @@ def last_convolutions(graph: Graph) -> list[Node]:
 
 def ahead(graph: Graph, start: Node, through: Collection[str]) -> Iterator[Node]:
     """The nodes that read `start`, directly or through operators of the given kinds."""
-    pending, seen = [start], set()
+    pending = [start]
+    seen = set()
     while pending:
         for reader in graph.readers(pending.pop(0)):
             if reader not in seen:

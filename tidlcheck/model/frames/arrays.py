@@ -36,7 +36,7 @@ class Stack:
         return max(len(self.items) - len(self) * self.batch, 0)
 
     def frame(self, number: int) -> NDArray[Any]:
-        """Too few items for one batch are repeated."""
+        """One batch. Too few items for it are repeated."""
         rows = np.arange(number * self.batch, (number + 1) * self.batch)
         return np.asarray(self.items[rows % len(self.items)])
 
@@ -46,7 +46,7 @@ def takes(inputs: Sequence[Input]) -> str:
 
 
 def read_stacks(file: Path, inputs: Sequence[Input], preprocessing: Preprocessing) -> list[Stack]:
-    """One for each input, all of as many frames."""
+    """One stack for each input, all of as many frames."""
     arrays = _read(file)
     if not all(each.name in arrays for each in inputs):
         arrays = _by_input(file, arrays, inputs, preprocessing)
@@ -82,7 +82,7 @@ def _read(file: Path) -> Arrays:
 def _by_input(
     file: Path, arrays: Arrays, inputs: Sequence[Input], preprocessing: Preprocessing
 ) -> Arrays:
-    """A model's only input gets the only array, or the only one that fits it, such as beside labels."""
+    """Assigns arrays to inputs. A model's only input gets the only array that fits it."""
     if len(inputs) == 1:
         fitting = [a for a in arrays.values() if _as_stack(a, inputs[0], preprocessing)]
         fitting = [a for a in fitting if 3 in a.shape[1:]] or fitting  # colour, beside masks

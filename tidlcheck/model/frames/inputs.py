@@ -55,7 +55,7 @@ class Input(NamedTuple):
 
     @property
     def channel_axis(self) -> int | None:
-        """None if it cannot take a picture."""
+        """The axis of a picture's channels; None if the input cannot take a picture."""
         axes = (axis for axis in (1, 3) if len(self.shape) == 4 and self.shape[axis] in (1, 3))
         return max(axes, key=lambda axis: (self.shape[axis], -axis), default=None)
 
@@ -73,7 +73,7 @@ class PixelMap(NamedTuple):
     bgr: bool
 
     def values(self, pixels: NDArray[Any], wanted: Input) -> NDArray[Any]:
-        """From pictures with their channels last, in the input's type and layout."""
+        """The input's values, in its type and layout, from pictures with their channels last."""
         values = (pixels - np.array(self.mean)) * np.array(self.scale)
         if wanted.is_integer:
             values = InputScale(1, 0, wanted.dtype).integers(values)
@@ -82,7 +82,7 @@ class PixelMap(NamedTuple):
         return np.asarray(np.moveaxis(values, -1, 1) if wanted.channel_axis == 1 else values)
 
     def of_every_pixel(self) -> NDArray[Any]:
-        """Before rounding: a row for each pixel value, and a column for each channel."""
+        """The unrounded values, with a row for each pixel value and a column for each channel."""
         return np.asarray((np.arange(WHITE + 1)[:, None] - np.array(self.mean)) * self.scale)
 
 
@@ -96,14 +96,17 @@ def inputs_of(graph: Graph) -> tuple[Input, ...]:
 def _quantisation(graph: Graph, tensor: Tensor) -> InputScale | None:
     readers = graph.consumers(tensor.name)
     reader = readers[0] if len(readers) == 1 and any(readers[0].outputs[:1]) else None
-    scale, zero_point = tensor.scale, tensor.zero_point
+    scale = tensor.scale
+    zero_point = tensor.zero_point
     if reader and reader.op == "QUANTIZE" and scale is None:
         tensor = graph.tensors[reader.outputs[0]]
-        scale, zero_point = tensor.scale, tensor.zero_point
+        scale = tensor.scale
+        zero_point = tensor.zero_point
     elif reader and reader.op in ("QuantizeLinear", "DequantizeLinear"):
         given = [graph.tensors[name].numbers() or [] for name in reader.inputs[1:3] if name]
         if given and all(len(numbers) == 1 for numbers in given):
-            scale, zero_point = given[0][0], given[1][0] if given[1:] else 0
+            scale = given[0][0]
+            zero_point = given[1][0] if given[1:] else 0
         if reader.op == "QuantizeLinear":
             tensor = graph.tensors[reader.outputs[0]]
     if scale and 0 < scale < np.inf and tensor.dtype in ("int8", "uint8", "int16", "uint16"):
@@ -112,7 +115,7 @@ def _quantisation(graph: Graph, tensor: Tensor) -> InputScale | None:
 
 
 def pixel_map(preprocessing: Preprocessing, wanted: Input) -> PixelMap:
-    """Refuses a mean and a scale that cannot be meant for this input."""
+    """How pixels become this input's values. It refuses a mean and a scale that cannot be meant."""
     channels = wanted.picture_shape[-1]
     given = [preprocessing.mean or (0.0,), preprocessing.scale or (1.0,)]
     if not preprocessing.is_typed and channels == 1:  # a config's defaults are for colour
@@ -136,7 +139,7 @@ def pixel_map(preprocessing: Preprocessing, wanted: Input) -> PixelMap:
 
 
 def _plain_pixels(wanted: Input, channels: int, *, bgr: bool) -> PixelMap:
-    """Eight bits hold the pixels themselves, moved into their range."""
+    """The map for an input of 8 bits that holds the pixels themselves, moved into its range."""
     if wanted.quantisation and wanted.dtype not in ("int8", "uint8"):
         raise UsageError(f"give --mean and --scale: {wanted} holds quantised values, not pixels")
     return PixelMap((128.0 if wanted.dtype == "int8" else 0.0,) * channels, (1.0,) * channels, bgr)

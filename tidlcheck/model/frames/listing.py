@@ -73,7 +73,7 @@ def _holds_answers(folder: Path, siblings: Sequence[Path]) -> bool:
 
 
 def _is_ours(folder: Path) -> bool:
-    """`script` wrote it, and its frames are copies of the others, or noise."""
+    """Whether `script` wrote the folder, so that its frames are copies of the others, or noise."""
     return os.path.lexists(folder / "compile.py") and os.path.lexists(folder / "calibration")
 
 

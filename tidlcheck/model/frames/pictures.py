@@ -34,7 +34,8 @@ def white_level(files: Iterable[Path]) -> float | None:
     if not peaks:
         return None
     brightest = max(peaks, key=peaks.__getitem__)
-    peak, full = peaks[brightest], (1 << _FULL_BITS) - 1
+    peak = peaks[brightest]
+    full = (1 << _FULL_BITS) - 1
     with _opened(brightest) as picture:
         if picture.mode == "F" and peak <= WHITE * _OVERSHOOT:
             return 1 if peak <= _OVERSHOOT else WHITE
@@ -53,7 +54,7 @@ def white_level(files: Iterable[Path]) -> float | None:
 
 
 def read_pixels(file: Path, shape: Shape, white: float | None) -> NDArray[np.float32]:
-    """Stretched to `shape`, which is height, width and channels."""
+    """The picture, stretched to `shape`, which is height, width and channels."""
     with _opened(file) as opened:
         picture = ImageOps.exif_transpose(opened)
         if not _is_deep(picture):
@@ -68,7 +69,7 @@ def read_pixels(file: Path, shape: Shape, white: float | None) -> NDArray[np.flo
 
 
 def stretched_pixels(pixels: NDArray[np.uint8], shape: Shape) -> NDArray[np.float32]:
-    """Likewise for an array whose channels are last."""
+    """An array whose channels are last, stretched like a picture."""
     return _stretched(Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), shape)
 
 
@@ -90,7 +91,7 @@ def _is_deep(picture: Image.Image) -> bool:
 
 
 def _lost_low_byte(picture: Any) -> bool:
-    """Pillow opens 16-bit colour as 8 bits, and only the decoder's raw mode tells."""
+    """Whether it is 16-bit colour, which Pillow opens as 8 bits."""
     return picture.format in ("PNG", "TIFF") and any(";16" in str(t[3]) for t in picture.tile)
 
 

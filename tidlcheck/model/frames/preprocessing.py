@@ -24,7 +24,7 @@ class Preprocessing:
         return bool(self.mean or self.scale)
 
     def refuse_slips(self) -> None:
-        """PyTorch's mean and std are for values from 0 to 1, and the std divides."""
+        """Refuses PyTorch's mean and std, which are for values from 0 to 1, as a mean and a scale."""
         low, high = _USUAL_DEVIATIONS
         has_unit_mean = bool(self.mean) and 0 < max(self.mean) <= 1
         has_unit_deviation = bool(self.scale) and all(

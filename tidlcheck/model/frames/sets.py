@@ -56,7 +56,7 @@ class Frames:
                 yield {each.name: self._from_stack(stack, place, each) for each, stack in pairs}
 
     def spread(self, most: int) -> Frames:
-        """At most so many, taken evenly from the whole."""
+        """At most so many frames, taken evenly from the whole."""
         return replace(self, places=_spread(self.places, most))
 
     def saved(self, folder: Path) -> Frames:
@@ -66,13 +66,13 @@ class Frames:
 
     @property
     def pixel_map(self) -> PixelMap | None:
-        """None unless pixels are prepared for the model's only input."""
+        """How pixels become the model's only input; None for arrays that were ready."""
         has_pixels = len(self.inputs) == 1 and any(place.has_pixels for place in self.places)
         return pixel_map(self.preprocessing, self.inputs[0]) if has_pixels else None
 
     @property
     def recipe(self) -> str:
-        """What the board's application must do too; empty for arrays that were ready."""
+        """How the pictures were prepared, in words; empty for arrays that were ready."""
         if (mapping := self.pixel_map) is None:
             return ""
         order = "BGR" if mapping.bgr else "RGB"
@@ -87,7 +87,7 @@ class Frames:
 
     @property
     def doubt(self) -> str | None:
-        """Some models do take raw pixels, and the file does not say which."""
+        """A warning if a float input gets raw pixels, which some models do take."""
         if self.pixel_map is None or self.inputs[0].is_integer or self.preprocessing.scale:
             return None
         missing = "--scale" if self.preprocessing.mean else "--mean and --scale"
@@ -102,15 +102,9 @@ class Frames:
             raise UsageError(f"{place.file}: it holds NaN")
         if values.dtype.kind == "f" and wanted.is_integer and wanted.quantisation:
             if wanted.quantisation.saturated_share(values) > MOST_SATURATED:
-                raise UsageError(
-                    "{}: its values run from {:.3g} to {:.3g}, and {} takes {:.3g} to {:.3g}".format(
-                        place.file,
-                        values.min(),
-                        values.max(),
-                        wanted,
-                        *wanted.quantisation.real_range,
-                    )
-                )
+                has = f"its values run from {values.min():.3g} to {values.max():.3g}"
+                takes = "{:.3g} to {:.3g}".format(*wanted.quantisation.real_range)
+                raise UsageError(f"{place.file}: {has}, and {wanted} takes {takes}")
             values = wanted.quantisation.integers(values)
         return np.array(values, wanted.dtype).reshape(wanted.shape)
 
@@ -127,7 +121,7 @@ class FrameSource:
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
 
     def frames(self, inputs: Sequence[Input]) -> Frames:
-        """All of them. `ready` makes those that are chosen fit to read."""
+        """All the frames, not yet fit to read. `ready` prepares those that are chosen."""
         listing = list_frame_files(self.path)
         has_pictures = any(map(is_picture, listing.files))
         places: list[Place] = []
@@ -157,7 +151,7 @@ class FrameSource:
 
 
 def ready(*sets: Frames) -> list[Frames]:
-    """With one white level for all. A wrong picture is refused at once, like a wrong array."""
+    """The frames with one white level for all. It refuses a picture that cannot be read."""
     files = dict.fromkeys(p.file for frames in sets for p in frames.places if is_picture(p.file))
     white = sets[0].preprocessing.white or pictures.white_level(files)
     prepared = [replace(s, preprocessing=replace(s.preprocessing, white=white)) for s in sets]
@@ -182,7 +176,7 @@ class Split(NamedTuple):
 def split_frames(
     source: FrameSource, tests: FrameSource | None, inputs: Sequence[Input], options: Options
 ) -> Split:
-    """`accuracy` simulates the very calibration that `script` writes, so both ask here."""
+    """Chooses the frames to calibrate and to test on, alike for `accuracy` and `script`."""
     frames = source.frames(inputs)
     wanted = max(options.number(CALIBRATION_FRAMES), 1)
     if tests:
@@ -212,7 +206,7 @@ def _spread(items: Sequence[T], most: int) -> tuple[T, ...]:
 
 
 def source_of(inputs: Any, folder: Path) -> FrameSource:
-    """For a path; or for arrays in memory, which go into a new folder, since the helper runs models."""
+    """The source for a path or for arrays. Arrays go into a new folder, for the helper to read."""
     if isinstance(inputs, str | os.PathLike):
         return FrameSource(Path(inputs))
     frames = inputs if isinstance(inputs, list | tuple) else [inputs]

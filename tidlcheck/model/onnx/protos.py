@@ -56,7 +56,7 @@ def is_static(shape: Shape | None) -> bool:
 
 
 def only_moves_ones(before: Shape | None, after: Shape | None) -> bool:
-    """ONNX Runtime treats a Reshape between such shapes as a Transpose."""
+    """Whether two shapes differ only in where their 1s are, which ONNX Runtime takes for a Transpose."""
     if before is None or after is None or len(before) != len(after):
         return False
     return [size for size in before if size != 1] == [size for size in after if size != 1]
@@ -99,7 +99,8 @@ def densified(sparse: SparseTensorProto) -> TensorProto:
     dense = TensorProto(
         name=sparse.values.name, dims=sparse.dims, data_type=sparse.values.data_type
     )
-    values, places = values_of(sparse.values), values_of(sparse.indices)
+    values = values_of(sparse.values)
+    places = values_of(sparse.indices)
     if values is None or places is None:
         return dense
     array = np.zeros(sparse.dims, values.dtype)

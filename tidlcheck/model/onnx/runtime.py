@@ -35,14 +35,8 @@ onnxruntime.disable_telemetry_events()  # Windows has a channel of its own
 _OWN_ERRORS = [
     c for c in vars(_bindings).values() if isinstance(c, type) and issubclass(c, Exception)
 ]
-_REFUSALS: tuple[type[Exception], ...] = (
-    *_OWN_ERRORS,
-    RuntimeError,
-    ValueError,
-    IndexError,
-    OverflowError,
-    MemoryError,
-)
+_CONVERTED = (RuntimeError, ValueError, IndexError, OverflowError, MemoryError)
+_REFUSALS: tuple[type[Exception], ...] = (*_OWN_ERRORS, *_CONVERTED)
 
 
 class RuntimeRefused(Exception):

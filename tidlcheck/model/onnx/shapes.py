@@ -44,7 +44,8 @@ def adds_shapes(before: ModelProto, after: ModelProto) -> bool:
 def set_input_shapes(model: ModelProto, shapes: Mapping[str, Shape]) -> None:
     """Give inputs the sizes asked for. The name "" stands for a model's only input."""
     inputs = {info.name: info for info in protos.fed_inputs(model.graph)}
-    outdated, was_sound = False, bool(shapes) and not _misfit(model)
+    outdated = False
+    was_sound = bool(shapes) and not _misfit(model)
     for name, shape in shapes.items():
         info = next(iter(inputs.values())) if not name and len(inputs) == 1 else inputs.get(name)
         if info is None:

@@ -31,7 +31,7 @@ class StrippedModel(NamedTuple):
 
 
 def weight_key(tensor: TensorProto) -> str | None:
-    """Names are optional in Constant nodes and repeat across bodies, so weights get a key."""
+    """The key of a weight. Names will not do: they are optional, and repeat across bodies."""
     return next((entry.value for entry in tensor.metadata_props if entry.key == _WEIGHT_KEY), None)
 
 
@@ -113,7 +113,7 @@ def locate(tensor: TensorProto, model_path: Path) -> Weight | None:
 
 
 def _data_file(location: str, model_path: Path) -> Path:
-    """The model may not name a place outside its folder. A link there is the user's own doing."""
+    """The data file's path. It refuses a place outside the model's folder, but follows a link."""
     relative = os.path.normpath(location.replace("\\", "/"))
     if PureWindowsPath(relative).anchor or Path(relative).parts[:1] == (os.pardir,):
         raise ModelError(f"its external data {location!r} lies outside the model's folder")
@@ -138,7 +138,7 @@ def _check_tensor(tensor: TensorProto) -> None:
 
 
 def _check_sparse_tensors(model: ModelProto) -> None:
-    """They are made dense, as ONNX Runtime makes them, and a small file can declare any size."""
+    """Refuses sparse tensors that would be too large once they are made dense."""
     size = 0
     for sparse in protos.sparse_tensors(model):
         dense = TensorProto(

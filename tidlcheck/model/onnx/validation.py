@@ -16,7 +16,7 @@ _FAILED_NODE = re.compile(r"\(op_type:(\w+)(?:, node name: (.*?))?\): ")
 
 @cache
 def _attribute_types(op: str) -> Mapping[str, set[int]] | None:
-    """Over every version of the operator, since TIDL reads an attribute at any opset."""
+    """Each attribute's types over all versions of the operator, since TIDL reads it at any opset."""
     if not defs.has(op):
         return None
     types: dict[str, set[int]] = {}

@@ -27,7 +27,7 @@ _BAD_OFFSET = (struct.error, TypeError, ValueError, OverflowError)
 
 @dataclass(frozen=True)
 class Stretch:
-    """Large weights stay in the file. A view of its mapping would kill us once the file shrank."""
+    """Where large weights lie in the file. A view of its mapping would kill us once the file shrank."""
 
     path: Path
     offset: int
@@ -67,7 +67,7 @@ class OperatorRecord(NamedTuple):
 
 
 class Records(NamedTuple):
-    """Of the main subgraph. No index has been checked."""
+    """The tables of the main subgraph. No index has been checked."""
 
     codes: list[CodeRecord]
     tensors: list[TensorRecord]

@@ -109,7 +109,9 @@ def _shapes(shape: Shape) -> dict[str, Any]:
 
 
 def _values(record: flatbuffer.TensorRecord) -> NDArray[Any] | None:
-    stored, dtype, shape = record.data or b"", record.dtype, record.shape
+    stored = record.data or b""
+    dtype = record.dtype
+    shape = record.shape
     if dtype not in np.sctypeDict or len(stored) > bounds.MAX_CONSTANT_BYTES:
         return None
     data = bytes(stored)
@@ -118,5 +120,5 @@ def _values(record: flatbuffer.TensorRecord) -> NDArray[Any] | None:
 
 
 def _module_in(name: str) -> str:
-    """The converter joins the names of all the operations that it fused, with semicolons."""
+    """The module in a tensor's name, which joins the names of all fused operations with semicolons."""
     return ".".join(filter(None, name.partition(";")[0].split("/")[:-1]))

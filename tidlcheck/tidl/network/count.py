@@ -8,12 +8,12 @@ from tidlcheck.tidl.network.network import Network
 
 
 def fewest_layers(parsed: Network, ends: int) -> int:
-    """`ends` counts the inputs and outputs, each of which is a layer."""
+    """A lower bound on the layers. `ends` counts the inputs and outputs, each of which is one."""
     return ends + sum(_fewest_for(parsed, layer) for layer in parsed.layers)
 
 
 def passes_of(network: Network, layer: Layer) -> int:
-    """The import spells a LayerNormalization out, unless its scales are free."""
+    """The number of layers that it becomes. A LayerNormalization is several, unless its scales are free."""
     if layer.function != "LayerNormalization":
         return 1
     number = network.target.options.number

@@ -43,17 +43,17 @@ class Imported:
 
     @cached_property
     def parsed(self) -> Network:
-        """A layer for each node but Identities, and Pads that fold."""
+        """The network with a layer for each node, but for Identities and the Pads that fold."""
         return vanishing.fold_pads(vanishing.drop_identities(self._lowered()))
 
     @cached_property
     def merged(self) -> Network:
-        """After the merges that have faults. A Cast or a Q/DQ pair is still in their way."""
+        """The network after the merges that have faults. A Cast or a Q/DQ pair is still in their way."""
         return self._with_merges(self.parsed)
 
     @cached_property
     def network(self) -> Network:
-        """As it runs."""
+        """The network as it runs."""
         network = vanishing.drop_conversions(self.parsed)
         network = self.merged if network is self.parsed else self._with_merges(network)
         network = vanishing.drop_constant_layers(network)
@@ -92,11 +92,11 @@ class Imported:
         return self.context.graph.in_order(n for n in self.subgraph.nodes if n.index in absorbed)
 
     def _lowered(self) -> Network:
-        graph, subgraph = self.context.graph, self.subgraph
-        members = graph.in_order(set(subgraph.nodes).difference(self._absorbed))
+        subgraph = self.subgraph
+        members = self.context.graph.in_order(set(subgraph.nodes).difference(self._absorbed))
         layers = tuple(map(self.lowering.of, members))
         ends = (*subgraph.inputs, *subgraph.outputs, *self.context.detector.heads)
-        tensors = {name: graph.tensors[name] for name in ends}
+        tensors = {name: self.context.graph.tensors[name] for name in ends}
         for layer in layers:
             tensors.update((each.tensor.name, each.tensor) for each in layer.operands)
             tensors.update((each.name, each) for each in layer.results)

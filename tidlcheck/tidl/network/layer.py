@@ -45,7 +45,7 @@ class Activation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """A parameter is None where the layer has none, or where the model does not tell it."""
+    """A layer. A parameter is None where it has none, or where the model does not tell it."""
 
     kind: Kind
     function: str  # ONNX's name for it in either format; or Silu, Gelu, LayerNorm, Detection
@@ -95,7 +95,7 @@ class Layer:
 
     @property
     def data(self) -> str:
-        """The tensor that it reads as that; empty if it works on constants alone."""
+        """The name of the first variable; empty if it works on constants alone."""
         return self.inputs[0] if self.inputs else ""
 
     @property

@@ -77,14 +77,14 @@ class Network:
         return 16 if name in self.wide_tensors else self.tensor_bits
 
     def weight_bits(self, layer: Layer) -> int:
-        """A layer with a 16-bit input or output has 16-bit weights."""
+        """The width of the layer's weights: 16 bits if it is listed, or has such an input or output."""
         is_wide = layer in self.wide_weights or not self.wide_tensors.isdisjoint(
             (*layer.inputs, *layer.outputs)
         )
         return 16 if is_wide else self.tensor_bits
 
     def merging(self, merges: Iterable[Merge]) -> "Network":
-        """Each new layer stands where the last of its members did, and gets their nodes and ends."""
+        """The network with each new layer in place of its members, where the last of them stood."""
         changes: dict[Layer, Layer | None] = {}
         places: dict[Layer, int] = {}
         for merged, unordered in merges:
@@ -108,7 +108,7 @@ class Network:
         return replace(self, layers=tuple(filter(None, layers)))
 
     def bypassing(self, vanishes: Callable[[Layer], bool]) -> "Network":
-        """Without those layers. Whatever read one reads its input."""
+        """The network without those layers. Whatever read one reads its input."""
         sources: dict[str, str] = {}
 
         def renamed(names: Iterable[str]) -> tuple[str, ...]:

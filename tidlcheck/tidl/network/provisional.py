@@ -15,7 +15,7 @@ from tidlcheck.tidl.nodes.operands import Undetermined, entry, known
 
 
 def aligned(shape: Shape) -> Shape:
-    """With leading 1s, as TIDL holds every shape."""
+    """The shape with leading 1s, as TIDL holds every shape."""
     return (1,) * (int(table("max-rank")) - len(shape)) + shape
 
 
@@ -67,7 +67,7 @@ def _same(layer: Layer, inputs: Sequence[Shape], _: Shape) -> Shape:
 
 
 def _by_default(layer: Layer, inputs: Sequence[Shape], true: Shape) -> Shape:
-    """An axis that the layer leaves alone keeps its provisional size; the others are its own doing."""
+    """The output's shape, with the provisional size on each axis that the layer leaves alone."""
     columns = zip(_data(layer, inputs), _known(aligned(layer.x.shape)), _known(true), strict=True)
     return tuple(guess if before == after else after for guess, before, after in columns)
 
@@ -143,7 +143,8 @@ def _squeezed(layer: Layer, inputs: Sequence[Shape], _: Shape) -> Shape:
 
 
 def _unsqueezed(layer: Layer, inputs: Sequence[Shape], _: Shape) -> Shape:
-    rank, sizes = len(layer.output_shape), list(reversed(inputs[0]))
+    rank = len(layer.output_shape)
+    sizes = list(reversed(inputs[0]))
     for place in sorted(-1 - axis if axis < 0 else rank - 1 - axis for axis in known(layer.axes)):
         sizes.insert(place, 1)
     return tuple(reversed(sizes[: len(inputs[0])]))

@@ -35,7 +35,7 @@ class LayerView(NodeView):
 
     @property
     def layer(self) -> Layer:
-        """Its own, before any merge but that of a Pad into it."""
+        """The node's own layer, before any merge but that of a Pad into it."""
         layer = self.parsed.layer_of.get(self.node)
         if layer and layer.pad and layer.main is not self.node:
             return layer.pad

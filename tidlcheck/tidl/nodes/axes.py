@@ -38,6 +38,6 @@ def permutation(node: NodeView) -> tuple[int, ...]:
 
 
 def axis(node: NodeView) -> int:
-    """Counted from the end, so always negative in a valid model."""
+    """The node's axis, counted from the end, and so negative in a valid model."""
     written = written_axis(node)
     return written if written < 0 else written - len(node.x.shape)

@@ -14,7 +14,8 @@ from tidlcheck.targets.rule_files import table
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
+QUANTIZE = "QuantizeLinear"
+DEQUANTIZE = "DequantizeLinear"
 _NO_TENSOR = Tensor("")
 T = TypeVar("T")
 
@@ -54,7 +55,7 @@ class Operand:
 
     @property
     def listed_shape(self) -> Shape:
-        """Empty for a scalar and for a shape that is not stored alike."""
+        """The stored shape; empty both for a scalar and where none is stored."""
         if self.kind == "constant" and self.source is not None:
             return self.source.shape or ()
         return self.tensor.read_shape
@@ -111,7 +112,8 @@ class Operand:
         return numbers
 
 
-ABSENT, OMITTED = Operand("absent"), Operand("omitted")
+ABSENT = Operand("absent")
+OMITTED = Operand("omitted")
 
 
 def span(shape: Shape) -> int:
@@ -148,15 +150,14 @@ def _trace(graph: Graph, name: str) -> Tensor | None:
 
 
 def _onnx_operand(graph: Graph, name: str) -> Operand:
-    tensor, producer = graph.tensors[name], graph.producers.get(name)
-    constant = tensor.stored or (
-        producer is not None
-        and (
-            (producer.op == DEQUANTIZE and _reads_stored(graph, producer))
-            or quantizes_stored(graph, first_feeder(graph, producer))
-        )
-    )
-    source, scale = _trace(graph, name), None
+    tensor = graph.tensors[name]
+    producer = graph.producers.get(name)
+    constant = tensor.stored
+    if producer and not constant:
+        is_dequantized = producer.op == DEQUANTIZE and _reads_stored(graph, producer)
+        constant = is_dequantized or quantizes_stored(graph, first_feeder(graph, producer))
+    source = _trace(graph, name)
+    scale = None
     if source is not None and source.dtype in table("readable-quantized-types"):
         last = graph.consumers(source.name)[-1]
         if last.op == DEQUANTIZE:
@@ -167,7 +168,8 @@ def _onnx_operand(graph: Graph, name: str) -> Operand:
 
 
 def _tflite_operand(graph: Graph, name: str) -> Operand:
-    tensor, producer = graph.tensors[name], graph.producers.get(name)
+    tensor = graph.tensors[name]
+    producer = graph.producers.get(name)
     if producer is None:
         variable = name in graph.input_set and not tensor.stored
     else:

@@ -7,7 +7,7 @@ _AXES_OF_NHWC = (-4, -2, -1, -3)
 
 
 def sides_by_axis(node: NodeView) -> dict[int, tuple[int, int]]:
-    """Before and after, for each axis that is named; height is -2 and width -1."""
+    """The padding before and after each axis that is named; height is -2 and width -1."""
     pads = node.attribute("pads") or node.input(1).integers()
     count = len(pads) // 2
     if node.graph.format == "tflite":
@@ -21,7 +21,7 @@ def sides_by_axis(node: NodeView) -> dict[int, tuple[int, int]]:
 
 
 def pad_sides(node: NodeView) -> tuple[int, int, int, int]:
-    """Top, left, bottom and right."""
+    """The padding at the top, left, bottom and right."""
     sides = sides_by_axis(node)
     (top, bottom), (left, right) = sides.get(-2, (0, 0)), sides.get(-1, (0, 0))
     return top, left, bottom, right

@@ -15,12 +15,12 @@ def as_float32(number: float) -> float:
 
 
 def has_old_form(node: NodeView) -> bool:
-    """Such a node has no roi, and no attribute for its coordinates."""
+    """Whether it is an Upsample or a Resize of opset 10, which have no roi and no coordinate mode."""
     return node.node.op == "Upsample" or node.graph.opset <= _LAST_OPSET_WITHOUT_ROI
 
 
 def size_inputs(node: NodeView) -> dict[str, Operand]:
-    """Those of scales and sizes that TIDL can read, and that are not empty."""
+    """The inputs `scales` and `sizes`, if TIDL can read them and they are not empty."""
     inputs = {"scales": node.input(1 if has_old_form(node) else 2), "sizes": node.input(3)}
     return {
         name: operand
@@ -30,7 +30,7 @@ def size_inputs(node: NodeView) -> dict[str, Operand]:
 
 
 def axis_ratios(node: NodeView) -> list[float]:
-    """By axis, with height and width last."""
+    """The ratio of each axis, with height and width last."""
     if node.graph.format == "tflite":
         sizes = node.input(1).integers()
         if len(sizes) != 2:

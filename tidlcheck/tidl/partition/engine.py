@@ -52,12 +52,8 @@ def supposing_accepted(assessment: Assessment, nodes: Collection[int]) -> Offloa
 
 
 def _placement(assessment: Assessment, grouping: Grouping) -> Placement:
-    return Placement(
-        subgraphs=_subgraphs_of(assessment.context, grouping.groups),
-        fused=assessment.fused,
-        matches=assessment.matches,
-        layernorm_parts=assessment.layernorm_parts,
-    )
+    subgraphs = _subgraphs_of(assessment.context, grouping.groups)
+    return Placement(subgraphs, assessment.fused, assessment.matches, assessment.layernorm_parts)
 
 
 def _subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, ...]:
@@ -72,19 +68,17 @@ def _subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, 
         if graph.format == "tflite":
             variables = (name for name in inputs if context.operand(name).kind == "variable")
             inputs = sorted(variables, key=rank.__getitem__)
-        outputs = [
-            name
-            for name in made
-            if name in graph.output_set
-            or name in graph.captured
-            or any(reader.index not in members for reader in graph.consumers(name))
-        ]
+        read_outside = {n for n in made if any(r.index not in members for r in graph.consumers(n))}
+        leaving = (
+            read_outside | graph.output_set.intersection(made) | graph.captured.intersection(made)
+        )
+        outputs = [name for name in made if name in leaving]
         subgraphs.append(Subgraph(index, tuple(group), tuple(inputs), tuple(outputs)))
     return tuple(subgraphs)
 
 
 def _cycles(graph: Graph, placement: Placement) -> list[Problem]:
-    """TIDL does not check that its result can run; ONNX Runtime does."""
+    """Finds subgraphs that wait for each other. TIDL does not check this; ONNX Runtime does."""
     placed = placement.subgraph_of
     # A subgraph stands as one node, under the complement of its index.
     units = [~placed[index] if index in placed else index for index in range(len(graph.nodes))]
@@ -106,7 +100,7 @@ def _cycles(graph: Graph, placement: Placement) -> list[Problem]:
 
 
 def _grouping_doubts(graph: Graph, target: Target, grouping: Grouping) -> list[str]:
-    """Between two known ways of grouping, it is not known when the change came."""
+    """Says so if an older way of grouping, which this release may still have, gives another count."""
     older = releases().get(target.release.may_group_like)
     if older is None or graph.format != "onnx":
         return []

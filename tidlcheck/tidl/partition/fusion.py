@@ -70,7 +70,7 @@ def _consecutive(context: Context) -> Fusion:
 
 
 def _first(members: Members, count: int) -> Members:
-    """A match may hold fewer nodes than its pattern, and TIDL then reads past its end."""
+    """A match's first members. TIDL reads past the end of one that has fewer nodes than its pattern."""
     if len(members) < count:
         raise Undetermined
     return members[:count]
@@ -141,7 +141,8 @@ def _layernorm(members: Members) -> bool:
 
 
 def _patch_merging(members: Members) -> bool:
-    release, graph = members[0].release, members[0].graph
+    release = members[0].release
+    graph = members[0].graph
     slices = [member for member in members[1:] if member.node.op != "Concat"]
     if any(len(s.inputs) != 5 or any(o.kind != "constant" for o in s.inputs[1:]) for s in slices):
         return False

@@ -50,13 +50,8 @@ def find_detector(graph: Graph, target: Target) -> tuple[Detector, list[Problem]
     if file is not None:
         heads = tuple(name for name in file.heads if _head_node(graph, name))
         reasons += _misfits(graph, file)
-        detector = replace(
-            detector,
-            heads=heads,
-            file=file,
-            first_output=file.first_output,
-            missing_fields=file.missing_fields,
-        )
+        detector = replace(detector, heads=heads, file=file, first_output=file.first_output)
+        detector = replace(detector, missing_fields=file.missing_fields)
     nodes = [graph.producers[name] for name in detector.heads]
     detector = replace(detector, absorbed=absorbed_beyond(nodes, graph, target))
     return detector, [Problem(reason) for reason in reasons]
@@ -67,11 +62,8 @@ def absorbed_beyond(heads: Sequence[Node], graph: Graph, target: Target) -> froz
     ends = list(heads)
     if graph.format == "onnx" and target.release.strays_in_backbone:
         beyond = graph.downstream(heads)
-        ends += [
-            node
-            for node in graph.nodes
-            if graph.output_set.intersection(node.outputs[:1]) and node.index not in beyond
-        ]
+        last = (node for node in graph.nodes if graph.output_set.intersection(node.outputs[:1]))
+        ends += [node for node in last if node.index not in beyond]
     return frozenset(range(len(graph.nodes))) - graph.upstream(ends) if ends else frozenset()
 
 
@@ -83,7 +75,8 @@ def _head_node(graph: Graph, name: str) -> Node | None:
 def _read(graph: Graph, target: Target, reasons: list[Reason]) -> "MetaArch | None":
     from tidlcheck.model import prototxt as meta_arch  # protobuf is slow to import
 
-    path, kind = target.options.text(META_ARCH_FILE), target.options.number(META_ARCH_TYPE)
+    path = target.options.text(META_ARCH_FILE)
+    kind = target.options.number(META_ARCH_TYPE)
     is_onnx = graph.format == "onnx"
     unchecked = is_onnx and kind == _TYPE_MEANT_FOR_TFLITE
     try:
@@ -114,12 +107,11 @@ def _misfits(graph: Graph, file: "MetaArch") -> Iterator[Reason]:
         remedy = "Save it as UTF-8 without a byte order mark."
         yield Reason("detection.prototxt-syntax", text, "warning", remedy, uncertain=True)
     if graph.format == "onnx":
-        count, what = len(graph.outputs), "outputs"
+        count = len(graph.outputs)
+        what = "outputs"
     else:
-        count, what = (
-            sum(not graph.readers(node) for node in graph.nodes),
-            "nodes that nothing reads",
-        )
+        count = sum(not graph.readers(node) for node in graph.nodes)
+        what = "nodes that nothing reads"
     for outputs in file.outputs:
         if len(outputs) != count:
             text = f"The number of `output` entries is {len(outputs)}; the model's number of {what} is {count}."

@@ -55,7 +55,8 @@ def _in_ranges(graph: Graph, target: Target) -> set[str]:
 
 def by_the_rules(node: NodeView) -> Verdict:
     """The rows' verdict, unless the team knows better."""
-    team, op = node.target.team, node.node.op
+    team = node.target.team
+    op = node.node.op
     if op.lower() in team.refused:
         return refusal("team.refused", team.refused[op.lower()] or f"Your rule file refuses {op}.")
     verdict = judge(node)
@@ -66,7 +67,7 @@ def by_the_rules(node: NodeView) -> Verdict:
 
 
 def before_all(node: NodeView) -> Verdict | None:
-    """What no list or pattern overrules."""
+    """The verdict that no list or pattern overrules, if there is one."""
     if not node.target.chip.cores:
         return refusal("chip.no-accelerator", f"The {node.target.chip.id.upper()} has no C7x.")
     verdict = judge(node, ("graph",))

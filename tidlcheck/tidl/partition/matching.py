@@ -60,7 +60,8 @@ def by_roles(context: Context, names: Sequence[str]) -> Iterator[tuple[str, list
 
 def by_position(context: Context, name: str) -> list[list[Node]]:
     """Runs of consecutive nodes that have the pattern's operators, however they are wired."""
-    nodes, wanted = context.graph.nodes, [role.op for role in patterns()[name].values()]
+    nodes = context.graph.nodes
+    wanted = [role.op for role in patterns()[name].values()]
     runs = (list(nodes[start : start + len(wanted)]) for start in range(len(nodes)))
     return [run for run in runs if [node.op for node in run] == wanted]
 
@@ -81,7 +82,8 @@ class _Search:
         if len(members) > self._MOST_MEMBERS or not shapes_known(NodeView(self._context, node)):
             return False
         members.append(node)  # and it stays, even if it turns out not to fit
-        feeders, readers = self._feeders(node), self._readers(node)
+        feeders = self._feeders(node)
+        readers = self._readers(node)
         return (
             _have_operators(feeders, role.feeders, pattern, ordered=role.ordered)
             and _have_operators(readers, role.readers, pattern, ordered=False)

@@ -28,7 +28,7 @@ def merged(graph: Graph, groups: list[Group]) -> list[Group]:
 
 
 class _Merger:
-    """Groups go by their first place in the list. Heaps spare a search after each merge."""
+    """Merges groups, which go by their first place in the list. Heaps spare a search after each merge."""
 
     def __init__(self, groups: list[Group]) -> None:
         self.left = OrderedDict((place, list(members)) for place, members in enumerate(groups))
@@ -45,8 +45,9 @@ class _Merger:
         self._enqueue(place)
 
     def first_pair(self) -> tuple[int, int] | None:
-        """The host and its guest."""
-        by_one, alone = self._supplied_by_one, self._self_sufficient
+        """The next two groups to merge: the one that stays, and the one that joins it."""
+        by_one = self._supplied_by_one
+        alone = self._self_sufficient
         while by_one and self._suppliers.get(by_one[0][1]) != {by_one[0][0]}:
             heapq.heappop(by_one)
         first, second = islice(self.left, 2)

@@ -17,7 +17,8 @@ _SCALAR_OUTPUT = Reason("partition.scalar-output", "Its output is a scalar that 
 
 
 def group(assessment: Assessment, accepted: Sequence[bool]) -> Grouping:
-    graph, target = assessment.context.graph, assessment.context.target
+    graph = assessment.context.graph
+    target = assessment.context.target
     dropped: dict[int, Reason] = {}
     weights: dict[str, int] = {}
     runs = _runs(assessment, accepted, weights)
@@ -65,7 +66,8 @@ def _runs(
 
 
 def _without_no_ops(run: Group, assessment: Assessment, dropped: dict[int, Reason]) -> Group:
-    graph, release = assessment.context.graph, assessment.context.target.release
+    graph = assessment.context.graph
+    release = assessment.context.target.release
     no_ops = [node for node in run if node.op in release.no_op_operators]
     if len(no_ops) == len(run):
         dropped.update((node.index, _NO_COMPUTE) for node in run)

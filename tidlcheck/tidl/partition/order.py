@@ -6,7 +6,7 @@ from tidlcheck.model.graph import Graph, Node
 
 
 def breadth_first(graph: Graph, *, empty_names_are_edges: bool) -> list[Node]:
-    """One root at a time. With empty names for edges, some nodes may never be reached."""
+    """The nodes in TIDL's order, one root at a time. With empty names for edges, some are missed."""
     produced = {
         name for node in graph.nodes for name in node.outputs if name or empty_names_are_edges
     }

@@ -73,7 +73,7 @@ class Partition:
         return Offload(self.context, self.assessment.lowering)
 
     def view(self, node: Node) -> NodeView:
-        """With its layer, if it has one."""
+        """The node's view, which has its layer if it is offloaded."""
         index = node.index
         if (
             index in self.context.placement.subgraph_of

@@ -12,11 +12,11 @@ _CONTROL_FLOW = ("IF", "WHILE", "CALL_ONCE")
 
 
 def group(assessment: Assessment, accepted: Sequence[bool]) -> Grouping:
-    graph, target = assessment.context.graph, assessment.context.target
+    graph = assessment.context.graph
     groups = [stage for stage in _stages(graph, accepted) if accepted[stage[0].index]]
-    most = target.options.number("max_num_subgraphs")
+    most = assessment.context.target.options.number("max_num_subgraphs")
     kept = groups if most < 0 else groups[:most]
-    return Grouping(kept, beyond_limit(groups, kept, target))
+    return Grouping(kept, beyond_limit(groups, kept, assessment.context.target))
 
 
 def _stages(graph: Graph, accepted: Sequence[bool]) -> list[Group]:
@@ -26,12 +26,8 @@ def _stages(graph: Graph, accepted: Sequence[bool]) -> list[Group]:
     waiting = [0] * len(graph.nodes)
     for index in (index for after in followers.values() for index in after):
         waiting[index] += 1
-    ready = {
-        kind: [
-            index for index, count in enumerate(waiting) if not count and accepted[index] == kind
-        ]
-        for kind in (False, True)
-    }
+    free = [index for index, count in enumerate(waiting) if not count]
+    ready = {kind: [index for index in free if accepted[index] == kind] for kind in (False, True)}
     stages = []
     while any(ready.values()):
         queue = min(filter(None, ready.values()), key=lambda heap: heap[0])
@@ -48,7 +44,7 @@ def _stages(graph: Graph, accepted: Sequence[bool]) -> list[Group]:
 
 
 def _with_side_effects(graph: Graph) -> list[int]:
-    """These keep their order, whatever the wiring."""
+    """The operators that keep their order, whatever the wiring."""
     return [
         node.index
         for node in graph.in_flow_order

@@ -45,11 +45,8 @@ def with_ssd_heads(context: Context, lists: Lists) -> Detector:
     classes = trail.behind("CONCATENATION", _raw_scores(context, trail, ends))
     heads = [trail.behind("RESHAPE", joined) for joined in (boxes, classes)]
     if any(len(found) != levels for found in (boxes, classes, *heads)):
-        quantised = (
-            " It reads them as float32 even if they are not."
-            if tail.input(2).dtype != "float32"
-            else ""
-        )
+        is_float = tail.input(2).dtype == "float32"
+        quantised = "" if is_float else " It reads them as float32 even if they are not."
         raise NotSsd(
             f"TIDL counts {levels} levels in the anchors, but finds {len(heads[0])} box and "
             f"{len(heads[1])} class heads behind RESHAPE and CONCATENATION.{quantised}"
@@ -72,7 +69,7 @@ def with_ssd_heads(context: Context, lists: Lists) -> Detector:
 
 
 def _anchor_levels(tail: NodeView) -> int:
-    """A new level begins where both coordinates of the anchors' centres fall back."""
+    """Counts the levels. A new one begins where both coordinates of the centres fall back."""
     import numpy as np
 
     values = tail.input(2).tensor.values()

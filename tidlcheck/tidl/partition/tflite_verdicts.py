@@ -45,7 +45,7 @@ def assess(graph: Graph, target: Target) -> Assessment:
 
 
 def _pack_runs(graph: Graph) -> frozenset[int]:
-    """PACK, PACK, RESHAPE, found by position alone, counting the PACKs in twos."""
+    """Finds PACK, PACK, RESHAPE by position alone, counting the PACKs in twos."""
     members: set[int] = set()
     for op, run in groupby(graph.nodes, key=lambda node: node.op):
         nodes = list(run)

@@ -93,7 +93,7 @@ class Test(NamedTuple):
 
 
 def _negated(phrase: str) -> str:
-    """Only a simple clause is negated in place."""
+    """The phrase with a "not": in place for a simple clause, and otherwise in front."""
     if not re.search(r",| and | or |every ", phrase):
         for verb, negation in _NEGATIONS.items():
             if verb in phrase:
@@ -127,7 +127,7 @@ def wording(value: object) -> str:
 
 
 def find_fact(name: str, subject: type[ModelView]) -> Fact:
-    """Raises ValueError, as all of the parsing here does, on a slip in a rule file."""
+    """The fact of this name. It raises ValueError, as all parsing here does, on a slip in a rule file."""
     group, _, key = name.partition(".")
     if group == "attr" and key:
         found = Fact(lambda view: view.attribute(key, OMITTED), key, NodeView)
@@ -160,7 +160,8 @@ def _tests(name: str, form: Any, subject: type[ModelView]) -> Iterator[Test]:
     for word, written in relations.items():
         if word not in _RELATIONS:
             raise ValueError(f"unknown test {word!r} on {name}{did_you_mean(word, _RELATIONS)}")
-        relation, operand = _RELATIONS[word], _resolve(written)
+        relation = _RELATIONS[word]
+        operand = _resolve(written)
         if isinstance(operand, dict) != (key is not None):
             raise ValueError(f"the test on {name} needs both a table and `by`, or neither")
         if relation.of_choices and not isinstance(operand, list | dict):
@@ -171,7 +172,8 @@ def _tests(name: str, form: Any, subject: type[ModelView]) -> Iterator[Test]:
 def _resolve(operand: Any) -> Any:
     """Put tables in place of their "@names"; a list of tables is their union."""
     if isinstance(operand, str) and operand.startswith("@"):
-        name, tables = operand[1:], rule_file("tables.toml")
+        name = operand[1:]
+        tables = rule_file("tables.toml")
         if name in default_release().limits:
             return Limit(name)
         if name not in tables:

@@ -67,11 +67,8 @@ def operators_in_words(row: Row) -> str:
 def condition_in_words(row: Row) -> str:
     parts = [_SUBJECTS[row.stage]] if row.stage in _SUBJECTS else []
     if row.position is not None:
-        parts.append(
-            "the first constant input"
-            if row.position == FIRST_CONSTANT
-            else f"input {row.position}"
-        )
+        is_first = row.position == FIRST_CONSTANT
+        parts.append("the first constant input" if is_first else f"input {row.position}")
     subject = ", ".join(parts)
     words = _all_of(row.when) or "always"
     words += "".join(f"; unless {_all_of(exception)}" for exception in row.unless)

@@ -43,5 +43,6 @@ def _example(entry: Fields) -> Example:
         used = set(re.findall(r"\w+", " ".join(nodes)))
         return Sample(nodes, {k: v for k, v in entry.get("tensors", dict).items() if k in used})
 
-    soc, tidl = entry.get("soc", str, "am62a"), entry.get("tidl", str, default_release().id)
+    soc = entry.get("soc", str, "am62a")
+    tidl = entry.get("tidl", str, default_release().id)
     return Example(soc, tidl, sample("bad"), sample("good"))

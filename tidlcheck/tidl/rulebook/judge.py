@@ -72,7 +72,7 @@ def _verdict_rows(
 
 
 def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdict:
-    """The first row that applies decides; the node's other violations follow it."""
+    """The node's verdict. The first row that applies decides; its other violations follow."""
     reasons: dict[str, Reason] = {}
     in_doubt = False
     for row, case in _verdict_rows(node.target, node.graph.format, node.node.op, stages):
@@ -104,7 +104,7 @@ def may_find(target: Target, op: str, rule: str) -> bool:
 
 
 def observe_offloaded(node: LayerView) -> Iterator[Reason]:
-    """A verdict's row may hold a finding too, for the releases in which it refuses nothing."""
+    """The findings on an offloaded node, also from a verdict's row that refuses nothing here."""
     stages = [*VERDICT_STAGES, "late"]
     if not node.imported.in_pattern(node.node):
         stages.append("imported")
@@ -145,7 +145,8 @@ def _finding_rows(
 
 
 def _reason(row: Row, case: Case, view: ModelView) -> Reason:
-    target, text = view.target, row.message(view)
+    target = view.target
+    text = row.message(view)
     uncertain = (
         case.uncertain
         or (target.release.id in row.doubt and case.decision is not None)

@@ -18,7 +18,8 @@ KERNELS: Sequence[Kernel] = (
     *(kernel for side in (3, 5, 7, 9) for kernel in ((1, side), (side, 1))),
 )
 PATCHES = range(3, 33)
-_CHANNELS, _OUTPUT_SIDE = 16, 32
+_CHANNELS = 16
+_OUTPUT_SIDE = 32
 
 
 class Trial(NamedTuple):
@@ -52,7 +53,7 @@ _TRIALS = {
 
 
 def kernel_table(op: str, target: Target) -> list[Allowed]:
-    """Empty for an operator without a kernel. Strides that allow the same kernels share a line."""
+    """The kernels that each stride allows; empty for an operator without a kernel."""
     table: list[Allowed] = []
     for kind, trial in _TRIALS.get(op, {}).items():
         strides: dict[tuple[tuple[Kernel, ...], bool], list[int]] = {}
@@ -67,7 +68,7 @@ def kernel_table(op: str, target: Target) -> list[Allowed]:
 
 
 def patch_sides(op: str, target: Target) -> list[int]:
-    """Of the unpadded convolutions whose kernel equals their stride."""
+    """The allowed sides of unpadded convolutions whose kernel equals their stride."""
     trial = next(iter(_TRIALS.get(op, {}).values()), None)
     if trial is None or "POOL" in op.upper():
         return []
@@ -78,16 +79,19 @@ def patch_sides(op: str, target: Target) -> list[int]:
 def _view(trial: Trial, kernel: Kernel, stride: int, target: Target) -> NodeView:
     is_patch = kernel == (stride, stride)
     pads = [0 if is_patch else trial.dilation * (side - 1) // 2 for side in kernel]
-    side, depth = _OUTPUT_SIDE * stride, 1 if trial.depthwise else _CHANNELS
+    side = _OUTPUT_SIDE * stride
+    depth = 1 if trial.depthwise else _CHANNELS
     attributes: dict[str, Any]
     if trial.format == "onnx":
-        x, weight = (1, _CHANNELS, side, side), (_CHANNELS, depth, *kernel)
+        x = (1, _CHANNELS, side, side)
+        weight = (_CHANNELS, depth, *kernel)
         y = (1, _CHANNELS, _OUTPUT_SIDE, _OUTPUT_SIDE)
         attributes = {"kernel_shape": kernel, "strides": (stride, stride), "pads": (*pads, *pads)}
         if trial.op == "Conv":
             attributes |= {"dilations": (trial.dilation,) * 2, "group": _CHANNELS // depth}
     else:
-        x, weight = (1, side, side, _CHANNELS), (depth, *kernel, _CHANNELS)
+        x = (1, side, side, _CHANNELS)
+        weight = (depth, *kernel, _CHANNELS)
         y = (1, _OUTPUT_SIDE, _OUTPUT_SIDE, _CHANNELS)
         attributes = {"padding": "VALID" if is_patch else "SAME", "depth_multiplier": 1}
         for axis, name, size in zip("hw", ("height", "width"), kernel, strict=True):
@@ -96,17 +100,8 @@ def _view(trial: Trial, kernel: Kernel, stride: int, target: Target) -> NodeView
     tensors = [_tensor("x", x), _tensor("w", weight, True), _tensor("b", (_CHANNELS,), True)]
     tensors = tensors[:1] if "POOL" in trial.op.upper() else tensors
     inputs = tuple(tensor.name for tensor in tensors)
-    node = Node(
-        0,
-        "y",
-        "y",
-        trial.op,
-        inputs,
-        ("y",),
-        "y",
-        attributes,
-        code=0 if trial.format == "tflite" else None,
-    )
+    code = 0 if trial.format == "tflite" else None
+    node = Node(0, "y", "y", trial.op, inputs, ("y",), "y", attributes, code=code)
     by_name = {tensor.name: tensor for tensor in (*tensors, _tensor("y", y))}
     opset = target.limits["DOCUMENTED_OPSET"]
     graph = Graph(trial.format, (node,), by_name, ("x",), ("y",), opset=opset)

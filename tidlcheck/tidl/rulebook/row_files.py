@@ -68,7 +68,7 @@ def rows_for(model_format: Format, op: str) -> tuple[Row, ...]:
 
 
 def _in_order(entries: Iterable[Entry]) -> tuple[Row, ...]:
-    """By stage, and within a stage as the files list them."""
+    """The entries' rows by stage, and within a stage as the files list them."""
     stages = list(SUBJECTS)
     rows = (row for entry in entries for row in entry.rows)
     return tuple(sorted(rows, key=lambda row: stages.index(row.stage)))
@@ -147,12 +147,14 @@ def _operators(fields: Fields, stage: str) -> dict[str, tuple[str, ...]]:
 
 
 def _case(fields: Fields, stage: str, first: Case | None) -> Case:
-    """A further case keeps the first one's decision or severity, unless it gives its own."""
+    """One case of a row. A further one keeps the first's decision or severity, unless it has its own."""
     decision, severity = (first.decision, first.severity) if first else (None, None)
     if "severity" in fields:
-        decision, severity = None, fields.literal("severity", Severity)
+        decision = None
+        severity = fields.literal("severity", Severity)
     if "decision" in fields or not (decision or severity):
-        decision, severity = fields.literal("decision", Decision), None
+        decision = fields.literal("decision", Decision)
+        severity = None
     if decision and ("severity" in fields or stage not in VERDICT_STAGES):
         fields.fail("give a severity, or at a verdict's stage a decision, but not both")
     for key, known in (("chips", (*SIZES, *chips())), ("formats", FORMATS)):
@@ -170,7 +172,7 @@ def _case(fields: Fields, stage: str, first: Case | None) -> Case:
 
 
 def _by_release(fields: Fields, first: Case) -> tuple[Case, ...]:
-    """For a fault that was seen on one build: how sure each other release is to have it."""
+    """The cases of a fault that was seen on one build, by how sure each release is to have it."""
     grades = Fields(fields.get("by_release", dict, {}), fields.where, ("same", "likely", "unread"))
     likely: Severity = "note" if first.severity == "note" else "warning"
     cases = {

@@ -86,7 +86,7 @@ class Row:
         return view.at(kinds.index("constant")) if "constant" in kinds else None
 
     def applies(self, node: ModelView) -> bool | None:
-        """None if a fact that matters cannot be told."""
+        """Whether the row holds; None if a fact that matters cannot be told."""
         if (view := self.subject(node)) is None:
             return False
         outcome = conditions.holds(self.when, view)

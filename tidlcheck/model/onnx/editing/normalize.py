@@ -11,11 +11,7 @@ from onnx import ModelProto, ValueInfoProto, inliner
 from tidlcheck.model.onnx import protos, shapes
 from tidlcheck.model.onnx.editing.tidying import name_nodes, prune
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
-from tidlcheck.model.onnx.reading.ort_disabled import (
-    FIRST_IR_WITH_FREE_INITIALIZERS,
-    sort_nodes,
-    store_constants,
-)
+from tidlcheck.model.onnx.reading import ort_disabled
 from tidlcheck.model.onnx.request import Request
 from tidlcheck.model.onnx.stripped import SAVED
 
@@ -23,7 +19,7 @@ from tidlcheck.model.onnx.stripped import SAVED
 def normalize(
     source: ModelProto, store: WeightStore, request: Request, kept: Collection[str]
 ) -> ModelProto:
-    """The tensors in `kept` keep their names."""
+    """The model with constants folded and shapes stored. The tensors in `kept` keep their names."""
     model = _tidied(source, kept)
     # Weights that are listed as inputs do not fold.
     protos.replace_all(model.graph.input, protos.fed_inputs(model.graph))
@@ -32,7 +28,9 @@ def normalize(
 
 def as_compiled(source: ModelProto, store: WeightStore, request: Request) -> ModelProto:
     model = _tidied(source, ())
-    if source.ir_version < FIRST_IR_WITH_FREE_INITIALIZERS:  # then the listing means nothing
+    if (
+        source.ir_version < ort_disabled.FIRST_IR_WITH_FREE_INITIALIZERS
+    ):  # then the listing means nothing
         protos.replace_all(model.graph.input, protos.fed_inputs(model.graph))
     if request.optimise:
         model = _rewritten(model, store, request, ())
@@ -42,11 +40,11 @@ def as_compiled(source: ModelProto, store: WeightStore, request: Request) -> Mod
 
 def _tidied(source: ModelProto, kept: Collection[str]) -> ModelProto:
     model = inliner.inline_local_functions(source) if source.functions else protos.copy_of(source)
-    model.ir_version = max(model.ir_version, FIRST_IR_WITH_FREE_INITIALIZERS)
+    model.ir_version = max(model.ir_version, ort_disabled.FIRST_IR_WITH_FREE_INITIALIZERS)
     graph = model.graph
-    store_constants(model)
+    ort_disabled.store_constants(model)
     if not protos.is_sorted(graph):
-        sort_nodes(graph)
+        ort_disabled.sort_nodes(graph)
     prune(graph, kept)
     name_nodes(graph.node)
     for info in (*graph.value_info, *graph.output):
@@ -77,13 +75,14 @@ def inferred(model: ModelProto, propagate: bool = True) -> ModelProto:
 def _take_rewrites(
     model: ModelProto, store: WeightStore, request: Request, kept: Collection[str]
 ) -> None:
-    """Only the graph's contents change, so the model's metadata stays."""
+    """Replaces the graph's contents by ONNX Runtime's rewrite of them. The metadata stays."""
     from tidlcheck.model.onnx.reading import ort_basic  # only the helper loads ONNX Runtime
     from tidlcheck.model.onnx.runtime import RuntimeRefused
 
     if ort_basic.obstacle(model):
         return
-    graph, pinned = model.graph, protos.copy_of(model)
+    graph = model.graph
+    pinned = protos.copy_of(model)
     outputs = [output.name for output in graph.output]
     produced = {name for node in graph.node for name in node.output}
     infos = protos.infos_of(graph)

@@ -28,17 +28,16 @@ def require_fixed_sizes(path: object, graph: Graph) -> None:
 def normalized(
     model: ModelProto, store: WeightStore, target: Target, kept: Collection[str] = ()
 ) -> ModelProto:
-    """The tensors in `kept` keep their names."""
     return in_helper(normalize.normalize, model, store, request_for(target), kept)
 
 
 def as_compiled(model: ModelProto, store: WeightStore, target: Target) -> ModelProto:
-    """With the very nodes that TIDL is handed, so with nothing folded that TI's runtime leaves."""
+    """The model with the very nodes that TIDL is handed, and their real weights."""
     return in_helper(normalize.as_compiled, model, store, request_for(target))
 
 
 def with_shapes(model: ModelProto) -> ModelProto:
-    """Those that inference finds, as in TI's own scripts."""
+    """The model with the shapes that inference finds, as TI's own scripts store them."""
     return in_helper(normalize.inferred, model, propagate=False)
 
 

@@ -16,7 +16,7 @@ from tidlcheck.model.onnx.editing.weight_store import WeightStore
 def save_model(
     store: WeightStore, model: ModelProto, output: Output, place: Path, *, external: bool
 ) -> None:
-    """`place` is where `output` is staged."""
+    """Writes the model to `place`, where `output` is staged."""
     # A runtime looks for the data beside the path that it is given: the link, or its target.
     leads_elsewhere = not same_file(output.path.parent, output.real_path.parent)
     is_large = not store.fits_one_file(model)
@@ -43,7 +43,7 @@ def _free_data_name(output: Output) -> str:
 
 
 def _models_naming(data: Path) -> set[Path]:
-    """Those beside it, whatever they have been renamed to."""
+    """The models beside a data file that read it, whatever they have been renamed to."""
     found = set()
     for path in data.parent.iterdir():
         is_readable = path.is_file() and path.stat().st_size and os.access(path, os.R_OK)

@@ -33,7 +33,7 @@ def prune(graph: GraphProto, kept: Collection[str]) -> None:
 
 
 def name_nodes(nodes: Iterable[NodeProto]) -> None:
-    """An unnamed node takes its output's name, by which deny lists already know it.
+    """Names each unnamed node after its output, by which deny lists already know it.
 
     Those lists can hold no comma or white space, so these become underscores.
     """

@@ -5,6 +5,7 @@ move an attribute into an input, and the two schemas show which.
 """
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,7 @@ _EMPTY = "tidlcheck.empty"
 NEWER_VALUES = {
     ("Pad", "mode", "wrap"): 19,
     ("Resize", "coordinate_transformation_mode", "half_pixel_symmetric"): 19,
-    **{
-        (op, "reduction", value): since
-        for op in ("ScatterND", "ScatterElements")
-        for value, since in (("max", 18), ("min", 18))
-    },
+    **dict.fromkeys(product(("ScatterND", "ScatterElements"), ["reduction"], ("max", "min")), 18),
 }
 
 
@@ -35,7 +32,7 @@ def exists_at(op: str, opset: int) -> bool:
 
 
 class CannotLower(Exception):
-    """The message names what has no older form."""
+    """The opset cannot be lowered. The message names what has no older form."""
 
 
 def with_ir_version(source: ModelProto, version: int) -> ModelProto:
@@ -49,7 +46,8 @@ def with_ir_version(source: ModelProto, version: int) -> ModelProto:
 
 
 def with_opset(source: ModelProto, opset: int) -> ModelProto:
-    model, current = protos.copy_of(source), protos.opset_of(source)
+    model = protos.copy_of(source)
+    current = protos.opset_of(source)
     constants: dict[str, TensorProto] = {}
     shapes: dict[str, Shape | None] = {}
     types: dict[str, int] = {}
@@ -118,7 +116,8 @@ def _check_types(node: NodeProto, opset: int, types: Mapping[str, int]) -> None:
 
 
 def _is_default(attribute: Any, schema: defs.OpSchema) -> bool:
-    value, formal = protos.plain_value(attribute), schema.attributes.get(attribute.name)
+    value = protos.plain_value(attribute)
+    formal = schema.attributes.get(attribute.name)
     if attribute.name == "dilations":
         return set(value) == {1}
     return formal is not None and bool(value == protos.plain_value(formal.default_value))
@@ -132,7 +131,8 @@ def _changed_meanings(
     shapes: Mapping[str, Shape | None],
 ) -> dict[str, Any]:
     """The attributes to set, or with None to drop, where the schemas do not tell."""
-    op, rank = node.op_type, len(shapes.get(node.input[0]) or ()) if node.input else 0
+    op = node.op_type
+    rank = len(shapes.get(node.input[0]) or ()) if node.input else 0
 
     def revised_at(version: int) -> bool:
         return opset < version <= current

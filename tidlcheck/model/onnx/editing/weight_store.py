@@ -17,7 +17,7 @@ _LARGEST_MESSAGE = 2000 * bounds.MIB  # protobuf's limit is 2 GiB
 
 
 class WeightStore:
-    """Its models are whole ONNX models, whose external data is the store's file."""
+    """One file of weights, which many candidate models share as their external data."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -73,7 +73,7 @@ class WeightStore:
         return sum(weight.length for weight in weights if weight) <= _LARGEST_MESSAGE
 
     def save(self, source: ModelProto, path: Path, data_name: str | None) -> None:
-        """The weights go into the file `data_name` beside it, or else into the model."""
+        """Writes a model, with its weights in the file `data_name` beside it, or else within it."""
         model = protos.copy_of(source)
         for tensor in protos.all_tensors(model):
             weight = self._weight(tensor)

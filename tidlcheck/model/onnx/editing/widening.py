@@ -8,7 +8,7 @@ from tidlcheck.model.onnx.editing.weight_store import WeightStore
 
 
 def widened(source: ModelProto, store: WeightStore) -> ModelProto:
-    """The weights keep their values; results are no longer rounded to float16."""
+    """The model in float32. The weights keep their values; results are rounded less."""
     model = protos.copy_of(source)
     for tensor in protos.all_tensors(model):
         if tensor.data_type == TensorProto.FLOAT16:

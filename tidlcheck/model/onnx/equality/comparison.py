@@ -34,7 +34,7 @@ class Comparison:
 def compare_files(
     original: Path, results: Sequence[Path], trials: Iterable[Trial], guides: Mapping[str, str]
 ) -> Comparison:
-    """Several results run in a row. By `guides`, some outputs of the original feed inputs of the result."""
+    """Compares the original with results that run in a row. `guides` feeds them its own outputs."""
     from tidlcheck.model.onnx.runtime import RuntimeRefused, Session
 
     def runner(path: Path, error: type[Exception]) -> Runner:
@@ -75,8 +75,10 @@ class _ResultFails(Exception):
 def compare(
     original: Runner, result: Runner, trials: Iterable[Trial], guides: Mapping[str, str]
 ) -> Comparison:
-    """Only one trial's outputs are held at a time."""
-    found, samples, ordinary = Comparison(guided=bool(guides)), set(), 0
+    """Runs the trials one by one, so that only one trial's outputs are held at a time."""
+    found = Comparison(guided=bool(guides))
+    samples = set()
+    ordinary = 0
     for trial in trials:
         try:
             expected = original(trial.feeds)
@@ -97,7 +99,9 @@ def compare(
             if excess > 1 and slack[name] > _MOST_SLACK:
                 is_chaotic = True
             elif excess > slack[name] or gap > found.largest_difference:
-                found.largest_difference, found.output, found.largest_value = gap, name, largest
+                found.largest_difference = gap
+                found.output = name
+                found.largest_value = largest
                 if excess > slack[name]:
                     found.equal = False
                     return found
@@ -106,7 +110,8 @@ def compare(
         ordinary += not (is_chaotic or trial.is_edge)
         samples.add(tuple(map(_sample, expected.values())))
         del expected
-    found.outputs_vary, found.equal = len(samples) > 1, ordinary > 0
+    found.outputs_vary = len(samples) > 1
+    found.equal = ordinary > 0
     return found
 
 

@@ -27,12 +27,13 @@ _RANDOM = (
 
 
 class Tester:
-    """The models are those of the store."""
+    """Tests candidate models of the store against the original."""
 
     def __init__(
         self, original: ModelProto, graph: Graph, store: WeightStore, given: FrameSource | None
     ) -> None:
-        self._original, self._store = original, store
+        self._original = original
+        self._store = store
         inputs = inputs_of(graph)
         self._trials = Trials(
             inputs,
@@ -48,7 +49,7 @@ class Tester:
         return guided if guided and (guided.equal or plain.equal) else plain
 
     def compare_chain(self, *parts: ModelProto) -> Comparison:
-        """Each part's outputs are the inputs of the next."""
+        """Compares the original with parts whose outputs are each the inputs of the next."""
         return self._run(self._original, parts, {})
 
     def _run(
@@ -62,7 +63,8 @@ class Tester:
 
     def _guided(self, result: ModelProto) -> Comparison | None:
         """Compare what enters each discontinuous node, and go on from the original's values."""
-        infos, models = protos.infos_of(result.graph), (self._original, result)
+        infos = protos.infos_of(result.graph)
+        models = (self._original, result)
         shared = set.intersection(
             *({n for node in m.graph.node for n in node.output} for m in models)
         )
@@ -87,7 +89,7 @@ class Tester:
 
 
 def _seeded(source: ModelProto) -> ModelProto:
-    """A random operator draws the same numbers in both models."""
+    """The model with a seed on each random operator, so that both models draw the same numbers."""
     model = protos.copy_of(source)
     for node in (node for graph in protos.all_graphs(model.graph) for node in graph.node):
         if node.op_type in _RANDOM and protos.attribute_of(node, "seed") is None:

@@ -37,14 +37,15 @@ def difference_of(expected: Any, actual: Any) -> tuple[float, float, float]:
     if not finite.any():
         return 0.0, 0.0, 0.0
     wanted, got = (np.where(finite, values, 0).astype(np.float64) for values in (expected, actual))
-    sizes, gaps = np.abs(wanted), np.nan_to_num(np.abs(wanted - got), nan=inf, posinf=inf)
+    sizes = np.abs(wanted)
+    gaps = np.nan_to_num(np.abs(wanted - got), nan=inf, posinf=inf)
     if expected.dtype.kind == "f" and sizes.any():
         return float((gaps / _tolerance(sizes)).max()), float(gaps.max()), float(sizes.max())
     return inf if gaps.any() else 0.0, float(gaps.max()), float(sizes.max())
 
 
 def _tolerance(sizes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Scaled by row, column and channel, so that large coordinates do not hide errors in scores."""
+    """A tolerance for each value, by row, column and channel, lest large boxes hide wrong scores."""
     median = float(np.median(sizes[sizes > 0]))
     ordinary = np.where(sizes > max(_LEAST_MASK, 1000 * median), 0, sizes)
     neighbours = np.full(sizes.shape, ordinary.mean())

@@ -16,14 +16,15 @@ _EPSILON = 1e-5
 
 
 def without_batch_norms(source: ModelProto) -> tuple[ModelProto, set[str]]:
-    """A model for judging only, and its weights whose values are out of date.
+    """The model with BatchNormalizations folded, for judging only; and its outdated weights.
 
     Any pair but the plainest is left to the runtime.
     """
     norms = {n.input[0]: n for n in source.graph.node if _is(n, "BatchNormalization", (5,))}
     if not norms or protos.opset_of(source) < _FIRST_OPSET_FOLDED:
         return source, set()
-    model, constants = protos.copy_of(source), fixed_constants(source)
+    model = protos.copy_of(source)
+    constants = fixed_constants(source)
     graph = model.graph
     reads = Counter(name for n in graph.node for name in (*n.input, *protos.captured_by(n)))
     reads.update(output.name for output in graph.output)
@@ -48,13 +49,14 @@ def without_batch_norms(source: ModelProto) -> tuple[ModelProto, set[str]]:
                 bias.name += "_"
             reads[bias.name] = 1
             graph.initializer.append(bias)
-            conv.input[2:], conv.output[0] = [bias.name], norm.output[0]
+            conv.input[2:] = [bias.name]
+            conv.output[0] = norm.output[0]
     protos.replace_all(graph.node, [n for n in graph.node if folded.isdisjoint(n.input)])
     return model, stale
 
 
 def _folded_bias(vectors: list[TensorProto], epsilon: float) -> TensorProto:
-    """From the Conv's own bias, if it has one, and the scale, bias, mean and variance."""
+    """The new bias, from the Conv's own and the norm's scale, bias, mean and variance."""
     arrays = [array for array in map(protos.values_of, vectors) if array is not None]
     if len(arrays) < len(vectors):
         bias = TensorProto(dims=vectors[0].dims, data_type=TensorProto.FLOAT)

@@ -15,8 +15,9 @@ from tidlcheck.model.onnx.weights import Weight
 
 
 def nodes_of(model: ModelProto, original: ModelProto) -> tuple[Node, ...]:
-    """`model` is what ONNX Runtime made of `original`."""
-    invalid, sources = invalid_nodes(model), sources_of(model.graph, original.graph)
+    """The nodes of `model`, which is what ONNX Runtime made of `original`."""
+    invalid = invalid_nodes(model)
+    sources = sources_of(model.graph, original.graph)
     functions = {function.name: function.node for function in model.functions}
     nodes = []
     for index, node in enumerate(model.graph.node):
@@ -44,7 +45,8 @@ def _inner_operators(
     node: NodeProto, functions: Mapping[str, Iterable[NodeProto]]
 ) -> frozenset[str]:
     found: set[str] = set()
-    pending, uncalled = [node], dict(functions)
+    pending = [node]
+    uncalled = dict(functions)
     while pending:
         outer = pending.pop()
         inner = [each for body in protos.bodies(outer) for each in body.node]
@@ -82,10 +84,12 @@ def tensors_of(
         inner = tuple(chain.from_iterable(filter(None, entries)))
         read_shape = own_shape(inputs, name) or inner or own_shape(outputs, name)
         original = tensors.get(name.partition(COPY_SUFFIX)[0]) if COPY_SUFFIX in name else None
-        truth, constant = truths.get(name), stored.get(name)
+        truth = truths.get(name)
+        constant = stored.get(name)
         shape: Shape | None
         if constant:
-            shape, element_type = tuple(constant.dims), constant.data_type
+            shape = tuple(constant.dims)
+            element_type = constant.data_type
             is_empty = 0 in shape
         else:
             is_listed = len(entries) == 1 and truth is listed[name][0]

@@ -8,7 +8,8 @@ from onnx import GraphProto, NodeProto, TensorProto, helper
 from tidlcheck.base.terms import Shape
 from tidlcheck.model.onnx import protos
 
-_ON_OUTPUT, _ON_INPUT = "tidlcheck.fence.output", "tidlcheck.fence.input"
+_ON_OUTPUT = "tidlcheck.fence.output"
+_ON_INPUT = "tidlcheck.fence.input"
 # No Transpose is pushed beyond these.
 _ENDS_TRANSPOSITION = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Reshape", "Gather", "Shape")
 
@@ -33,7 +34,8 @@ def insert(graph: GraphProto, folded: GraphProto) -> None:
     for index, node in enumerate(graph.node):
         if not node.output or not node.input or node.output[0] not in surviving:
             continue
-        data, result = node.input[0], node.output[0]
+        data = node.input[0]
+        result = node.output[0]
         if node.op_type == "Transpose" or (
             node.op_type not in _ENDS_TRANSPOSITION and transposed.intersection(node.input)
         ):

@@ -39,7 +39,8 @@ def with_true_operands(source: ModelProto, weights: Mapping[str, Weight], scratc
     placeholders = list(_placeholders(model.graph))
     readers = _folding_readers(model.graph) if placeholders else {}
     invented: set[str] = set()
-    misleads, room = False, bounds.MAX_FOLDING_BYTES
+    misleads = False
+    room = bounds.MAX_FOLDING_BYTES
     for name, tensor in placeholders:
         folded = list(_reached([name], readers))
         computed_on = any(node.op_type not in _ONLY_MOVE for node in folded)
@@ -56,12 +57,8 @@ def with_true_operands(source: ModelProto, weights: Mapping[str, Weight], scratc
 
 
 def _placeholders(graph: GraphProto) -> Iterator[tuple[str, TensorProto]]:
-    held = (
-        (node.output[0], attribute.t)
-        for node in graph.node
-        if node.op_type == "Constant" and node.output
-        for attribute in node.attribute[:1]
-    )
+    constants = (node for node in graph.node if node.op_type == "Constant" and node.output)
+    held = ((node.output[0], value.t) for node in constants for value in node.attribute[:1])
     for name, tensor in (*((tensor.name, tensor) for tensor in graph.initializer), *held):
         if tensor.data_location == TensorProto.EXTERNAL:
             yield name, tensor
@@ -84,7 +81,8 @@ def _folding_readers(graph: GraphProto) -> Mapping[str, list[NodeProto]]:
 
 
 def _reached(names: Collection[str], readers: Mapping[str, list[NodeProto]]) -> Iterator[NodeProto]:
-    pending, seen = list(names), set(names)
+    pending = list(names)
+    seen = set(names)
     while pending:
         for node in readers.get(pending.pop(), ()):
             if fresh := set(node.output) - seen:

@@ -111,7 +111,8 @@ def _disguise(graph: GraphProto) -> list[NodeProto]:
     for node in graph.node:
         if node.op_type in _EXPANDED and node.domain in protos.DEFAULT_DOMAINS:
             originals.append(NodeProto(op_type=node.op_type, attribute=node.attribute))
-            node.op_type, node.doc_string = "Softsign", f"{_DISGUISE}{len(originals) - 1}"
+            node.op_type = "Softsign"
+            node.doc_string = f"{_DISGUISE}{len(originals) - 1}"
             del node.attribute[:]
         elif str(node.doc_string).startswith("tidlcheck."):
             node.doc_string = ""  # a model's own text must not pass for one of our marks
@@ -126,7 +127,7 @@ def _undisguise(graph: GraphProto, originals: list[NodeProto]) -> None:
 
 
 def _drop_clips_before_quantizers(graph: GraphProto) -> None:
-    """1.15 removes a Relu or Clip that the next QuantizeLinear makes redundant."""
+    """Removes, as 1.15 does, a Relu or Clip that the next QuantizeLinear makes redundant."""
     if not any(node.op_type == "QuantizeLinear" for node in graph.node):
         return
     constants = protos.constants_of(graph)
@@ -141,7 +142,8 @@ def _drop_clips_before_quantizers(graph: GraphProto) -> None:
         following = [reader for name in node.output for reader in readers[name]]
         if [reader.op_type for reader in following] != ["QuantizeLinear"]:
             continue
-        kept, held = _clip_range(node, constants), _quantized_range(following[0], constants)
+        kept = _clip_range(node, constants)
+        held = _quantized_range(following[0], constants)
         slack = np.finfo(np.float32).eps
         if kept and held and kept[0] - held[0] <= slack and held[1] - kept[1] <= slack:
             node.op_type = "Identity"
@@ -174,11 +176,8 @@ def _quantized_range(node: NodeProto, constants: Mapping[str, TensorProto]) -> l
 
 
 def _wiring(graph: GraphProto) -> Counter[tuple[str, ...]]:
-    return Counter(
-        (node.op_type, *node.input, "->", *node.output)
-        for node in graph.node
-        if node.op_type != "Constant"
-    )
+    nodes = (node for node in graph.node if node.op_type != "Constant")
+    return Counter((node.op_type, *node.input, "->", *node.output) for node in nodes)
 
 
 def _reads_pooled_constant(model: ModelProto) -> bool:

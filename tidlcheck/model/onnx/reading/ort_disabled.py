@@ -30,7 +30,7 @@ def load_unoptimised(source: ModelProto, *, copy_shared_dq: bool) -> ModelProto:
 
 
 def fixed_constants(model: ModelProto) -> dict[str, TensorProto]:
-    """Without the initializers that the application may override, as it may those listed as inputs."""
+    """The constants, without the initializers that the application may override."""
     constants = protos.constants_of(model.graph)
     if model.ir_version >= FIRST_IR_WITH_FREE_INITIALIZERS:
         for info in model.graph.input:
@@ -59,7 +59,7 @@ def store_constants(model: ModelProto) -> None:
 
 
 def _runtime_order(graph: GraphProto) -> list[int]:
-    """Depth first from the last nodes backwards, the highest index first."""
+    """The runtime's order: depth first from the last nodes backwards, the highest index first."""
     producer = {name: i for i, node in enumerate(graph.node) for name in node.output if name}
     feeders = [
         sorted({producer[n] for n in (*node.input, *protos.captured_by(node)) if n in producer})
@@ -134,7 +134,8 @@ def rejoin_dequantizers(graph: GraphProto, source: GraphProto) -> None:
     for first, *others in alike.values():
         survivor = min((first, *others), key=lambda node: len(node.output[0]))
         renamed.update((node.output[0], survivor.output[0]) for node in (first, *others))
-        first.name, first.output[0] = survivor.name, survivor.output[0]
+        first.name = survivor.name
+        first.output[0] = survivor.output[0]
         for node in others:
             node.Clear()
     for node in graph.node:

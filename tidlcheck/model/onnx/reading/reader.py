@@ -35,7 +35,9 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
     if unknown := _unknown_operators(model):
         text = f"ONNX Runtime knows no {listed(unknown, 'or')}, and so cannot load the model."
         caveats.append(Caveat("model.unknown-operator", text, "error"))
-    weights, rewritten, invented = _weights_by_name(file), None, set[str]()
+    weights = _weights_by_name(file)
+    rewritten = None
+    invented = set[str]()
     if request.optimise and not unknown:
         folding = with_true_operands(model, weights, scratch)
         rewritten, invented = _rewrite(folding.model, request, scratch, caveats)
@@ -69,7 +71,7 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
 
 
 def _unknown_operators(model: ModelProto) -> list[str]:
-    """An exporter leaves these where it has no translation. Other domains may be plug-ins."""
+    """The operators of ONNX's own domain that it does not define. Other domains may be plug-ins."""
     nodes = (node for graph in protos.all_graphs(model.graph) for node in graph.node)
     used = {node.op_type for node in nodes if node.domain in protos.DEFAULT_DOMAINS}
     used -= {*table("runtime-operators"), *(function.name for function in model.functions)}

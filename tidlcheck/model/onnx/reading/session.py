@@ -24,7 +24,8 @@ def optimise(model: ModelProto, disabled: Sequence[str], scratch: Path) -> Model
         for tensor in protos.all_tensors(model)
         if tensor.data_location == TensorProto.EXTERNAL
     ]
-    source, saved = scratch / "source.onnx", scratch / SAVED
+    source = scratch / "source.onnx"
+    saved = scratch / SAVED
     model.ir_version = min(model.ir_version, _IR_VERSION_ALL_LOAD)
     source.write_bytes(model.SerializeToString())
     try:

@@ -9,11 +9,9 @@ from onnx import GraphProto, ModelProto, NodeProto
 
 from tidlcheck.model.graph import Exporter, Source
 
-_SCOPES, _NAMESPACE, _TRACE = (
-    "pkg.torch.onnx.name_scopes",
-    "namespace",
-    "pkg.torch.onnx.stack_trace",
-)
+_SCOPES = "pkg.torch.onnx.name_scopes"
+_NAMESPACE = "namespace"
+_TRACE = "pkg.torch.onnx.stack_trace"
 _MODULE = "tidlcheck.module"  # `fix` stores it where a new node's name no longer tells
 _FRAME = re.compile(r'^[ \t]*File "([^"\n]{1,1000})", line ([0-9]{1,9})[^\n]*(?:\n {4}(.*))?', re.M)
 _TORCHSCRIPT_FRAME = re.compile(r"^(.{1,1000}?)\(([0-9]{1,9})\): ()", re.M)
@@ -32,7 +30,7 @@ def exporter_of(model: ModelProto) -> Exporter | None:
 
 
 def sources_of(rewritten: GraphProto, original: GraphProto) -> list[Source]:
-    """For each node of a graph that was made from `original`."""
+    """The source of each node of a graph that was made from `original`."""
     if not any(n.metadata_props or n.doc_string or "/" in n.name for n in original.node):
         return [Source()] * len(rewritten.node)
     called = {(_source(node).module, *_operation(node)) for node in original.node}
@@ -42,7 +40,8 @@ def sources_of(rewritten: GraphProto, original: GraphProto) -> list[Source]:
 def store_sources(rewritten: GraphProto, original: GraphProto) -> None:
     """Give each node the exporter's notes on the node that it came from."""
     for node, old in zip(rewritten.node, _originals(rewritten, original), strict=True):
-        notes, own = _notes(old), _notes(node)
+        notes = _notes(old)
+        own = _notes(node)
         for key in sorted(notes.keys() - own.keys()):
             node.metadata_props.add(key=key, value=notes[key])
         if not node.doc_string and isinstance(old.doc_string, str) and old.doc_string:
@@ -52,7 +51,7 @@ def store_sources(rewritten: GraphProto, original: GraphProto) -> None:
 
 
 def _originals(rewritten: GraphProto, original: GraphProto) -> list[NodeProto]:
-    """By name, or else by output. A new node goes with the node that reads its result."""
+    """Each node's original, by name or else by output. A new node goes with the one that reads it."""
     names = Counter(node.name for node in original.node)
     by_name = {(n.name, n.op_type): n for n in original.node if n.name and names[n.name] == 1}
     by_output = {name: node for node in original.node for name in node.output if name}
@@ -67,7 +66,7 @@ def _originals(rewritten: GraphProto, original: GraphProto) -> list[NodeProto]:
 
 
 def _notes(node: NodeProto) -> Mapping[str, str]:
-    """protobuf hands over bytes in place of a string that is not UTF-8."""
+    """The node's metadata, without entries that are not UTF-8."""
     pairs = ((entry.key, entry.value) for entry in node.metadata_props)
     return {key: value for key, value in pairs if isinstance(key, str) and isinstance(value, str)}
 
@@ -77,7 +76,7 @@ def _operation(node: NodeProto) -> tuple[str, ...]:
 
 
 def _first_call(node: NodeProto, called: Container[tuple[str, ...]]) -> Source:
-    """The older exporter writes relu_1 for the second call of relu, which reads the same weights."""
+    """The node's source, with the older exporter's relu_1, a second call, taken back to relu."""
     source = _source(node)
     again = re.fullmatch(r"(.+)_[0-9]+", source.module) if node.name.startswith("/") else None
     if again and (again[1].rpartition(".")[2].isdigit() or (again[1], *_operation(node)) in called):
@@ -101,7 +100,7 @@ def _frames_from_innermost(node: NodeProto, notes: Mapping[str, str]) -> Iterato
 
 
 def _module(node: NodeProto, notes: Mapping[str, str]) -> str:
-    """In both of the exporter's lists the last entry is the operation, and the one before its module."""
+    """The node's module: the last entry but one in either of the exporter's lists."""
     if _MODULE in notes:
         return notes[_MODULE]
     scopes = re.findall("'([^']*)'", notes.get(_SCOPES, "")) or [
@@ -111,7 +110,7 @@ def _module(node: NodeProto, notes: Mapping[str, str]) -> str:
 
 
 def _module_in_name(name: str) -> str:
-    """The older exporter names a node /layer1/layer1.0/conv1/Conv."""
+    """The module in a name such as /layer1/layer1.0/conv1/Conv, which the older exporter writes."""
     path: list[str] = []
     for scope in filter(None, name.split("/")[:-1]):
         parts = scope.split(".")

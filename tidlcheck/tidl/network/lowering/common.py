@@ -70,7 +70,7 @@ def is_arithmetic_step(node: NodeView, channel_axis: int) -> bool:
 
 
 def weight_shape(operands: Sequence[Operand]) -> Shape:
-    """A size that is not known counts as 1."""
+    """The shape of the second operand, in which a size that is not known counts as 1."""
     shape = operands[1].tensor.shape if len(operands) > 1 else None
     return tuple(max(size, 1) for size in shape or ()) or (1,)
 

@@ -3,12 +3,7 @@
 from typing import Any
 
 from tidlcheck.tidl.network.layer import Layer
-from tidlcheck.tidl.network.lowering.common import (
-    if_known,
-    is_arithmetic_step,
-    layer_of,
-    weight_shape,
-)
+from tidlcheck.tidl.network.lowering import common
 from tidlcheck.tidl.nodes import axes
 from tidlcheck.tidl.nodes.kernel import weight_dims
 from tidlcheck.tidl.nodes.views import NodeView
@@ -19,13 +14,13 @@ _EPSILON = 1e-5
 
 def lower(node: NodeView) -> Layer:
     op = node.node.op
-    parameters: dict[str, Any] = {"is_step": is_arithmetic_step(node, -3)}
+    parameters: dict[str, Any] = {"is_step": common.is_arithmetic_step(node, -3)}
     if op in ("Conv", "ConvTranspose"):
         parameters["groups"] = node.attribute("group", 1)
-        parameters["weight_shape"] = weight_shape(node.inputs)
+        parameters["weight_shape"] = common.weight_shape(node.inputs)
         parameters["is_step"] = op == "Conv" and _only_scales(node)
     elif op in ("Gemm", "MatMul"):
-        shape = weight_shape(node.inputs)
+        shape = common.weight_shape(node.inputs)
         matrix = shape if len(shape) > 1 else (*shape, 1)
         parameters["weight_shape"] = matrix[::-1] if node.attribute("transB") else matrix
         parameters["permutation"] = (1, 0) if node.attribute("transB") else (0, 1)
@@ -33,21 +28,21 @@ def lower(node: NodeView) -> Layer:
         parameters["is_step"] = True
         parameters["epsilon"] = node.attribute("epsilon", _EPSILON)
     elif op == "Transpose":
-        parameters["permutation"] = if_known(axes.permutation, node)
+        parameters["permutation"] = common.if_known(axes.permutation, node)
     if op in _ON_AN_AXIS or op.startswith("Reduce"):
-        parameters["axis"] = if_known(axes.axis, node)
+        parameters["axis"] = common.if_known(axes.axis, node)
     if op in ("Squeeze", "Unsqueeze") or op.startswith("Reduce"):
-        parameters["axes"] = if_known(axes.axes, node)
+        parameters["axes"] = common.if_known(axes.axes, node)
     if op == "Slice":
-        parameters["span"] = if_known(axes.slice_range, node)
-    return layer_of(node, node.inputs, node.outputs, **parameters)
+        parameters["span"] = common.if_known(axes.slice_range, node)
+    return common.layer_of(node, node.inputs, node.outputs, **parameters)
 
 
 def _only_scales(conv: NodeView) -> bool:
-    """1x1 at stride 1, with a group for each channel."""
+    """Whether it is 1x1 at stride 1, with a group for each channel."""
     return (
         conv.release.unit_conv_is_scale
         and conv.input(1).kind == "constant"
-        and if_known(weight_dims, conv) == (conv.attribute("group", 1), 1, 1, 1)
+        and common.if_known(weight_dims, conv) == (conv.attribute("group", 1), 1, 1, 1)
         and set(conv.attribute("strides", ())) <= {1}
     )

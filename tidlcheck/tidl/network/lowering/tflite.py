@@ -8,13 +8,7 @@ from typing import Any
 from tidlcheck.base.terms import Shape
 from tidlcheck.model.graph import Tensor
 from tidlcheck.tidl.network.layer import Activation, Layer, function_of
-from tidlcheck.tidl.network.lowering.common import (
-    ARITHMETIC,
-    if_known,
-    is_arithmetic_step,
-    layer_of,
-    weight_shape,
-)
+from tidlcheck.tidl.network.lowering import common
 from tidlcheck.tidl.nodes import axes
 from tidlcheck.tidl.nodes.operands import Operand
 from tidlcheck.tidl.nodes.views import NodeView
@@ -39,12 +33,12 @@ def lower(node: NodeView) -> Layer:
         is_turned = position == 1 and op in ("DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
         order = _INPUT_CHANNELS_FIRST if is_turned else _CHANNELS_FIRST
         operands.append(
-            _operand(operand, order, rank if function_of(node.node) in ARITHMETIC else 0)
+            _operand(operand, order, rank if function_of(node.node) in common.ARITHMETIC else 0)
         )
-    parameters: dict[str, Any] = {"is_step": is_arithmetic_step(node, -1)}
+    parameters: dict[str, Any] = {"is_step": common.is_arithmetic_step(node, -1)}
     if activation := _FUSED.get(node.attribute("fused_activation_function")):
         parameters["activation"] = activation
-    shape = weight_shape(operands)
+    shape = common.weight_shape(operands)
     if op == "FULLY_CONNECTED":
         parameters["weight_shape"] = (math.prod(shape[1:]), shape[0])
         parameters["permutation"] = (1, 0)
@@ -54,14 +48,14 @@ def lower(node: NodeView) -> Layer:
         parameters["weight_shape"] = shape
         parameters["groups"] = groups.get(op, 1)
     elif op in ("CONCATENATION", "SOFTMAX"):
-        axis = -1 if op == "SOFTMAX" else if_known(axes.axis, node)
+        axis = -1 if op == "SOFTMAX" else common.if_known(axes.axis, node)
         is_moved = rank == 4 and axis is not None and axis >= -4
         parameters["axis"] = _CHANNELS_FIRST.index(axis % 4) - 4 if is_moved and axis else axis
-    return layer_of(node, operands, list(map(channels_first, node.outputs)), **parameters)
+    return common.layer_of(node, operands, list(map(channels_first, node.outputs)), **parameters)
 
 
 def channels_first(tensor: Tensor, order: Shape = _CHANNELS_FIRST, rank: int = 0) -> Tensor:
-    """A tensor of rank 4, or one that broadcasts to that `rank`. Any other is as it was."""
+    """Transposes a tensor of rank 4, or one that broadcasts to that `rank`. Any other stays as it is."""
     padded = (1,) * (rank - len(tensor.shape or ())) + (tensor.shape or ())
     if len(padded) != 4:
         return tensor

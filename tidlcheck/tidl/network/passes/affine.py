@@ -13,7 +13,7 @@ ScaleShift = tuple[float, float]
 
 
 def join_steps(network: Network) -> Network:
-    """Each run of steps becomes one affine layer."""
+    """Makes one affine layer of each run of steps."""
 
     def continues(step: Layer) -> bool:
         feeder = network.sole_feeder(step)
@@ -33,15 +33,12 @@ def join_steps(network: Network) -> Network:
 
 
 def merge_steps_back(network: Network) -> Network:
-    """Into the convolution before them, or into a Concat of convolutions."""
+    """Merges steps into the convolution before them, or into a Concat of convolutions."""
 
     def takes_steps(layer: Layer | None) -> bool:
-        return (
-            layer is not None
-            and layer.kind in ("convolution", "deconvolution")
-            and not layer.activation
-            and network.only_use(layer) is not None
-        )
+        if layer is None or layer.kind not in ("convolution", "deconvolution"):
+            return False
+        return not layer.activation and network.only_use(layer) is not None
 
     def merges() -> Iterator[Merge]:
         for run in (layer for layer in network.layers if layer.is_step):
@@ -57,7 +54,7 @@ def merge_steps_back(network: Network) -> Network:
 
 
 def fold_steps_forward(network: Network) -> Network:
-    """Into the convolution after them. TIDL heeds neither its groups nor its padding; see `before`."""
+    """Folds steps into the convolution after them, as TIDL does whatever its groups and padding."""
     options = network.target.options
     is_stopped = network.target.release.scale_type_4_stops_fold and (
         options.number("quantization_scale_type") == 4

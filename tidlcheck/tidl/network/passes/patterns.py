@@ -9,7 +9,7 @@ from tidlcheck.tidl.network.network import Merge, Network
 
 
 def merge_patterns(network: Network, fused: Iterable[Sequence[Node]]) -> Network:
-    """`fused` are the patterns that the partitioner has matched."""
+    """Makes one layer of each LayerNorm, GELU, and pattern in `fused`, which the partitioner matched."""
     return network.merging(_patterns(network, fused))
 
 

@@ -13,7 +13,7 @@ def drop_identities(network: Network) -> Network:
 
 
 def drop_conversions(network: Network) -> Network:
-    """The scale of a QuantizeLinear or a DequantizeLinear stays, on the tensor that it was given for."""
+    """Removes Casts and Q/DQ nodes. Their scale stays, on the tensor that it was given for."""
     dropped = network.bypassing(lambda layer: layer.function in layer_rule("conversions"))
     scaled: dict[str, Tensor] = {}
     for layer in network.layers:
@@ -44,7 +44,7 @@ def fold_pads(network: Network) -> Network:
 
 
 def takes_pad(reader: Layer, pad: Layer) -> bool | None:
-    """None if that cannot be told. Stride, dilation and groups play no part."""
+    """Whether the Pad folds into its reader; None if that cannot be told."""
     if reader.kind not in ("convolution", "max-pool"):
         return reader.kind in ("average-pool", "global-pool")
     if pad.pad_sides is None or reader.window is None:
@@ -53,7 +53,7 @@ def takes_pad(reader: Layer, pad: Layer) -> bool | None:
 
 
 def drop_constant_layers(network: Network) -> Network:
-    """Also the outputs that nothing uses, which are not written."""
+    """Removes the layers that read only constants, and the outputs that nothing uses."""
     layers = []
     for layer in (layer for layer in network.layers if layer.inputs):
         used = tuple(filter(network.uses, layer.outputs)) if layer.outputs[1:] else layer.outputs

@@ -9,7 +9,7 @@ from tidlcheck.tidl.network.network import Network
 
 
 def widen(network: Network, outputs: Collection[str], weights: Collection[str] = ()) -> Network:
-    """From the listed ones on, until all inputs of a layer are alike, and its output where it must be."""
+    """Gives 16 bits to the listed tensors, and to all that must have the same width as they."""
     if network.tensor_bits != 8 or not (outputs or weights):
         return network
     alike: dict[str, list[tuple[str, ...]]] = {}
@@ -38,7 +38,7 @@ def _has_one_width(layer: Layer) -> bool:
 
 
 def is_between_widths(network: Network, layer: Layer) -> bool:
-    """Such a layer gives noise, or fails to calibrate."""
+    """Whether it joins unlike widths and cannot, so that it gives noise or fails to calibrate."""
     widths = set(map(network.bits, (*layer.inputs, *layer.outputs)))
     return len(widths) > 1 and layer.kind in ("table", "average-pool")
 
@@ -69,7 +69,7 @@ def _listable(network: Network, name: str) -> str:
 
 
 def name_in_lists(network: Network, tensor: str) -> str:
-    """The import renames a Softmax's input and what only moves data, so a neighbour is named for those."""
+    """The name to list for a tensor: a neighbour's, where the import renames the tensor itself."""
     while (layer := network.producer(tensor)) and layer.kind in ("copy", "reshape"):
         tensor = layer.data
     return next((r.outputs[0] for r in network.readers(tensor) if r.kind == "softmax"), tensor)

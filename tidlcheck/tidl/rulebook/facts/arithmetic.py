@@ -5,7 +5,12 @@ from tidlcheck.base.words import dims
 from tidlcheck.tidl.nodes.clip import clip_max, clip_min
 from tidlcheck.tidl.nodes.operands import entry, span
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_node
+
+of_node("bias_shape", "the second constant's shape", lambda node: dims(node.constant(1).shape))
+of_node("output_rows", "the number of output rows", lambda node: entry(node.output_shape, 0))
+of_node("constant_shape", "the constant's shape", lambda node: dims(node.constant(0).shape))
+of_node("groups", "the number of groups", lambda node: int(node.attribute("num_groups", 0)))
 
 
 def _wide(shape: Shape) -> list[int]:
@@ -20,11 +25,6 @@ def _is_row(shape: Shape, length: int) -> bool:
 @fact("the rank of the constant operand, or of B")
 def weight_rank(node: NodeView) -> int:
     return len((node.constant(0) if node.constants else node.input(1)).shape)
-
-
-@fact("the second constant's shape")
-def bias_shape(node: NodeView) -> str:
-    return dims(node.constant(1).shape)
 
 
 @fact("the second constant is one row, as wide as the output")
@@ -42,11 +42,6 @@ def gemm_factors(node: NodeView) -> tuple[float, float]:
     return node.attribute("alpha", 1), node.attribute("beta", 1)
 
 
-@fact("the number of output rows")
-def output_rows(node: NodeView) -> int:
-    return entry(node.output_shape, 0)
-
-
 @fact("the input's width times the output's")
 def dense_size(node: NodeView) -> int:
     return node.input(0).size(-1) * entry(node.output_shape, -1)
@@ -61,11 +56,6 @@ def computed_bias(node: NodeView) -> bool:
 @fact("the input is 1 in every dimension but the batch and, at rank 4, the channels")
 def flat_input(node: NodeView) -> bool:
     return all(size == 1 for size in node.x.shape[1:3])
-
-
-@fact("the constant's shape")
-def constant_shape(node: NodeView) -> str:
-    return dims(node.constant(0).shape)
 
 
 @fact("it has a constant with at most one dimension above 1")
@@ -123,11 +113,6 @@ def one_per_channel(node: NodeView) -> bool:
 def leads_with_ones(node: NodeView) -> bool:
     shape = node.operand.shape
     return all(size == 1 for size in shape[: max(0, span(shape) - 1)])
-
-
-@fact("the number of groups")
-def groups(node: NodeView) -> int:
-    return int(node.attribute("num_groups", 0))
 
 
 @fact("the number of later dimensions that exceed 1")

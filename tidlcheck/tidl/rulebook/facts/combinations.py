@@ -9,10 +9,14 @@ from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.provisional import aligned
 from tidlcheck.tidl.network.views import BoundaryView, LayerView
 from tidlcheck.tidl.nodes.operands import entry, known
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_layer
 
 _CHANNELS, _HEIGHT, _WIDTH = -3, -2, -1
 _KEEP_THE_LAYOUT = ("elementwise", "table", "affine", "layernorm")
+
+of_layer(
+    "split_axis", "the axis of that Split", lambda view: known(known(_feeder(view, "Split")).axis)
+)
 
 
 def _feeder(view: LayerView, *functions: str, of: Layer | None = None) -> Layer | None:
@@ -45,7 +49,7 @@ def _picks_consecutive(gather: Layer) -> bool:
 
 
 def _cut_axis(layer: Layer) -> int | None:
-    """That of a Slice, a Split, or a Gather of a constant list of consecutive indices."""
+    """The axis of a Slice, a Split, or a Gather of a constant list of consecutive indices."""
     if layer.function == "Gather":
         indices = layer.operand(1)
         if indices.kind != "constant" or len(indices.shape) != 1 or not _picks_consecutive(layer):
@@ -76,11 +80,6 @@ def flattens_row(view: LayerView) -> bool:
 def reads_later_part(view: LayerView) -> bool:
     split = _feeder(view, "Split")
     return split is not None and view.layer.data != split.results[0].name
-
-
-@fact("the axis of that Split")
-def split_axis(view: LayerView) -> int:
-    return known(known(_feeder(view, "Split")).axis)
 
 
 @fact("its indices are constant, and not consecutive")
@@ -133,8 +132,9 @@ def pooled_conv_use(view: LayerView) -> str:
 
 @fact("the Transpose that it reads")
 def transpose_before(view: LayerView) -> str:
-    """Through Reshapes that together change nothing. It is shared if anything else uses it on the way."""
-    current, is_shared = view.layer, False
+    """The Transpose before it, through Reshapes that change nothing. Any other use makes it shared."""
+    current = view.layer
+    is_shared = False
     while feeder := _feeder(view, "Transpose", "Reshape", of=current):
         is_shared |= view.parsed.uses(current.data) > 1
         if feeder.function == "Transpose":
@@ -171,7 +171,8 @@ def read_by_conv_and_transpose(view: BoundaryView) -> bool:
 
 def _provisional(view: LayerView) -> Shape | None:
     """The wrong shape that the import first gives the data, or a MatMul's second operand."""
-    layer, wrong = view.layer, view.imported.wrong_shapes
+    layer = view.layer
+    wrong = view.imported.wrong_shapes
     is_product = layer.function == "MatMul"
     name = view.parsed.source(layer.operand(1).tensor.name) if is_product else layer.data
     return known(wrong[name]) if name in wrong else None
@@ -187,7 +188,8 @@ def provisional_shape(view: LayerView) -> str:
 
 @fact("it keeps something that it worked out from a wrong provisional shape")
 def keeps_stale_shape(view: LayerView) -> bool:
-    layer, function = view.layer, view.layer.function
+    layer = view.layer
+    function = view.layer.function
     if (guess := _provisional(view)) is None:
         return False
     true = aligned((layer.operand(1) if function == "MatMul" else layer.x).shape)

@@ -19,35 +19,17 @@ from tidlcheck.tidl.nodes.kernel import (
 )
 from tidlcheck.tidl.nodes.operands import DEQUANTIZE, entry
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import by, fact
+from tidlcheck.tidl.rulebook.facts.registry import by, fact, of_node
 
 fact("the kernel's sides")(kernel_sides)
 fact("TIDL takes it for depthwise")(depthwise)
 
-
-@fact("the kernel")
-def kernel(node: NodeView) -> str:
-    return by(*kernel_sides(node))
-
-
-@fact("the kernel's shorter side")
-def shorter_kernel_side(node: NodeView) -> int:
-    return min(kernel_sides(node))
-
-
-@fact("the stride")
-def strides(node: NodeView) -> str:
-    return by(*stride_pair(node))
-
-
-@fact("the two strides are equal")
-def strides_equal(node: NodeView) -> bool:
-    return len(set(stride_pair(node))) == 1
-
-
-@fact("the dilation")
-def dilations(node: NodeView) -> str:
-    return by(*dilation_pair(node))
+of_node("kernel", "the kernel", lambda node: by(*kernel_sides(node)))
+of_node("shorter_kernel_side", "the kernel's shorter side", lambda node: min(kernel_sides(node)))
+of_node("strides", "the stride", lambda node: by(*stride_pair(node)))
+of_node("strides_equal", "the two strides are equal", lambda node: len(set(stride_pair(node))) == 1)
+of_node("dilations", "the dilation", lambda node: by(*dilation_pair(node)))
+of_node("weight_shape", "the weight's shape", lambda node: dims(weight_dims(node)))
 
 
 @fact("it is dilated")
@@ -58,11 +40,6 @@ def dilated(node: NodeView) -> bool:
 @fact("the input's width")
 def width(node: NodeView) -> int:
     return side(node, WIDTH)
-
-
-@fact("the weight's shape")
-def weight_shape(node: NodeView) -> str:
-    return dims(weight_dims(node))
 
 
 @fact("the attribute kernel_shape has a height and a width, and only 1s after them")
@@ -111,7 +88,8 @@ def patch_size(node: NodeView) -> int:
 
 @fact("it is an ungrouped, unpadded, undilated convolution whose patches tile the input")
 def patch_embedding(node: NodeView) -> bool:
-    size, mode = patch_size(node), auto_pad(node)
+    size = patch_size(node)
+    mode = auto_pad(node)
     if not size or dilated(node) or node.attribute("group", 1) != 1:
         return False
     if node.graph.format == "tflite":
@@ -131,7 +109,8 @@ def output_shape_entries(node: NodeView) -> int | str:
 
 @fact("the larger padding of each axis")
 def deconv_pads(node: NodeView) -> str:
-    wanted, mode = node.attribute("output_shape"), auto_pad(node)
+    wanted = node.attribute("output_shape")
+    mode = auto_pad(node)
     if wanted is not None or mode in SAME:
         return by(*(_deconv_crop(node, axis, wanted) for axis in (HEIGHT, WIDTH)))
     if mode != "NOTSET":
@@ -142,7 +121,8 @@ def deconv_pads(node: NodeView) -> str:
 
 
 def _deconv_crop(node: NodeView, axis: int, wanted: Shape | None) -> int:
-    size, stride = side(node, axis), stride_pair(node)[axis]
+    size = side(node, axis)
+    stride = stride_pair(node)[axis]
     added = int(entry(node.attribute("output_padding", (0, 0)), axis))
     full = (size - 1) * stride + added + extent(node, axis)
     return (max(0, full - (size * stride if wanted is None else entry(wanted, axis))) + 1) // 2
@@ -152,12 +132,8 @@ def _deconv_crop(node: NodeView, axis: int, wanted: Shape | None) -> int:
 def dequantized_weight(node: NodeView) -> bool:
     placed = node.context.placement.subgraph_of
     feeders = (node.graph.producers.get(operand.tensor.name) for operand in node.constants)
-    return any(
-        feeder
-        and feeder.op == DEQUANTIZE
-        and placed.get(feeder.index) == placed.get(node.node.index)
-        for feeder in feeders
-    )
+    places = (placed.get(feeder.index) for feeder in feeders if feeder and feeder.op == DEQUANTIZE)
+    return placed.get(node.node.index) in places
 
 
 @fact("it has an output_padding or an output_shape")

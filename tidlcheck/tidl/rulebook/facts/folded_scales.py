@@ -5,7 +5,9 @@ from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.passes.affine import scales_and_shifts
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.operands import known
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_layer
+
+of_layer("conv_groups", "the number of groups", lambda conv: conv.layer.groups)
 
 
 def folded_steps(conv: LayerView) -> tuple[Layer, ...]:
@@ -26,11 +28,6 @@ def takes_step(conv: LayerView) -> bool:
 def step_name(conv: LayerView) -> str:
     last = _steps(conv)[-1].main
     return f"{last.op} {shortened(last.label, NAME_WIDTH)}"
-
-
-@fact("the number of groups")
-def conv_groups(conv: LayerView) -> int:
-    return conv.layer.groups
 
 
 @fact("that step ends in a 1x1 depthwise Conv without a bias")
@@ -67,7 +64,7 @@ def step_reads_subgraph_input(conv: LayerView) -> bool:
 
 @fact("that step normalises the model's input")
 def step_reads_model_input(conv: LayerView) -> bool:
-    """The nodes on the way may be on the CPU, so this walks the graph."""
+    """It walks the graph and not the network, since the nodes on the way may be on the CPU."""
     name = _steps(conv)[0].data
     while (feeder := conv.graph.producers.get(name)) and feeder.inputs:
         if feeder.op not in ("Cast", "Transpose", "Identity"):

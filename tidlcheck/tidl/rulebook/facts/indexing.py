@@ -7,21 +7,14 @@ from tidlcheck.targets.rule_files import table
 from tidlcheck.tidl.nodes.axes import axes, axis, written_axis
 from tidlcheck.tidl.nodes.operands import entry
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_node
 
 fact("the axes")(axes)
 fact("the axis as written")(written_axis)
 fact("the axis (counted from the end)")(axis)
 
-
-@fact("the number of axes")
-def axis_count(node: NodeView) -> int:
-    return len(axes(node))
-
-
-@fact("the axis")
-def axis_from_front(node: NodeView) -> int:
-    return axis(node) + len(node.x.shape)
+of_node("axis_count", "the number of axes", lambda node: len(axes(node)))
+of_node("axis_from_front", "the axis", lambda node: axis(node) + len(node.x.shape))
 
 
 @fact("the steps")
@@ -34,14 +27,11 @@ def slice_bounds(node: NodeView) -> list[tuple[int, int, int]]:
     """Begin, end and size for each axis of a STRIDED_SLICE, after its masks."""
     begins, ends = node.input(1).integers(), node.input(2).integers()
     begin_mask, end_mask = range_masks(node)
-    return [
-        (
-            0 if begin_mask >> i & 1 else entry(begins, i),
-            size if end_mask >> i & 1 else entry(ends, i),
-            size,
-        )
-        for i, size in enumerate(node.input(0).shape)
-    ]
+    bounds = []
+    for i, size in enumerate(node.input(0).shape):
+        begin = 0 if begin_mask >> i & 1 else entry(begins, i)
+        bounds.append((begin, size if end_mask >> i & 1 else entry(ends, i), size))
+    return bounds
 
 
 @fact("the number of axes sliced")

@@ -74,7 +74,8 @@ def moves_width_outward(node: NodeView) -> bool:
 @fact("it moves the last axis of batched data, or the first of six")
 def moves_batched_axes(node: NodeView) -> bool:
     if node.graph.format == "tflite":
-        slots, shape = _in_slots(node), node.x.shape
+        slots = _in_slots(node)
+        shape = node.x.shape
         leading = (shape[0], shape[3]) if len(shape) == 4 else shape[:2]
         return slots[0] != 0 or (slots[5] != 5 and any(size != 1 for size in leading))
     order = permutation(node)

@@ -67,7 +67,7 @@ def usual_constants(view: LayerView) -> bool:
 
 @fact("the side of the patches of a Conv whose only use it is")
 def patch_conv_side(view: LayerView) -> int:
-    """Its kernel is square and equals its stride, and it tiles the input without groups or padding."""
+    """The side of a square kernel that tiles the input without groups or padding."""
     conv = view.parsed.sole_feeder(view.layer, "Conv")
     if conv is None:
         return 0

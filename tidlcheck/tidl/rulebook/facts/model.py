@@ -3,25 +3,30 @@
 from tidlcheck.model.graph import Node
 from tidlcheck.targets import releases
 from tidlcheck.tidl.nodes.views import ModelView
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_model
+
+of_model("chip", "the chip", lambda model: model.target.chip.id.upper())
+of_model("chip_size", "the size of the C7x", lambda model: model.target.chip.size)
+of_model("release", "the release", lambda model: model.release.id)
+of_model("onnx_runtime", "the release's ONNX Runtime", lambda model: model.release.onnx_runtime)
+of_model("ort_opt", "ONNX Runtime's optimisation level", lambda model: model.target.ort_opt)
+of_model("firmware", "the C7x firmware", lambda model: Firmware(model.target.options.firmware))
+of_model(
+    "own_limits", "the limits that you have set", lambda model: tuple(model.target.team.limits)
+)
+of_model("opset", "the opset", lambda model: model.graph.opset)
+of_model("ir_version", "the IR version", lambda model: model.graph.ir_version)
+of_model(
+    "has_subgraph", "there is a subgraph", lambda model: bool(model.context.placement.subgraphs)
+)
 
 
 class Firmware(str):
-    """Compares as TIDL does: four fields as text, and anything else is older than all."""
+    """A version that compares as in TIDL: four fields as text, and anything else is older than all."""
 
     def __lt__(self, other: str) -> bool:
         fields = self.split("_")
         return len(fields) != 4 or fields < other.split("_")
-
-
-@fact("the chip")
-def chip(model: ModelView) -> str:
-    return model.target.chip.id.upper()
-
-
-@fact("the size of the C7x")
-def chip_size(model: ModelView) -> str:
-    return model.target.chip.size
 
 
 @fact("the chip's releases")
@@ -29,39 +34,9 @@ def chip_releases(model: ModelView) -> str:
     return releases.describe(model.target.chip.releases)
 
 
-@fact("the release")
-def release(model: ModelView) -> str:
-    return model.release.id
-
-
 @fact("the release exists for the chip")
 def release_has_chip(model: ModelView) -> bool:
     return model.release.id in model.target.chip.releases
-
-
-@fact("the release's ONNX Runtime")
-def onnx_runtime(model: ModelView) -> str:
-    return model.release.onnx_runtime
-
-
-@fact("ONNX Runtime's optimisation level")
-def ort_opt(model: ModelView) -> str:
-    return model.target.ort_opt
-
-
-@fact("the C7x firmware")
-def firmware(model: ModelView) -> Firmware:
-    return Firmware(model.target.options.firmware)
-
-
-@fact("the limits that you have set")
-def own_limits(model: ModelView) -> tuple[str, ...]:
-    return tuple(model.target.team.limits)
-
-
-@fact("the opset")
-def opset(model: ModelView) -> int:
-    return model.graph.opset
 
 
 @fact("the release's ONNX Runtime loads the opset without having its kernels")
@@ -69,19 +44,9 @@ def opset_lacks_kernels(model: ModelView) -> bool:
     return 0 < model.graph.opset == model.release.opset_without_kernels
 
 
-@fact("the IR version")
-def ir_version(model: ModelView) -> int:
-    return model.graph.ir_version
-
-
 @fact("the file stores fewer shapes than inference finds")
 def shapes_missing(model: ModelView) -> bool:
     return model.graph.shapes_missing
-
-
-@fact("there is a subgraph")
-def has_subgraph(model: ModelView) -> bool:
-    return bool(model.context.placement.subgraphs)
 
 
 @fact("the option output_feature_16bit_names_list is given")

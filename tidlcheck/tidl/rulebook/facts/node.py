@@ -8,22 +8,39 @@ from tidlcheck.tidl.nodes import operands
 from tidlcheck.tidl.nodes.operands import entry
 from tidlcheck.tidl.nodes.resize import has_old_form, size_inputs
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_node
 
-
-@fact("the operator")
-def op(node: NodeView) -> str:
-    return node.node.op
-
-
-@fact("the number of inputs")
-def input_count(node: NodeView) -> int:
-    return len(node.inputs)
-
-
-@fact("the number of outputs")
-def output_count(node: NodeView) -> int:
-    return len(node.node.outputs)
+of_node("op", "the operator", lambda node: node.node.op)
+of_node("input_count", "the number of inputs", lambda node: len(node.inputs))
+of_node("output_count", "the number of outputs", lambda node: len(node.node.outputs))
+of_node("variable_inputs", "the number of variable inputs", lambda node: len(node.variables))
+of_node("constant_inputs", "the number of constant inputs", lambda node: len(node.constants))
+of_node("data", "input 0", lambda node: node.input(0).kind)
+of_node("rank", "the input's rank", lambda node: len(node.x.shape))
+of_node("batch", "the batch", lambda node: node.x.size(0))
+of_node("span", "the input's rank without its leading 1s", lambda node: operands.span(node.x.shape))
+of_node("output_rank", "the output's rank", lambda node: len(node.output.written_shape))
+of_node("input_shape", "the input's shape", lambda node: dims(node.x.shape))
+of_node("output_shape", "the output's shape", lambda node: dims(node.output.written_shape))
+of_node("input_type", "the input's type", lambda node: node.x.dtype)
+of_node("output_type", "the output's type", lambda node: node.output.dtype or node.input(0).dtype)
+of_node("position", "the input's position", lambda node: node.position)
+of_node("operand", "that input", lambda node: node.operand.kind)
+of_node("operand_name", "its name", lambda node: node.operand.tensor.name)
+of_node(
+    "operand_typed", "the file records its type", lambda node: node.operand.tensor.dtype is not None
+)
+of_node("operand_stored", "it is an initializer", lambda node: node.operand.tensor.stored)
+of_node(
+    "readable", "it is a constant of a type that TIDL reads", lambda node: node.operand.readable
+)
+of_node("operand_shape", "its shape", lambda node: dims(node.operand.shape))
+of_node("operand_rank", "its rank", lambda node: len(node.operand.shape))
+of_node("operand_elements", "its number of elements", lambda node: node.operand.elements)
+of_node("operand_width", "its last dimension", lambda node: node.operand.size(-1))
+of_node(
+    "rows", "the number of rows before the last axis", lambda node: prod(node.x.sizes(slice(-1)))
+)
 
 
 @fact("the number of named inputs")
@@ -36,39 +53,9 @@ def omitted_inputs(node: NodeView) -> int:
     return node.node.inputs.count("")
 
 
-@fact("the number of variable inputs")
-def variable_inputs(node: NodeView) -> int:
-    return len(node.variables)
-
-
-@fact("the number of constant inputs")
-def constant_inputs(node: NodeView) -> int:
-    return len(node.constants)
-
-
 @fact("every input is an initializer")
 def only_stored_inputs(node: NodeView) -> bool:
     return all(operand.tensor.stored for operand in node.inputs if operand.named)
-
-
-@fact("input 0")
-def data(node: NodeView) -> str:
-    return node.input(0).kind
-
-
-@fact("the input's rank")
-def rank(node: NodeView) -> int:
-    return len(node.x.shape)
-
-
-@fact("the batch")
-def batch(node: NodeView) -> int:
-    return node.x.size(0)
-
-
-@fact("the input's rank without its leading 1s")
-def span(node: NodeView) -> int:
-    return operands.span(node.x.shape)
 
 
 @fact("the highest rank of a variable input, without its leading 1s")
@@ -88,21 +75,6 @@ def variable_ranks(node: NodeView) -> tuple[int, ...]:
     return tuple(len(operand.shape) for operand in node.variables)
 
 
-@fact("the output's rank")
-def output_rank(node: NodeView) -> int:
-    return len(node.output.written_shape)
-
-
-@fact("the input's shape")
-def input_shape(node: NodeView) -> str:
-    return dims(node.x.shape)
-
-
-@fact("the output's shape")
-def output_shape(node: NodeView) -> str:
-    return dims(node.output.written_shape)
-
-
 @fact("an input or an output is a scalar")
 def has_scalar(node: NodeView) -> bool:
     as_vectors = node.release.scalar_constants_are_vectors and node.graph.format == "onnx"
@@ -110,16 +82,6 @@ def has_scalar(node: NodeView) -> bool:
     return not all(operand.listed_shape for operand in inputs) or not all(
         output.written_shape for output in node.outputs
     )
-
-
-@fact("the input's type")
-def input_type(node: NodeView) -> str:
-    return node.x.dtype
-
-
-@fact("the output's type")
-def output_type(node: NodeView) -> str:
-    return node.output.dtype or node.input(0).dtype
 
 
 @fact("the types of the inputs")
@@ -176,34 +138,9 @@ def unknown_shape(node: NodeView) -> str:
     return f"{tensor.name} has no stored shape"
 
 
-@fact("the input's position")
-def position(node: NodeView) -> int:
-    return node.position
-
-
-@fact("that input")
-def operand(node: NodeView) -> str:
-    return node.operand.kind
-
-
-@fact("its name")
-def operand_name(node: NodeView) -> str:
-    return node.operand.tensor.name
-
-
 @fact("its type")
 def operand_type(node: NodeView) -> str:
     return (node.operand.source or node.operand.tensor).dtype or "float32"
-
-
-@fact("the file records its type")
-def operand_typed(node: NodeView) -> bool:
-    return node.operand.tensor.dtype is not None
-
-
-@fact("it is an initializer")
-def operand_stored(node: NodeView) -> bool:
-    return node.operand.tensor.stored
 
 
 @fact("it is stored, perhaps behind QuantizeLinear and DequantizeLinear")
@@ -211,34 +148,9 @@ def traceable(node: NodeView) -> bool:
     return node.operand.source is not None
 
 
-@fact("it is a constant of a type that TIDL reads")
-def readable(node: NodeView) -> bool:
-    return node.operand.readable
-
-
-@fact("its shape")
-def operand_shape(node: NodeView) -> str:
-    return dims(node.operand.shape)
-
-
-@fact("its rank")
-def operand_rank(node: NodeView) -> int:
-    return len(node.operand.shape)
-
-
 @fact("its rank without the leading 1s")
 def operand_span(node: NodeView) -> int:
     return operands.span(node.operand.shape)
-
-
-@fact("its number of elements")
-def operand_elements(node: NodeView) -> int:
-    return node.operand.elements
-
-
-@fact("its last dimension")
-def operand_width(node: NodeView) -> int:
-    return node.operand.size(-1)
 
 
 @fact("the product of its dimensions before the last")
@@ -333,8 +245,3 @@ def has_variable_parameter(node: NodeView) -> bool:
     if node.node.op == "Resize" and not has_old_form(node):  # roi is never read
         parameters = [] if size_inputs(node) else parameters[1:]
     return any(operand.kind == "variable" for operand in parameters)
-
-
-@fact("the number of rows before the last axis")
-def rows(node: NodeView) -> int:
-    return prod(node.x.sizes(slice(-1)))

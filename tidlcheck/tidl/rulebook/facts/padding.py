@@ -6,7 +6,7 @@ from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.operands import known
 from tidlcheck.tidl.nodes.padding import pad_sides, sides_by_axis
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import by, fact
+from tidlcheck.tidl.rulebook.facts.registry import by, fact, of_layer
 
 _READERS = {
     "convolution": "convolution",
@@ -16,6 +16,9 @@ _READERS = {
 }
 
 fact("the padding at the top, left, bottom and right")(pad_sides)
+
+of_layer("reader_strides", "its reader's stride", lambda pad: by(*reader_window(pad).stride))
+of_layer("reader_kernel", "its reader's kernel", lambda pad: by(*reader_window(pad).kernel))
 
 
 @fact("it pads, or names, an axis other than height and width")
@@ -71,16 +74,6 @@ def reader_pads_itself(pad: LayerView) -> bool:
     return (
         window.kernel != (1, 1) if window.padding == "same" else any(map(any, known(window.pads)))
     )
-
-
-@fact("its reader's stride")
-def reader_strides(pad: LayerView) -> str:
-    return by(*reader_window(pad).stride)
-
-
-@fact("its reader's kernel")
-def reader_kernel(pad: LayerView) -> str:
-    return by(*reader_window(pad).kernel)
 
 
 @fact("its reader's kernel has odd sides")

@@ -7,10 +7,9 @@ from tidlcheck.tidl.nodes.kernel import (
     SAME,
     WIDTH,
     auto_pad,
-    extent,
     kernel_sides,
+    output_side,
     side,
-    stride_pair,
     written_pad,
     written_sides,
 )
@@ -40,11 +39,8 @@ def global_pool(node: NodeView) -> bool:
 
 @fact("why a pool with a small kernel counts as global")
 def why_global(node: NodeView) -> str:
-    return (
-        " It takes any 3-D pool for a global one."
-        if len(node.attribute("kernel_shape", ())) > 2
-        else ""
-    )
+    is_3d = len(node.attribute("kernel_shape", ())) > 2
+    return " It takes any 3-D pool for a global one." if is_3d else ""
 
 
 @fact("the number of elements pooled in each channel")
@@ -63,9 +59,7 @@ def pool_pads(node: NodeView) -> str:
 @fact("rounding up changes the output's size")
 def rounding_changes_size(node: NodeView) -> bool:
     return auto_pad(node) not in SAME and any(
-        (side(node, axis) + sum(written_sides(node, axis)) - extent(node, axis))
-        // stride_pair(node)[axis]
-        + 1
+        output_side(node, axis, side(node, axis), sum(written_sides(node, axis)))
         != entry(node.output_shape, axis - 2)
         for axis in (HEIGHT, WIDTH)
     )

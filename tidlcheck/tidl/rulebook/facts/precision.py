@@ -48,7 +48,8 @@ def joins_probabilities(node: NodeView) -> bool:
 
 def _is_activated(node: NodeView, name: str) -> bool:
     """Whether a Sigmoid or Softmax lies behind it at all. This reads no constant, so it goes first."""
-    pending, seen = [name], set()
+    pending = [name]
+    seen = set()
     while pending:
         producer = node.graph.producers.get(pending.pop())
         if producer is None or producer in seen:
@@ -91,7 +92,8 @@ def mask_size(node: NodeView) -> float:
 @fact("the size of the mask that the CPU adds to its input")
 def incoming_mask_size(softmax: NodeView) -> float:
     placed = softmax.context.placement.subgraph_of
-    reached, largest = [softmax.node], 0.0
+    reached = [softmax.node]
+    largest = 0.0
     for _ in range(_LONGEST_WAY_TO_A_SOFTMAX):
         feeders = dict.fromkeys(f for each in reached for f in softmax.graph.feeders(each))
         reached = list(filter(_passes_logits, feeders))

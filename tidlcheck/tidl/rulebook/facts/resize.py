@@ -2,20 +2,16 @@
 
 import math
 
-from tidlcheck.tidl.nodes.resize import (
-    as_float32,
-    axis_ratios,
-    has_old_form,
-    resize_stages,
-    size_inputs,
-)
+from tidlcheck.tidl.nodes import resize
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_node
+
+of_node("output_plane_sides", "the output's height and width", lambda node: node.output_shape[-2:])
 
 
 @fact("the input that gives the new size")
 def resize_given_by(node: NodeView) -> str:
-    given = size_inputs(node)
+    given = resize.size_inputs(node)
     return "both" if len(given) == 2 else next(iter(given), "missing")
 
 
@@ -23,7 +19,7 @@ def resize_given_by(node: NodeView) -> str:
 def resize_entries_fit(node: NodeView) -> bool:
     axes = node.attribute("axes")
     wanted = len(axes) if axes is not None else len(node.x.shape) if node.variables else 4
-    return [len(operand.numbers()) for operand in size_inputs(node).values()] == [wanted]
+    return [len(operand.numbers()) for operand in resize.size_inputs(node).values()] == [wanted]
 
 
 @fact("the mode")
@@ -45,7 +41,7 @@ def nearest_mode(node: NodeView) -> str:
 
 @fact("the ratios")
 def ratios(node: NodeView) -> str:
-    ratios = axis_ratios(node)
+    ratios = resize.axis_ratios(node)
     return "x".join(
         f"{ratio:.4g}" for ratio in (ratios if resizes_outer_axis(node) else ratios[-2:])
     )
@@ -53,47 +49,42 @@ def ratios(node: NodeView) -> str:
 
 @fact("the width's ratio")
 def ratio(node: NodeView) -> float:
-    return axis_ratios(node)[-1]
+    return resize.axis_ratios(node)[-1]
 
 
 @fact("the smaller of the two ratios")
 def smaller_ratio(node: NodeView) -> float:
-    return min(axis_ratios(node)[-2:])
+    return min(resize.axis_ratios(node)[-2:])
 
 
 @fact("height and width have one ratio")
 def ratios_equal(node: NodeView) -> bool:
-    return len(set(axis_ratios(node)[-2:])) == 1
+    return len(set(resize.axis_ratios(node)[-2:])) == 1
 
 
 @fact("it resizes an axis before the last two")
 def resizes_outer_axis(node: NodeView) -> bool:
-    return any(ratio != 1 for ratio in axis_ratios(node)[:-2])
+    return any(ratio != 1 for ratio in resize.axis_ratios(node)[:-2])
 
 
 @fact("the ratio is a power of two")
 def ratio_is_power_of_two(node: NodeView) -> bool:
-    return ratio(node) > 0 and as_float32(math.log2(ratio(node))).is_integer()
-
-
-@fact("the output's height and width")
-def output_plane_sides(node: NodeView) -> tuple[int, ...]:
-    return node.output_shape[-2:]
+    return ratio(node) > 0 and resize.as_float32(math.log2(ratio(node))).is_integer()
 
 
 @fact("it enlarges more than one pixel")
 def interpolates(node: NodeView) -> bool:
-    return axis_ratios(node) != [1, 1] and node.x.shape[1:3] != (1, 1)
+    return resize.axis_ratios(node) != [1, 1] and node.x.shape[1:3] != (1, 1)
 
 
 @fact("the ratio is larger than one layer's")
 def is_split(node: NodeView) -> bool:
-    return len(resize_stages(node)) > 1
+    return len(resize.resize_stages(node)) > 1
 
 
 @fact("the stages")
 def stages(node: NodeView) -> str:
-    return ", then ".join(f"{stage:g}x" for stage in resize_stages(node))
+    return ", then ".join(f"{stage:g}x" for stage in resize.resize_stages(node))
 
 
-fact("it is an Upsample, or a Resize of opset 10")(has_old_form)
+fact("it is an Upsample, or a Resize of opset 10")(resize.has_old_form)

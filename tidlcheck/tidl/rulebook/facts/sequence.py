@@ -41,8 +41,10 @@ def recurrent_shapes_fit(node: NodeView) -> bool:
     if len(node.x.shape) != 3:
         return False
     _, batch, features = node.x.sizes()
-    ways, hidden = _directions(node), node.attribute("hidden_size", 0)
-    rows, state = _GATES[node.node.op] * hidden, (ways, batch, hidden)
+    ways = _directions(node)
+    hidden = node.attribute("hidden_size", 0)
+    rows = _GATES[node.node.op] * hidden
+    state = (ways, batch, hidden)
     weights = (ways, rows, features), (ways, rows, hidden), (ways, 2 * rows)
     prescribed = (*weights, (batch,), state, state, (ways, 3 * hidden))
     return all(

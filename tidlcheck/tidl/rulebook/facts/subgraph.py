@@ -10,9 +10,22 @@ from tidlcheck.tidl.network.count import fewest_layers
 from tidlcheck.tidl.network.views import BoundaryView, SubgraphView
 from tidlcheck.tidl.nodes.operands import entry
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_boundary, of_subgraph
 
 _NAMES_SHOWN = 6
+
+of_subgraph("subgraph", "the subgraph's number", lambda view: view.subgraph.index)
+of_subgraph("input_names", "the inputs", lambda view: _names(view.subgraph.inputs))
+of_subgraph("output_names", "the outputs", lambda view: _names(view.subgraph.outputs))
+of_subgraph(
+    "stranded_heads", "the heads that it does not reach", lambda view: some(_stranded(view))
+)
+of_boundary("tensor", "the tensor", lambda view: view.tensor.name)
+of_boundary("tensor_type", "the tensor's type", lambda view: view.tensor.dtype or "float32")
+of_boundary("tensor_rank", "the tensor's rank", lambda view: len(view.tensor.read_shape))
+of_boundary(
+    "tensor_has_scale", "the tensor has a quantisation scale", lambda view: view.tensor.has_scale
+)
 
 
 def _names(tensors: Sequence[str]) -> str:
@@ -24,11 +37,6 @@ def _holds(view: SubgraphView, node: Node | None) -> bool:
     return node is not None and placed.get(node.index) == view.subgraph.index
 
 
-@fact("the subgraph's number")
-def subgraph(view: SubgraphView) -> int:
-    return view.subgraph.index
-
-
 @fact("the number of the subgraph's inputs")
 def inputs(view: SubgraphView) -> int:
     return len(view.subgraph.inputs)
@@ -37,16 +45,6 @@ def inputs(view: SubgraphView) -> int:
 @fact("the number of the subgraph's outputs")
 def outputs(view: SubgraphView) -> int:
     return len(view.subgraph.outputs)
-
-
-@fact("the inputs")
-def input_names(view: SubgraphView) -> str:
-    return _names(view.subgraph.inputs)
-
-
-@fact("the outputs")
-def output_names(view: SubgraphView) -> str:
-    return _names(view.subgraph.outputs)
 
 
 @fact("the fewest layers that the subgraph becomes")
@@ -64,7 +62,8 @@ def first_conv_batch(view: SubgraphView) -> int:
 def batch_fits_cores(view: SubgraphView) -> bool:
     if all(node.op != "Conv" for node in view.subgraph.nodes):
         return True
-    batch, cores = first_conv_batch(view), max(view.target.options.number("num_cores"), 1)
+    batch = first_conv_batch(view)
+    cores = max(view.target.options.number("num_cores"), 1)
     return batch != 1 and (batch <= cores or not batch % cores)
 
 
@@ -82,11 +81,6 @@ def _stranded(view: SubgraphView) -> list[str]:
         for head in view.context.detector.heads
         if head not in view.subgraph.inputs and not _holds(view, view.graph.producers[head])
     ]
-
-
-@fact("the heads that it does not reach")
-def stranded_heads(view: SubgraphView) -> str:
-    return some(_stranded(view))
 
 
 @fact("the detection layer's subgraph produces or takes in every head")
@@ -111,29 +105,9 @@ def ssd_pattern_whole(view: SubgraphView) -> bool:
     return len(here) == len(pattern) or all(node.op != "CUSTOM" for node in here)
 
 
-@fact("the tensor")
-def tensor(view: BoundaryView) -> str:
-    return view.tensor.name
-
-
-@fact("the tensor's type")
-def tensor_type(view: BoundaryView) -> str:
-    return view.tensor.dtype or "float32"
-
-
-@fact("the tensor's rank")
-def tensor_rank(view: BoundaryView) -> int:
-    return len(view.tensor.read_shape)
-
-
 @fact("the tensor's first dimension")
 def tensor_batch(view: BoundaryView) -> int:
     return view.tensor.read_shape[0] if view.tensor.read_shape else 1
-
-
-@fact("the tensor has a quantisation scale")
-def tensor_has_scale(view: BoundaryView) -> bool:
-    return view.tensor.has_scale
 
 
 @fact("it is the subgraph's first input")

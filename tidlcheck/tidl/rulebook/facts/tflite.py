@@ -3,17 +3,19 @@
 from tidlcheck.targets.rule_files import table
 from tidlcheck.tidl.nodes.operands import Operand
 from tidlcheck.tidl.nodes.views import NodeView
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_node
+
+of_node("code", "the builtin code", lambda node: node.node.code or 0)
+of_node("operand_source", "the operator that produces it", lambda node: _source(node, node.operand))
+of_node(
+    "operand_has_scale", "it has a quantisation scale", lambda node: node.operand.tensor.has_scale
+)
+of_node("operand_bytes", "its size in bytes", lambda node: node.operand.array().nbytes)
 
 
 def _source(node: NodeView, operand: Operand) -> str:
     producer = node.graph.producers.get(operand.tensor.name)
     return producer.op if producer else "none"
-
-
-@fact("the builtin code")
-def code(node: NodeView) -> int:
-    return node.node.code or 0
 
 
 @fact("the operator's version")
@@ -44,18 +46,3 @@ def sized_at_run_time(node: NodeView) -> bool:
     lenient = [node.input(i) for i in table("tflite-sizing-inputs-or-shape").get(op, ())]
     strict += [operand for operand in lenient if _source(node, operand) != "SHAPE"]
     return any(operand.named and not operand.tensor.stored for operand in strict)
-
-
-@fact("the operator that produces it")
-def operand_source(node: NodeView) -> str:
-    return _source(node, node.operand)
-
-
-@fact("it has a quantisation scale")
-def operand_has_scale(node: NodeView) -> bool:
-    return node.operand.tensor.has_scale
-
-
-@fact("its size in bytes")
-def operand_bytes(node: NodeView) -> int:
-    return node.operand.array().nbytes

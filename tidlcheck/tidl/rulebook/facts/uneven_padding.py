@@ -6,7 +6,9 @@ from tidlcheck.tidl.network.layer import Layer, Pair, Window
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.operands import entry, known
 from tidlcheck.tidl.rulebook.facts.padding import reader_window
-from tidlcheck.tidl.rulebook.facts.registry import fact
+from tidlcheck.tidl.rulebook.facts.registry import fact, of_layer
+
+of_layer("takes_pad", "a Pad folds into it", lambda view: view.layer.pad is not None)
 
 
 def _given_pads(view: LayerView) -> Sequence[Pair]:
@@ -21,11 +23,6 @@ def _grows(window: Window, first: Layer, pads: Sequence[Pair], raised: Sequence[
         != window.output_side(axis, first.x.size(axis - 2), sum(pads[axis]))
         for axis in (0, 1)
     )
-
-
-@fact("a Pad folds into it")
-def takes_pad(view: LayerView) -> bool:
-    return view.layer.pad is not None
 
 
 @fact("its pads differ between the two sides of an axis")
