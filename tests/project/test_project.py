@@ -20,7 +20,13 @@ LAYERS = (
     "formats", "commands", "api", "__init__", "__main__",
 )  # fmt: skip
 SOURCES = sorted((ROOT / "tidlcheck").rglob("*.py"))
-PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), SAMPLES / "README.md"]
+PAGES = [
+    *ROOT.glob("*.md"),
+    *(ROOT / "docs").glob("*.md"),
+    SAMPLES / "README.md",
+    ROOT / "rules/README.md",
+]
+PAGES.sort()
 
 
 def depth(name):
@@ -125,3 +131,18 @@ def test_a_runtime_of_another_version_gets_one_line(tmp_path):
         command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True
     )
     assert_refused((done.returncode, done.stdout, done.stderr), "1.15.0", "pipx")
+
+
+def test_the_version_has_its_heading_in_the_changelog():
+    headings = re.findall(r"(?m)^## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"))
+    assert headings[0] == tidlcheck.__version__
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md", "rules/README.md"])
+def test_the_files_that_a_guide_names_exist(page):
+    files = [
+        f"/{p.relative_to(ROOT).as_posix()}" + "/" * p.is_dir() for p in ROOT.glob("[!.]*/**/*")
+    ]
+    files += [f"/{path.name}" + "/" * path.is_dir() for path in ROOT.iterdir()]
+    named = re.findall(r"`([a-z_/-]+(?:\.py|\.toml|/))`", (ROOT / page).read_text("utf-8"))
+    assert named and [n for n in named if not any(file.endswith(f"/{n}") for file in files)] == []
