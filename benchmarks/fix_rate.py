@@ -22,6 +22,7 @@ from tidlcheck.commands.fix.fixing import fix
 from tidlcheck.errors import TidlcheckError
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.model.onnx import protos
+from tidlcheck.targets.options import SCALE_TYPE
 from tidlcheck.targets.target import resolve_target
 
 # The inputs of these operators that hold learned values.
@@ -80,14 +81,17 @@ def is_whole(analysis: Analysis | None) -> bool:
     return (analysis.tally.subgraphs, analysis.tally.cpu_nodes) == (1, 0)
 
 
-def measure(path: Path, soc: str, tidl: str) -> tuple[bool, bool, str] | None:
+def measure(
+    path: Path, soc: str, tidl: str, scale_type: int | None
+) -> tuple[bool, bool, str] | None:
     inputs = protos.fed_inputs(onnx.load(path, load_external_data=False).graph)
     if not all(protos.is_static(protos.shape_of(info)) for info in inputs):
         return None
     with tempfile.TemporaryDirectory() as folder:
         model, once, twice = (Path(folder, f"{name}.onnx") for name in ("model", "once", "twice"))
         randomise(path, model)
-        target, started = resolve_target(soc, tidl), time.perf_counter()
+        target = resolve_target(soc, tidl, {} if scale_type is None else {SCALE_TYPE: scale_type})
+        started = time.perf_counter()
         try:
             fixed = fix(model, [target], Output(once, ONNX), lambda _: None, most_cpu_nodes=0)
         except TidlcheckError as error:
@@ -128,6 +132,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--soc", default="am62a")
     parser.add_argument("--tidl", default="11.2")
+    parser.add_argument("--scale-type", type=int, choices=(0, 4))
     parser.add_argument("--only", nargs="+", metavar="NAME", help="file names, without .onnx")
     arguments = parser.parse_args()
     paths = [
@@ -135,9 +140,8 @@ def main() -> None:
     ]
     results = []
     with ProcessPoolExecutor() as pool:
-        for result in filter(
-            None, pool.map(partial(measure, soc=arguments.soc, tidl=arguments.tidl), paths)
-        ):
+        target = {name: vars(arguments)[name] for name in ("soc", "tidl", "scale_type")}
+        for result in filter(None, pool.map(partial(measure, **target), paths)):
             print(result[2], flush=True)
             results.append(result)
     before, after = (sum(result[column] for result in results) for column in (0, 1))

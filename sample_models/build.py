@@ -39,7 +39,7 @@ def stem(net: Net, x: str, widths: Sequence[int]) -> str:
 
 def classify(net: Net, x: str, channels: int) -> Net:
     features = net.op("Flatten", net.op("GlobalAveragePool", x))
-    net.op("Softmax", net.op("Gemm", features, net.weight(10, channels), net.weight(10), transB=1))
+    net.op("Softmax", net.op("Gemm", features, net.weight(16, channels), net.weight(16), transB=1))
     return net
 
 
@@ -149,9 +149,9 @@ def lite_classifier() -> Lite:
         lite.op("HARD_SWISH", [x], lite.shapes[x], name="hard_swish"), 16, stride=2, name="conv2"
     )
     x = lite.op("MEAN", [x, lite.constant([1, 2], "int32")], (1, 16), "ReducerOptions", name="pool")
-    dense = lite.constant(lite.random.normal(0, 0.1, (10, 16))), lite.constant(np.zeros(10))
-    x = lite.op("FULLY_CONNECTED", [x, *dense], (1, 10), "FullyConnectedOptions", name="logits")
-    lite.op("SOFTMAX", [x], (1, 10), "SoftmaxOptions", name="scores", Beta=1.0)
+    dense = lite.constant(lite.random.normal(0, 0.1, (16, 16))), lite.constant(np.zeros(16))
+    x = lite.op("FULLY_CONNECTED", [x, *dense], (1, 16), "FullyConnectedOptions", name="logits")
+    lite.op("SOFTMAX", [x], (1, 16), "SoftmaxOptions", name="scores", Beta=1.0)
     return lite
 
 

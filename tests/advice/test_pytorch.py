@@ -31,6 +31,7 @@ LAYERS = [
     (CONV.format("5, 2, 2"), 16, "conv.depthwise-kernel", "9.2"),
     ("nn.Conv2d(c_in, c_out, 7, 4, 3)", 16, "conv.kernel-stride", "11.2"),
     ("x.softmax(1)", 16, "softmax.axis", "11.2"),
+    ("F.glu(x, 1)", 16, "values.split-gate", "11.2"),
     ("c - x", 16, "values.constant-first", "11.2"),
     (
         'F.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)',
@@ -43,6 +44,16 @@ LAYERS = [
     ("nn.Softplus()", 16, "op.unsupported", "11.2"),
 ]
 CASES = [(*layer, exporter) for layer in LAYERS for exporter in EXPORTERS]
+CASES.append(("F.gelu(x)", 16, "values.erf-series", "11.2", "dynamo"))
+CASES.append(
+    (
+        "nn.Conv2d(c_in, c_out, 4, 4, bias=False)",
+        16,
+        "values.patch-conv-bias",
+        "11.2",
+        "torchscript",
+    )
+)
 # The current exporter writes no such Clip.
 CASES.append(("x.clamp(min=0)", 16, "values.clip-unbounded", "11.2", "torchscript"))
 
@@ -121,6 +132,26 @@ def test_a_remedy_removes_its_finding(torch, tmp_path, code, side, rules, tidl, 
 
 
 @pytest.mark.parametrize("exporter", EXPORTERS)
+@pytest.mark.parametrize(
+    ("before", "code", "rule"),
+    [
+        ("x = F.silu(x)", "F.relu(x)", "values.relu-after-silu"),
+        ("x = F.max_pool2d(x, 3, 2)", "x.sum(1, keepdim=True)", "compile.column-as-row"),
+    ],
+)
+def test_a_remedy_for_a_pair_of_layers(torch, tmp_path, before, code, rule, exporter):
+    x, target = torch.randn(1, 3, 3, 3), TARGETS[0]
+    old = network(torch, code, [before])
+    (finding,) = findings(
+        advised_export(torch, old, x, exporter, target, tmp_path / "a.onnx"), rule
+    )
+    written, advised = re.findall("`(.*?)`", finding["pytorch"][0])
+    new = network(torch, advised, [before])
+    assert written == code and torch.allclose(old(x), new(x), atol=1e-5)
+    assert serious(advised_export(torch, new, x, exporter, target, tmp_path / "b.onnx")) == []
+
+
+@pytest.mark.parametrize("exporter", EXPORTERS)
 @pytest.mark.parametrize("target", TARGETS, ids=lambda target: target[1])
 def test_the_export_arguments_suit_the_release(torch, tmp_path, target, exporter):
     code = "x[:, :4].reshape(1, 8, 8, 16)" if target[1] != "8.6" else "x.relu()"
@@ -159,7 +190,7 @@ def test_the_first_screen_names_the_line(torch, stages, exporter, monkeypatch):
         model = default_export(torch, stages.model, x, exporter)
     else:
         torch.onnx.export(stages.model, (x,), model, dynamo=False, verbose=True)
-    place = f"at: tests/test_pytorch.py:{stages.line} in module *.1 (3 times)"
+    place = f"at: tests/advice/test_pytorch.py:{stages.line} in module *.1 (3 times)"
     assert place in str(tidlcheck.check(model, "am62a"))
 
     nodes = tidlcheck.fix(model, "am62a", inputs=x).report.to_dict()["nodes"]

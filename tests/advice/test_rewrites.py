@@ -42,12 +42,12 @@ def test_rewrite(rewrite, tmp_path):
         CASES[rewrite.name](dice)
         before, after = dice.net.save(tmp_path / "before.onnx"), tmp_path / "after.onnx"
         level = {"tidl": dice.tidl, "ort_opt": dice.ort_opt}
-        if rules(check(before, **level)).isdisjoint(rewrite.rules):
+        if rules(check(before, options=dice.options, **level)).isdisjoint(rewrite.rules):
             continue  # the dice fell on something that TIDL takes
 
         fixed = fix(
             before,
-            [resolve_target("am62a", **level)],
+            [resolve_target("am62a", options=dice.options, **level)],
             Output(after, ONNX),
             lambda _: None,
             most_cpu_nodes=0,
@@ -55,7 +55,8 @@ def test_rewrite(rewrite, tmp_path):
 
         assert fixed.written, (seed, fixed.comparison)
         used += rewrite.summary in [change.summary for change in fixed.changes]
-        report = check(after, options=fixed.results[0].options, **level)
+        report = check(after, options=dice.options | fixed.results[0].options, **level)
+        assert not [f for f in report["findings"] if f["severity"] == "error"], seed
         assert [node["rules"] for node in report["nodes"] if node["rules"]] == [], seed
         assert not [
             f for f in report["findings"] if f["rule"] in rewrite.rules and f["severity"] != "note"

@@ -35,13 +35,14 @@ def compiled(tmp_path):
     for name in TOOLS:
         (tmp_path / "tools" / name).touch()
 
-    def run(release="11_02_04_00", fault="", tools="tools", packages="ti"):
+    def run(release="11_02_04_00", fault="", tools="tools", packages="ti", flags=()):
         variables = {
             "PYTHONPATH": str(tmp_path / packages),
             "TIDL_TOOLS_PATH": str(tmp_path / tools),
             "STAND_IN": json.dumps([release, fault, [1, 10]]),
+            "STAND_IN_TRACES": str(tmp_path / "traces"),
         }
-        command = [sys.executable, tmp_path / "out" / "compile.py"]
+        command = [sys.executable, tmp_path / "out" / "compile.py", *flags]
         done = subprocess.run(
             command, env=os.environ | variables, capture_output=True, text=True, cwd="/"
         )
@@ -98,6 +99,42 @@ def test_each_trap_ends_in_an_error(cli, compiled, arguments, words):
     cli("script", CLASSIFIER, *AM62A, *NOISE, "-o", "out")
     status, out = compiled(**arguments)
     assert status == 1 and words in out and "Finished" not in out
+
+
+@linux_only
+def test_a_fault_in_float_is_traced_to_its_nodes_before_the_calibration(cli, compiled, tmp_path):
+    net = Net()
+    x = net.op("Relu", net.conv(net.input(1, 4, 8, 8), 4, 4))
+    x = net.op("Relu", net.op("Conv", x, net.weight(4, 4, 1, 1), name="culprit"), name="after")
+    net.op("Tanh", net.op("Add", net.conv(x, 4, 4), x), name="last")
+    denied = "-O", "deny_list:layer_name=last"
+    assert (
+        cli("script", net.save(tmp_path / "m.onnx"), *AM62A, *NOISE, *denied, "-o", "out")[0] == 0
+    )
+    script, traces = tmp_path / "out" / "compile.py", tmp_path / "traces"
+    script.write_text(script.read_text().replace('"/tmp"', repr(str(traces))))
+    traces.mkdir()
+    earlier = traces / "tidl_trace_subgraph_0_0002_0001_float.bin"
+    earlier.write_bytes(bytes(4))
+    os.utime(earlier, (0, 0))
+
+    status, out = compiled(fault="layer")
+
+    assert status == 1 and "wrongly even in float" in out
+    assert """"deny_list:layer_name": 'last,culprit,after'""" in out
+    assert list(traces.iterdir()) == [earlier] and not list(script.parent.glob("artifacts*"))
+    assert len(list(script.parent.glob("model/*"))) == 1
+    assert "Running fixed point" in compiled(fault="layer", flags=["--no-float-check"])[1]
+
+
+@linux_only
+def test_the_emulated_outputs_are_saved_for_the_board(cli, compiled, tmp_path):
+    cli("script", CLASSIFIER, *AM62A, *NOISE, "-o", "out")
+    status, out = compiled()
+    assert status == 0 and "in float, the result equals the CPU's" in out
+    (saved,) = (tmp_path / "out" / "expected").iterdir()
+    assert (tmp_path / "out" / "calibration" / saved.name).is_file()
+    assert np.load(saved)["arr_0"].tolist() == [[1.01] * 10]
 
 
 @linux_only

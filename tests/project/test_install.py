@@ -47,8 +47,9 @@ def sources(repository, tmp_path_factory):
 @pytest.mark.parametrize("source", ["wheel", "sdist", "git"])
 def test_it_installs_and_draws_without_a_system_graphviz(sources, tmp_path, python, source):
     scripts = tmp_path / "venv" / "bin"
-    run(python, "-m", "venv", scripts.parent)
-    run(scripts / "pip", "install", "--no-compile", sources[source])
+    run(python, "-m", "venv", "--without-pip", scripts.parent)
+    pip = sys.executable, "-m", "pip", "--python", scripts / "python"
+    run(*pip, "install", "--no-compile", sources[source])
     models = SAMPLES / "cut_in_two.onnx", SAMPLES / "classifier.tflite"
     command = scripts / "tidlcheck", *models, *AM62A, "--svg", "out", "--html", "out"
     out = run(*command, cwd=tmp_path, env={"PATH": str(scripts)})

@@ -63,8 +63,37 @@ class Compiler:
                 )
 
 
-def outputs(*, emulated):
+def is_rounded(options):
+    saved = Path(options["artifacts_folder"], "tempDir", "options.json")
+    return json.loads(saved.read_text()).get("tensor_bits") != "32"
+
+
+def computed(path, feeds, options):
+    """The model's real outputs. The emulator doubles what its second Conv gives, and writes traces."""
+    import onnx
+    from onnx.reference import ReferenceEvaluator
+
+    model = onnx.load(path, format="protobuf")
+    if options:
+        weights = [node.input[1] for node in model.graph.node if node.op_type == "Conv"][1]
+        tensor = next(each for each in model.graph.initializer if each.name == weights)
+        tensor.raw_data = (2 * onnx.numpy_helper.to_array(tensor)).tobytes()
+    values = ReferenceEvaluator(model).run(None, feeds, intermediate=True)
+    if options.get("debug_level") == 4:
+        names = [node.output[0] for node in model.graph.node]
+        listing = Path(
+            options["artifacts_folder"], "tempDir/subgraph_0_tidl_net.bin.layer_info.txt"
+        )
+        listing.write_text("".join(f"{n} {n + 1} {name}\n" for n, name in enumerate(names)))
+        for number, name in enumerate(names, 1):
+            trace = f"tidl_trace_subgraph_0_{number:04}_0001_0001_0001_00004_00008x00008_float.bin"
+            values[name].astype("float32").tofile(Path(os.environ["STAND_IN_TRACES"], trace))
+    return [values[output.name] for output in model.graph.output]
+
+
+def outputs(options):
     assert os.environ["TIDL_RT_ONNX_VARDIM"] == "1"
+    emulated = bool(options) and is_rounded(options)
     if emulated:
         print("VX_ZONE_ERROR:[create] failed" if FAULT == "silent" else "VX_ZONE_ERROR:Enabled")
     if FAULT == "one-class":
@@ -80,6 +109,7 @@ class InferenceSession:
         if FAULT == "no-kernel" and len(providers) == 1:
             raise RuntimeError("NOT_IMPLEMENTED: AveragePool(19)")
         self._providers, self._compiler = providers, None
+        self._path, self._options = path, provider_options[0]
         if providers[0] == "TIDLCompilationProvider":
             try:
                 self._compiler = Compiler(provider_options[0])
@@ -94,12 +124,16 @@ class InferenceSession:
     def run(self, _, feeds):
         assert all(values.dtype == np.float32 for values in feeds.values())
         if self._compiler:
-            self._compiler.run()
-        return outputs(emulated=len(self._providers) > 1)
+            return self._compiler.run()
+        return (
+            computed(self._path, feeds, self._options)
+            if FAULT == "layer"
+            else outputs(self._options)
+        )
 
 
 def load_delegate(library, options):
-    return Compiler(options) if library.endswith("/tidl_model_import_tflite.so") else library
+    return Compiler(options) if library.endswith("/tidl_model_import_tflite.so") else options
 
 
 class Interpreter:
@@ -125,4 +159,4 @@ class Interpreter:
             compiler.run()
 
     def get_tensor(self, _):
-        return outputs(emulated=bool(self._delegates))[0]
+        return outputs(next((each for each in self._delegates if isinstance(each, dict)), {}))[0]

@@ -25,6 +25,7 @@ class Case:
     shape: tuple = (1, 4, 8, 8)
     opset: int = 13
     options: dict = field(default_factory=dict)
+    soc: str = "am68a"
 
     @property
     def columns(self):
@@ -38,7 +39,7 @@ class Case:
 
     @cache  # noqa: B019
     def report(self, tidl):
-        return check(self.model(), "am68a", tidl, ort_opt="disable", options=self.options)
+        return check(self.model(), self.soc, tidl, ort_opt="disable", options=self.options)
 
 
 def depthwise(n, x, kernel=3, bias=True):

@@ -2,6 +2,7 @@
 
 import pytest
 
+import merge_cases
 import suite_runner
 import wrong_value_cases
 from helpers import check, rules
@@ -25,6 +26,7 @@ MET_ELSEWHERE = {
 SEEN_ONLY_IN_TRIALS = [
     *("compile.split-first", "deconv.pads", "gather.axis-omitted", "gather.axis-omitted"),
     *("layernorm.axis", "op.undefined", "pad.axis", "tensor.boundary-type"),
+    "values.erf-series",
 ]
 
 
@@ -60,7 +62,7 @@ def test_every_row_is_met_on_both_sides_and_every_rule_is_reached(scored, report
     for suite in suite_runner.NAMES:
         scored.disagreements(suite)
     with scored.watching():
-        for case in wrong_value_cases.CASES:
+        for case in (*wrong_value_cases.CASES, *merge_cases.CASES):
             scored.rules |= {rule for column in case.columns for rule in rules(case.report(column))}
     sides = {(row, side) for row in all_rows() for side in {True, not (row.when or row.unless)}}
     assert {

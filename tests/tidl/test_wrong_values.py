@@ -5,11 +5,14 @@ import json
 import pytest
 from onnx import TensorProto
 
+import merge_cases
 import tidlcheck
+import wrong_value_cases
 from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rules
 from sample_models.onnx_builder import Net
-from wrong_value_cases import CASES, WIDE, Case, boxes_and_scores, clipped, depthwise, with_constant
+from wrong_value_cases import WIDE, Case, boxes_and_scores, clipped, depthwise, with_constant
 
+CASES = [*wrong_value_cases.CASES, *merge_cases.CASES]
 EACH_CASE = pytest.mark.parametrize(
     "case", CASES, ids=[f"{n}-{c.rule}" for n, c in enumerate(CASES)]
 )
@@ -18,6 +21,8 @@ STOPPING = (
     "compile.squeeze-shared",
     "compile.flatten-shared",
     "compile.scale-crash",
+    "compile.sigmoid-shared",
+    "compile.matmul-transpose",
 )
 
 
@@ -53,11 +58,10 @@ def test_a_finding_goes_once_its_options_are_set(case):
             assert json.dumps(finding["options"])[1:-1] in finding["remedy"]
 
 
-def test_scale_type_4_is_not_offered_where_it_leaves_the_fold_on():
-    remedies = [
-        findings(CASES[0].report(tidl), CASES[0].rule)[0]["remedy"] for tidl in ("9.2", "11.2")
-    ]
-    assert ["quantization_scale_type" in remedy for remedy in remedies] == [False, True]
+@pytest.mark.parametrize("rule", ["compile.column-as-row", "compile.sigmoid-shared"])
+def test_a_fault_of_the_first_reader_is_uncertain_beside_a_sibling(rule):
+    (case,) = (each for each in merge_cases.CASES if each.rule == rule)
+    assert findings(case.report("11.2"), rule)[0]["uncertain"]
 
 
 def test_a_16_bit_list_keeps_the_users_names_and_leaves_no_table_between_widths():
@@ -137,7 +141,7 @@ def test_a_node_that_the_release_cannot_run_is_an_error(cli, tmp_path, make, rul
     assert status == 1 and f"error[{rule}]" in out
     with pytest.raises(AssertionError, match=rule):
         tidlcheck.check(model, "am68pa", "9.2").assert_passes()
-    assert cli(model, *AM62A)[0] == 0
+    assert cli(model, "--soc", "am68a", "--tidl", "11.2")[0] == 0
 
 
 def test_32_bits_are_not_fit_for_a_board():

@@ -12,8 +12,22 @@ from tidlcheck.model.graph import Graph, Node
 from tidlcheck.tidl.partition.engine import supposing_accepted
 from tidlcheck.tidl.partition.results import Partition
 
+
+def _products_after(graph: Graph, erf: Node) -> list[Node]:
+    """The Muls with which a GELU may end, the later first."""
+    first = [product for add in graph.readers(erf) for product in graph.readers(add)]
+    later = [reader for product in first for reader in graph.readers(product)]
+    return [node for node in (*later, *first) if node.op == "Mul"]
+
+
 # For these faults a neighbour is rewritten, if it can be.
-_NEIGHBOURS = {"compile.split-first": Graph.feeders, "values.pad-shifted": Graph.readers}
+_NEIGHBOURS = {
+    "compile.split-first": Graph.feeders,
+    "values.split-gate": Graph.feeders,
+    "values.pad-shifted": Graph.readers,
+    "compile.sigmoid-shared": Graph.readers,
+    "values.erf-series": _products_after,
+}
 
 
 class Plan(NamedTuple):

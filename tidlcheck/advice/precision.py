@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tidlcheck.advice.options import Options, under
 from tidlcheck.estimate.quantisation.losses import losses
-from tidlcheck.estimate.quantisation.scheme import decibels
+from tidlcheck.estimate.quantisation.scheme import constant, decibels
 from tidlcheck.estimate.quantisation.simulation import Simulation, Simulator
 from tidlcheck.estimate.tally import tally
 from tidlcheck.findings.analysis import Analysis
@@ -63,6 +63,11 @@ class _Search:
         self._progress = progress
         self._analysis = analysis
         self._frames = frames
+        doubted = constant("doubted_with_type_4").get(analysis.target.chip.id, ())
+        layers = (
+            layer for network in analysis.partition.offload.networks for layer in network.layers
+        )
+        self._doubts_type_4 = any(layer.function in doubted for layer in layers)
         self._known_faults = self._faults({})
         work = max(analysis.tally.macs, 1) * len(self._frames)
         self._trials_left = min(max(int(_MACS_FOR_TRIALS / work), _FEWEST_TRIALS), _MOST_TRIALS)
@@ -131,6 +136,8 @@ class _Search:
 
     def _is_allowed(self, options: Options) -> bool:
         """Whether the options add no fault that the rules know of, which no simulation would show."""
+        if options.get(SCALE_TYPE) == 4 and self._doubts_type_4:
+            return False
         faults = self._faults(options)
         return faults <= self._known_faults and faults.isdisjoint(FORBIDDEN_CHOICES)
 

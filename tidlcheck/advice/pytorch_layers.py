@@ -137,8 +137,9 @@ def _emit_conv(site: Site, weight: tuple[int, ...], stride: int, pad: int, group
     sides = ((side + 2 * pad - weight[2]) // stride + 1 for side in site.x.shape[2:])
     require(tuple(sides) == site.shape[2:])
     window: dict[str, Any] = {"kernel_shape": weight[2:], "strides": [stride] * 2}
+    bias = site.zeros(weight[:1]) if site.op == "Conv" else NOTHING  # nn.Conv2d has one by default
     kernel = site.zeros(weight)
-    site.emit("Conv", site.x, kernel, shape=site.shape, pads=[pad] * 4, group=group, **window)
+    site.emit("Conv", site.x, kernel, bias, shape=site.shape, pads=[pad] * 4, group=group, **window)
 
 
 @_form("Conv", "conv.depthwise-kernel conv.kernel-stride")
@@ -211,3 +212,47 @@ def _plain_interpolation(site: Site) -> Edit:
 def _plain_activation(site: Site) -> Edit:
     site.emit("Relu", site.x)
     return Edit("nn.ReLU()", _ACTIVATIONS[site.op], equal=False)
+
+
+@_form("Erf", "values.erf-series")
+def _gelu_in_order(site: Site) -> Edit:
+    scaling = site.producer(site.x.name, "Div", "Mul")
+    require([reader.op for reader in site.view.graph.readers(site.view.node)] == ["Add"])
+    ops.gelu(site, site.value(scaling.inputs[0]))
+    return Edit("x * (1 + torch.erf(x / 2**0.5)) * 0.5", "F.gelu(x)")
+
+
+@_form("Sigmoid", "values.split-gate")
+def _gate_by_slices(site: Site) -> Edit:
+    split = site.producer(site.x.name, "Split")
+    require(split.outputs[1:] == (site.x.name,))
+    axis = split.attributes.get("axis", 0) % site.x.rank
+    half = site.x.shape[axis]
+    ops.slice(site, site.value(split.inputs[0]), axis, 0, half)
+    first, second = (f"x[{':, ' * axis}{part}]" for part in (f":{half}", f"{half}:"))
+    return Edit(f"{first} * {second}.sigmoid()", f"F.glu(x, {axis})")
+
+
+@_form("Conv", "values.patch-conv-bias")
+def _patches_with_bias(site: Site) -> Edit:
+    side = site.input(1).shape[-1]
+    layer = f"nn.Conv2d(c_in, c_out, {side}, {side}"
+    return Edit(f"{layer})", f"{layer}, bias=False)", equal=False)
+
+
+@_form(
+    "Relu", "values.patch-conv-relu values.relu-after-silu values.layernorm-fold values.dense-relu"
+)
+def _maximum_for_relu(site: Site) -> Edit:
+    ops.scalar(site, "Max", site.x, 0)
+    return Edit("torch.maximum(x, torch.zeros(1))", "F.relu(x)")
+
+
+@_form("ReduceMean ReduceSum", "compile.column-as-row")
+def _reduce_as_row(site: Site) -> Edit:
+    ops.reduce(site, site.op, ops.as_row(site, site.x), -1)
+    name = site.op.removeprefix("Reduce").lower()
+    axis = site.x.shape.index(max(site.x.shape))
+    old = f"x.{name}({axis}, keepdim=True)"
+    require(len(site.shape) == site.x.rank)
+    return Edit(f"x.reshape(1, 1, 1, -1).{name}(-1, keepdim=True).reshape({list(site.shape)})", old)

@@ -39,5 +39,10 @@ def verdict_on(analysis: Analysis) -> Verdict:
         if met:
             sure = not (analysis.uncertain or all(finding.uncertain for finding in met))
             return Verdict(words, "warning", sure)
+    if any(finding.wrong_values and not finding.uncertain for finding in analysis.findings):
+        on_cpu = ", and with CPU nodes" if analysis.tally.cpu_nodes else ""
+        return Verdict(
+            f"Works, but with slightly other values{on_cpu}", None, not analysis.uncertain
+        )
     words = "Works, but with CPU nodes" if analysis.tally.cpu_nodes else "Expected to work"
     return Verdict(words, None, not analysis.uncertain)

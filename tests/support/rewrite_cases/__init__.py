@@ -3,7 +3,7 @@
 A case builds on its dice, and may set the release and the optimisation level to fix it for.
 """
 
-from rewrite_cases import arithmetic, layout, windows
+from rewrite_cases import arithmetic, layout, merges, windows
 from rewrite_cases.dice import CASES, Dice
 
-__all__ = ["CASES", "Dice", "arithmetic", "layout", "windows"]
+__all__ = ["CASES", "Dice", "arithmetic", "layout", "merges", "windows"]

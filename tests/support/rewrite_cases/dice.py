@@ -12,6 +12,7 @@ class Dice:
         self.random = np.random.default_rng(seed)
         self.net = Net(seed=seed)
         self.tidl, self.ort_opt = "11.2", "basic"
+        self.options = {}
 
     def between(self, low, high):
         return int(self.random.integers(low, high + 1))

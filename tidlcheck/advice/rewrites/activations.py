@@ -1,7 +1,7 @@
 """Activations and element-wise operators, in terms of those that TIDL has."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -79,36 +79,44 @@ def spell_out_activation(site: Site) -> Value:
 @rewrite("Gelu", _MISSING, "Spelled out Gelu, in the form that the node names")
 def spell_out_gelu(site: Site) -> Value:
     x = site.x
-    if site.attribute("approximate") == "tanh":
-        cubic = site.emit(
-            "Mul", x, scalar(site, "Add", scalar(site, "Mul", site.emit("Mul", x, x), 0.044715), 1)
-        )
-        step = site.emit("Tanh", scalar(site, "Mul", cubic, math.sqrt(2 / math.pi)))
-    else:
-        step = site.emit("Erf", scalar(site, "Div", x, math.sqrt(2)))
+    if site.attribute("approximate") != "tanh":
+        return ops.gelu(site, x)
+    square = scalar(site, "Mul", site.emit("Mul", x, x), 0.044715)
+    cubic = site.emit("Mul", x, scalar(site, "Add", square, 1))
+    step = site.emit("Tanh", scalar(site, "Mul", cubic, math.sqrt(2 / math.pi)))
     return scalar(site, "Mul", site.emit("Mul", x, scalar(site, "Add", step, 1)), 0.5)
 
 
+def _bounds(clip: Site) -> Iterator[tuple[str, float]]:
+    """The operator and the number for each finite bound."""
+    for position, (name, op) in enumerate((("min", "Max"), ("max", "Min")), start=1):
+        bound = clip.scalar(position) if clip.has(position) else clip.attribute(name)
+        if bound is not None and abs(bound) < np.finfo(np.float32).max:
+            yield op, bound
+
+
 @rewrite(
-    "Clip",
-    "clip.range values.clip-unbounded values.clip-lopsided values.patch-conv-relu",
-    "Clipped with Max and Min",
+    "Clip", "clip.range values.clip-unbounded values.clip-lopsided", "Clipped with Max and Min"
 )
 def clip_by_max_and_min(site: Site) -> Value:
     x = site.x
-    for position, (name, op) in enumerate((("min", "Max"), ("max", "Min")), start=1):
-        bound = site.scalar(position) if site.has(position) else site.attribute(name)
-        if (op, bound) == ("Max", 0):
-            x = site.emit("Relu", x)
-        elif bound is not None and abs(bound) < np.finfo(np.float32).max:
-            x = scalar(site, op, x, bound)
+    for op, bound in _bounds(site):
+        x = site.emit("Relu", x) if (op, bound) == ("Max", 0) else scalar(site, op, x, bound)
     return x
 
 
-@rewrite("Relu", "values.patch-conv-relu", "Wrote a Relu as Max with 0")
+@rewrite(
+    "Relu Clip",
+    "values.patch-conv-relu values.relu-after-silu values.layernorm-fold values.dense-relu",
+    "Wrote a Relu or a Clip with Max, which merges into nothing",
+    precedence=3,
+)
 def relu_by_max(site: Site) -> Value:
+    x = site.x
     with site.no_nested_rewrites():
-        return scalar(site, "Max", site.x, 0)
+        for op, bound in _bounds(site) if site.op == "Clip" else [("Max", 0.0)]:
+            x = scalar(site, op, x, bound)
+    return x
 
 
 @rewrite("Div", "values.constant-first", "Divided by multiplying with the inverse", precedence=5)

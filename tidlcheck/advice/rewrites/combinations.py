@@ -10,8 +10,11 @@ from tidlcheck.advice.rewrites.convolutions import convolve, planar
 from tidlcheck.advice.rewrites.registry import rewrite
 from tidlcheck.advice.rewrites.site import NotApplicable, Site, Value, require
 from tidlcheck.tidl.network.passes.affine import scales_and_shifts
+from tidlcheck.tidl.network.provisional import aligned
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.rulebook.facts.folded_scales import folded_steps
+
+_RESHAPING = ("Reshape", "Squeeze", "Unsqueeze")
 
 
 def _offloaded(site: Site) -> LayerView:
@@ -102,6 +105,19 @@ def merge_transposes(site: Site) -> Value:
     order = list(site.attribute("perm") or backwards)
     if order == sorted(order):
         return site.x
-    first = site.producer(site.x.name, "Transpose")
-    before = first.attributes.get("perm") or backwards
-    return ops.transpose(site, site.value(first.inputs[0]), [before[axis] for axis in order])
+    first = site.producer(site.x.name, "Transpose", *_RESHAPING)
+    while first.op != "Transpose":
+        first = site.producer(first.inputs[0], "Transpose", *_RESHAPING)
+    source = site.value(first.inputs[0])
+    require(aligned(site.value(first.id).shape) == aligned(site.x.shape))
+    # Only leading 1s lie between the two, so both are taken at the higher rank.
+    rank = max(source.rank, site.x.rank)
+    before = _at_rank(first.attributes.get("perm") or range(source.rank)[::-1], rank)
+    lifted = ops.reshape(site, source, (1,) * (rank - source.rank) + source.shape)
+    moved = ops.transpose(site, lifted, [before[axis] for axis in _at_rank(order, rank)])
+    return ops.reshape(site, moved, site.shape)
+
+
+def _at_rank(order: Sequence[int], rank: int) -> list[int]:
+    added = rank - len(order)
+    return [*range(added), *(axis + added for axis in order)]

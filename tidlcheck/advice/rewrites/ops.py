@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce as fold
 from itertools import groupby, pairwise
-from math import prod
+from math import prod, sqrt
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,11 @@ from tidlcheck.advice.rewrites.site import (
     require_room,
 )
 from tidlcheck.base.terms import Shape
+from tidlcheck.tidl.rulebook.facts.dense import is_column
 
 _MOST_RUNS = 16
 _MOST_COPIES = 512  # in one Concat; this bounds our own work
+SUMMING = ("ReduceMean", "ReduceSum")
 LARGEST_MATRIX = 1 << 22
 FIRST_OPSET_WITH_AXES_INPUT = 18  # of the reductions; ReduceSum has one earlier
 
@@ -46,6 +48,10 @@ def reshape(site: Site, x: Value, shape: Sequence[int]) -> Value:
     if (values := x.operand.tensor.values()) is not None:
         return site.constant(values.reshape(shape), x.dtype)
     return site.emit("Reshape", x, indices(site, *shape), shape=shape)
+
+
+def as_row(site: Site, x: Value) -> Value:
+    return reshape(site, x, (1, 1, 1, prod(x.shape)))
 
 
 def restate_shape(site: Site, x: Value) -> Value:
@@ -173,6 +179,9 @@ def matmul_along(site: Site, x: Value, axis: int, matrix: NDArray[Any]) -> Value
     if axis == x.rank - 1 and x.rank > 1:
         return site.emit("MatMul", x, site.constant(matrix.T), shape=shape)
     outer, length, inner = outer_and_inner(x.shape, axis)
+    if outer == inner == 1:  # TIDL would take a column for a row
+        rows = reshape(site, x, (1, 1, length))
+        return reshape(site, matmul(site, rows, site.constant(matrix.T)), shape)
     columns = x if axis == x.rank - 2 else reshape(site, x, (outer, length, inner))
     mixed_shape = with_size(columns.shape, columns.rank - 2, len(matrix))
     return reshape(
@@ -186,6 +195,8 @@ def reduce(site: Site, op: str, x: Value, axis: int) -> Value:
     shape = with_size(x.shape, axis, 1)
     if shape == x.shape:
         return x
+    if op in SUMMING and is_column(x.shape):  # TIDL would take it for a row
+        return reshape(site, reduce(site, op, as_row(site, x), -1), shape)
     if site.opset >= (13 if op == "ReduceSum" else FIRST_OPSET_WITH_AXES_INPUT):
         return site.emit(op, x, indices(site, axis), shape=shape, keepdims=1)
     return site.emit(op, x, shape=shape, axes=[axis], keepdims=1)
@@ -209,3 +220,19 @@ def pad(site: Site, x: Value, axis: int, before: int, after: int, value: float =
             block = site.constant(np.broadcast_to(value, with_size(x.shape, axis, size)), x.dtype)
             x = concat(site, (block, x) if in_front else (x, block), axis)
     return x
+
+
+def gelu(site: Site, x: Value) -> Value:
+    """The five nodes in the one order that the import takes for a GELU."""
+    scaled = scalar(site, "Div", x, sqrt(2))
+    with site.within_pattern():
+        step = site.emit("Erf", scaled)
+    return scalar(site, "Mul", site.emit("Mul", x, scalar(site, "Add", step, 1)), 0.5)
+
+
+def pad_by_edge(site: Site, x: Value, axis: int, before: int, after: int) -> Value:
+    size = x.shape[axis]
+    require_few(before, after)
+    first = [slice(site, x, axis, 0, 1)] * before if before else []
+    last = [slice(site, x, axis, size - 1, size)] * after if after else []
+    return concat(site, [*first, x, *last], axis)

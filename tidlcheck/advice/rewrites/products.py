@@ -10,7 +10,7 @@ from tidlcheck.advice.rewrites.site import Site, Value, broadcast, require
 
 @rewrite(
     "Gemm",
-    "gemm.variable-operands gemm.bias-shape gemm.trans-a gemm.alpha-beta",
+    "gemm.variable-operands gemm.bias-shape gemm.trans-a gemm.alpha-beta compile.column-as-row",
     "Turned a Gemm into MatMul and Add",
 )
 def gemm_to_mat_mul(site: Site) -> Value:

@@ -12,9 +12,11 @@ import numpy as np
 from tidlcheck.advice.rewrites import ops
 from tidlcheck.advice.rewrites.registry import rewrite
 from tidlcheck.advice.rewrites.site import Site, Value, require
+from tidlcheck.tidl.rulebook.facts.dense import is_column
 
 _AXES_RULES = (
-    "reduce.multi-axis reduce.axes-omitted reduce.axis reduce.keepdims shape.too-many-dims"
+    "reduce.multi-axis reduce.axes-omitted reduce.axis reduce.keepdims shape.too-many-dims "
+    "compile.column-as-row"
 )
 
 
@@ -29,9 +31,11 @@ def _reduce(site: Site, op: str, x: Value) -> Value:
     shape = x.shape
     for _, run in groupby(enumerate(_axes(site)), lambda pair: pair[1] - pair[0]):
         axes = [axis for _, axis in run]
-        x = ops.reduce(
-            site, op, ops.reshape(site, x, (1, *ops.outer_and_inner(shape, axes[0], axes[-1]))), 2
-        )
+        outer, length, inner = ops.outer_and_inner(shape, axes[0], axes[-1])
+        if op in ops.SUMMING and outer == inner == 1:  # TIDL would take a column for a row
+            x = ops.reduce(site, op, ops.as_row(site, x), 3)
+        else:
+            x = ops.reduce(site, op, ops.reshape(site, x, (1, outer, length, inner)), 2)
         shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     return ops.reshape(site, x, site.shape)
 
@@ -52,7 +56,7 @@ def mean_to_global_pool(site: Site) -> Value:
 @rewrite(
     "ReduceMean ReduceSum ReduceMax ReduceMin",
     _AXES_RULES,
-    "Reduced one axis at a time, second from last",
+    "Reduced one axis at a time, among the last two",
     precedence=2,
 )
 def reduce_by_axis(site: Site) -> Value:
@@ -97,12 +101,13 @@ def _for_softmax(site: Site) -> tuple[Value, int]:
     else:
         outer, length, inner = ops.outer_and_inner(site.x.shape, site.axis(1), site.x.rank - 1)
     shape = (1, outer, length, inner) if inner > 1 else (1, 1, outer, length)
+    require(not is_column(shape))  # each score would be 1
     return ops.reshape(site, site.x, shape), 2 if inner > 1 else 3
 
 
 @rewrite(
     "Softmax",
-    "softmax.axis values.softmax-flattened",
+    "softmax.axis values.softmax-flattened compile.column-as-row",
     "Reshaped around a Softmax, so that it works on one of the last two axes",
 )
 def reshape_for_softmax(site: Site) -> Value:

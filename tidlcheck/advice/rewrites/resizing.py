@@ -13,7 +13,7 @@ _RULES = (
     "resize.mode resize.axis resize.downscale resize.scale-mismatch resize.scale-not-power-of-two "
     "resize.antialias resize.aspect-policy resize.coordinate-mode resize.nearest-mode resize.unit-output "
     "resize.linear-asymmetric resize.exclude-outside upsample.scales-attribute input.not-constant "
-    "shape.too-many-dims fault.resize-sizes resize.align-corners"
+    "shape.too-many-dims fault.resize-sizes resize.align-corners resize.linear-stages"
 )
 Matrix = NDArray[np.float32]
 _HALF = np.float32(0.5)

@@ -144,6 +144,7 @@ class Site:
         self._chain = chain
         self._may_rewrite = True
         self._in_layer_norm = False
+        self._in_pattern = False
 
     def run(self) -> Sequence[Value]:
         rewriting = self._chain[-1]
@@ -355,6 +356,15 @@ class Site:
         finally:
             self._in_layer_norm = before
 
+    @contextlib.contextmanager
+    def within_pattern(self) -> Iterator[None]:
+        """Within it, nodes are judged as parts of a pattern, which the import replaces as a whole."""
+        before, self._in_pattern = self._in_pattern, True
+        try:
+            yield
+        finally:
+            self._in_pattern = before
+
     def _objections(self, view: LayerView) -> list[str]:
         """The rules by which TIDL would refuse a drafted node, or compute it wrongly."""
         if self._replacement.exists:
@@ -396,6 +406,7 @@ class Site:
         variables = tuple(name for name, o in operands.items() if o.kind == "variable")
         placement = Placement(
             subgraphs=(Subgraph(0, (node,), variables, names),),
+            fused=frozenset({0} if self._in_pattern else ()),
             layernorm_parts=frozenset({0} if self._in_layer_norm else ()),
         )
         context = Context(graph, self.view.target, placement=placement, operands=operands)

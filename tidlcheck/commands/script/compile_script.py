@@ -1,5 +1,6 @@
 """Fills the template of compile.py."""
 
+import json
 from collections.abc import Mapping
 from importlib import resources
 
@@ -28,6 +29,8 @@ def compile_script(
         "COMPARE_AS": [_comparison(analysis, name) for name in graph.outputs],
         "RUINED_DB": decibels("ruined"),
         "RUINED_AGREEMENT": constant("agreement")["ruined"],
+        "FLOAT_DB": _bar_in_float(analysis),
+        "FLOAT_AGREEMENT": constant("agreement")["in_float"],
     }
     if graph.runtime.has_ort_levels:
         settings["DISABLE_OPTIMISATIONS"] = target.ort_opt != "basic"
@@ -41,6 +44,32 @@ def compile_script(
     before, _, after = _template("compile").partition("# SETTINGS\n")
     middle = "\n".join((*lines, "OPTIONS = {", *entries, "}\n"))
     return before + middle + after.replace("# RUNTIME\n", _template(graph.format))
+
+
+def layer_listing(analysis: Analysis) -> str:
+    """layers.json: for the tensor that names each of TIDL's layers, the nodes that it is made of."""
+    layers = (layer for network in analysis.partition.offload.networks for layer in network.layers)
+    tensors = analysis.graph.tensors
+    nodes = {
+        tensors[name].file_name: [node.label for node in layer.nodes]
+        for layer in layers
+        if layer.kind != "detection"
+        for name in layer.outputs
+    }
+    return json.dumps({"version": 1, "layers": nodes}, indent=1) + "\n"
+
+
+def _bar_in_float(analysis: Analysis) -> float | None:
+    """The ratio that a compile in float must reach; None for a model that is quantised already."""
+    number = analysis.target.options.number
+    has_scales = any(
+        tensor.has_scale and tensor.stored for tensor in analysis.graph.tensors.values()
+    )
+    if has_scales or number("prequantized_model") or number("quantization_scale_type") == 3:
+        return None
+    # The user has been told of these, and has gone on.
+    told = (f for f in analysis.findings if f.severity != "note" or not f.uncertain)
+    return decibels("ruined" if any(f.wrong_values for f in told) else "in_float")
 
 
 def _comparison(analysis: Analysis, output: str) -> str | None:

@@ -13,7 +13,7 @@ from tidlcheck.base.files import scratch_folder
 from tidlcheck.base.outputs import require_free_folder, staged_folder
 from tidlcheck.commands.cut.cutting import find_tail, tail_of
 from tidlcheck.commands.script import board_apps
-from tidlcheck.commands.script.compile_script import compile_script
+from tidlcheck.commands.script.compile_script import compile_script, layer_listing
 from tidlcheck.commands.script.options import Choice, choose, with_choices
 from tidlcheck.findings.analysis import NOTHING_OFFLOADED, Analysis
 from tidlcheck.model.frames.arrays import Arrays
@@ -78,6 +78,7 @@ def write_script(
         _write_frames(place, islice(frames or drawn, count), "frame" if frames else "random")
         text = compile_script(written, model, choices, frames.recipe if frames else "")
         (place / "compile.py").write_text(text, "utf-8", newline="\n")
+        (place / "layers.json").write_text(layer_listing(written), "utf-8")
         parameters, remark = board_apps.parameters(written, model, frames)
         if parameters:
             (place / "param.yaml").write_text(parameters, "utf-8")

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from tidlcheck.estimate.quantisation.rounding import Quantisation
 from tidlcheck.model.graph import Graph, Node
@@ -61,11 +61,20 @@ class Draft:
         scaled = self.add_before(node, "Mul", [self.inputs_of(node)[position], self.constant(gain)])
         self.set_input(node, position, scaled)
 
-    def add_before(self, node: Node, op: str, inputs: Sequence[str], name: str = "") -> str:
+    def add_before(
+        self, node: Node, op: str, inputs: Sequence[str], name: str = "", **attributes: Any
+    ) -> str:
         """Inserts a node, and gives its output."""
-        made = self._make(op, inputs, name)
+        made = self._make(op, inputs, name, **attributes)
         self._before.setdefault(id(self._by_output[node.id]), []).append(made)
         return made.output[0]
+
+    def largest_before(self, node: Node, source: str) -> str:
+        """Inserts the maximum along the last axis."""
+        if protos.opset_of(self._source) < 18:
+            return self.add_before(node, "ReduceMax", [source], axes=[-1])
+        axes = self.add_before(node, "Cast", [self.constant([-1])], to=TensorProto.INT64)
+        return self.add_before(node, "ReduceMax", [source, axes])
 
     def add_copy_before(self, node: Node, name: str) -> None:
         self.add_before(node, self._by_output[node.id].op_type, self.inputs_of(node), name)

@@ -11,8 +11,8 @@ from tidlcheck.estimate.quantisation.quantising import Quantiser, clip_of, softm
 from tidlcheck.estimate.quantisation.rounding import LEAST_RANGE, Array
 from tidlcheck.estimate.quantisation.scheme import decibels
 from tidlcheck.estimate.quantisation.simulation import Simulation
-from tidlcheck.estimate.quantisation.splitting import KEEP_THEIR_SCALE
 from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.network.signs import KEEP_THEIR_SCALE
 
 _UNEVEN = 8  # times; that leaves the usual value five of its eight bits
 _LONG_SOFTMAX = 100

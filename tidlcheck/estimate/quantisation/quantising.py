@@ -11,13 +11,14 @@ from tidlcheck.estimate.quantisation.draft import Draft
 from tidlcheck.estimate.quantisation.measuring import Range
 from tidlcheck.estimate.quantisation.rounding import Array, Quantisation
 from tidlcheck.estimate.quantisation.scheme import Scheme, constant
-from tidlcheck.estimate.quantisation.splitting import KEEP_THEIR_SCALE
 from tidlcheck.estimate.quantisation.weights import Weights, floats_of, weights_of
 from tidlcheck.model.graph import Node
+from tidlcheck.tidl.network import signs
+from tidlcheck.tidl.network.lanes import spare_lanes
 from tidlcheck.tidl.network.layer import Activation, Layer
 from tidlcheck.tidl.network.network import Network
+from tidlcheck.tidl.network.signs import KEEP_THEIR_SCALE, POOLS
 
-_POOLS = ("average-pool", "global-pool")
 _LARGEST_RANGE = 1e30
 _UNSCALED = Quantisation(1, 8, signed=True)  # of a tensor of whole numbers
 
@@ -43,12 +44,10 @@ class Quantiser:
         self.weights = {layer: weights_of(draft, layer) for layer in network.layers}
         self.scales: dict[str, Quantisation] = {}
         self.clamped: set[Layer] = set()
-        self._zero_points: dict[Layer, bool] = {}
+        self._zero_points = signs.zero_point_takers(network) if scheme.asymmetric else {}
 
     def run(self, nodes: Sequence[Node]) -> None:
         """Quantises the network. `nodes` are the subgraph's, and read its inputs rounded."""
-        for layer in reversed(self.network.layers):
-            self._zero_points[layer] = self._takes_zero_points(layer)
         for name in self.network.inputs:
             self.scales[name] = self._of_input(name)
         for layer in self.network.layers:
@@ -76,10 +75,26 @@ class Quantiser:
                 line = draft.add_before(last, "Mul", [clipped, draft.constant(slope)])
                 total = draft.add_before(last, "Add", [line, total])
             draft.replace(last, "Identity", [total])
+        if lanes := spare_lanes(self.network, layer):
+            self._count_spare_lanes(layer, lanes)
         if clip_of(layer) and not self._scheme.asymmetric:  # only saturation applies it
             draft.replace(last, "Identity", draft.inputs_of(last)[:1])
         for name in layer.outputs:
             draft.round_output(name, quantisation)
+
+    def _count_spare_lanes(self, softmax: Layer, lanes: int) -> None:
+        """Divides the scores by 1 + the lanes' share, which is known from the best score's."""
+        draft, node = self._draft, softmax.main
+        logits = draft.inputs_of(node)[0]
+        source = self._scale_of(softmax.data)
+        scores = draft.add_before(node, "Softmax", [logits], axis=-1)
+        top, best = (draft.largest_before(node, name) for name in (logits, scores))
+        below = draft.add_before(node, "Sub", [draft.constant(source.ends[0] / source.scale), top])
+        one_lane = draft.add_before(node, "Mul", [draft.add_before(node, "Exp", [below]), best])
+        share = draft.add_before(node, "Mul", [one_lane, draft.constant(lanes)])
+        draft.replace(
+            node, "Div", [scores, draft.add_before(node, "Add", [share, draft.constant(1)])]
+        )
 
     # Ranges and signs
 
@@ -97,38 +112,11 @@ class Quantiser:
         return low, high
 
     def _is_signed(self, layer: Layer) -> bool:
-        if layer.activation:
-            return layer.activation.low < 0
-        is_sum_or_product = layer.kind == "elementwise" and layer.function in ("Add", "Mul")
-        if is_sum_or_product or layer.kind in ("concat", *_POOLS):
-            constants = map(floats_of, layer.constants)
-            is_negative = any(values is not None and values.min() < 0 for values in constants)
-            return is_negative or any(self._scale_of(name).ends[0] < 0 for name in layer.inputs)
-        with_type_4 = constant("unsigned_with_type_4") if self._scheme.asymmetric else []
-        return layer.function not in (*constant("unsigned"), *with_type_4)
-
-    def _takes_zero_points(self, layer: Layer) -> bool:
-        if not self._scheme.asymmetric:
-            return False
-        if layer.kind in KEEP_THEIR_SCALE:
-            return not layer.interpolates and self._all_take_zero_points(layer)
-        bits = self._bits(layer)
-        changes_width = any(self.network.bits(name) != bits for name in layer.inputs)
-        if layer.kind == "convolution":
-            return not (changes_width and layer.groups > 1)
-        if layer.kind == "dense":
-            is_one_row = layer.function == "Gemm" and (layer.results[0].shape or (1,))[0] == 1
-            return self.weights[layer] is not None and not is_one_row
-        if layer.kind == "elementwise":
-            is_able = layer.function in ("Add", "Sub") or (layer.function == "Mul" and bits == 8)
-            return is_able and not changes_width
-        return (
-            layer.kind in ("concat", "softmax", "layernorm", "table") and layer.function != "PRelu"
-        )
-
-    def _all_take_zero_points(self, layer: Layer) -> bool:
-        stays = self.network.leaving.isdisjoint(layer.outputs)
-        return stays and all(map(self._zero_points.get, self.network.followers(layer)))
+        if not signs.inherits_sign(layer):
+            return not signs.is_never_negative(layer, asymmetric=self._scheme.asymmetric)
+        constants = map(floats_of, layer.constants)
+        is_negative = any(values is not None and values.min() < 0 for values in constants)
+        return is_negative or any(self._scale_of(name).ends[0] < 0 for name in layer.inputs)
 
     # Scales
 
@@ -158,7 +146,7 @@ class Quantiser:
             return Quantisation(scale, bits, signed=False)
         signed = self._is_signed(layer)
         low, high = self._range(layer)
-        if self._zero_points[layer]:
+        if self._zero_points.get(layer):
             return self._with_free_scale(layer, low, high, signed=signed)
         if layer.kind in ("dense", "global-pool") and not clip_of(layer):
             high *= constant("dense_headroom")
@@ -167,7 +155,7 @@ class Quantiser:
             return Quantisation((rounding.half(bits) - 1) / size, bits, signed=True)
         accumulator = self._accumulator(layer, first, size, signed=signed)
         shifted = _shifted(accumulator, size, bits, signed=signed)
-        if shifted.scale < accumulator and not (layer.kind in _POOLS or clip_of(layer)):
+        if shifted.scale < accumulator and not (layer.kind in POOLS or clip_of(layer)):
             shifted = self._with_bias_headroom(shifted, self.network.followers(layer))
         return replace(shifted, rounds_down=self.network.weight_bits(layer) > bits)
 
@@ -184,7 +172,7 @@ class Quantiser:
             weights.write(rounding.rounded(weights.kernel, scales, weight_bits), weights.bias)
         elif layer.kind in ("elementwise", "concat"):
             self._round_operands(layer, self._scale_of(layer.data).bits)
-        if not self._all_take_zero_points(layer):
+        if not signs.all_uses_take(self.network, layer, self._zero_points):
             return Quantisation((_steps(bits, signed) - 1) / _size(low, high), bits, signed)
         low = min(low, 0)
         scale = (2 * rounding.half(bits) - 1) / _size(0, max(high, 0) - low)
@@ -208,10 +196,10 @@ class Quantiser:
         top = rounding.half(self.network.weight_bits(layer))
         if weights := self.weights[layer]:
             return first.scale * self._round_weights(layer, weights, first, size, signed=signed)
-        if layer.kind in _POOLS:
+        if layer.kind in POOLS:
             return first.scale * self._pool_factor(layer)
         if layer.kind == "table":
-            return first.scale * (1 if layer.function in ("Silu", "Gelu") else top)
+            return first.scale * (1 if layer.function in ("Silu", "Gelu", "Reciprocal") else top)
         scales = self._round_operands(layer, first.bits)
         if layer.function in ("Mul", "MatMul", "Gemm", "Div"):
             return math.prod(scales.values())

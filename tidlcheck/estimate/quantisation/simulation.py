@@ -13,13 +13,14 @@ from tidlcheck.estimate.quantisation.measuring import Noise, Range
 from tidlcheck.estimate.quantisation.parts import Part, judged_tensors, parts_of
 from tidlcheck.estimate.quantisation.quantising import Quantiser
 from tidlcheck.estimate.quantisation.scheme import Scheme, scheme_of
-from tidlcheck.estimate.quantisation.splitting import KEEP_THEIR_SCALE, is_in, rounding_layers
+from tidlcheck.estimate.quantisation.splitting import is_in, rounding_layers
 from tidlcheck.estimate.sizes import macs_by_node
 from tidlcheck.model.frames.sets import Frames
 from tidlcheck.model.onnx.editing.preparing import in_helper
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
 from tidlcheck.targets.rule_files import table
 from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.network.signs import KEEP_THEIR_SCALE
 from tidlcheck.tidl.partition.engine import partition
 from tidlcheck.tidl.partition.results import Partition
 

@@ -11,8 +11,6 @@ from tidlcheck.tidl.network.layer import Kind, Layer
 from tidlcheck.tidl.network.network import Network
 from tidlcheck.tidl.nodes.operands import Operand
 
-KEEP_THEIR_SCALE = ("reshape", "copy", "max-pool", "resize")
-
 
 def rounding_layers(network: Network, draft: Draft) -> Network:
     """The network of the layers that have float results, split as they are in the draft."""

@@ -74,6 +74,8 @@ def _options(level: Any) -> Any:
     options.graph_optimization_level = level
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False
+    # Threads that spin between runs would take the cores from the work on the results.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return options
 
 

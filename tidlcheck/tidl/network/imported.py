@@ -7,6 +7,7 @@ from functools import cached_property
 from tidlcheck.base.terms import Shape
 from tidlcheck.model.graph import Node
 from tidlcheck.targets.options import OUTPUTS_16BIT, WEIGHTS_16BIT
+from tidlcheck.tidl.network import signs
 from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.lowering import onnx, tflite
 from tidlcheck.tidl.network.network import Network
@@ -68,7 +69,8 @@ class Imported:
     def _with_merges(self, network: Network) -> Network:
         network = merge_patterns(network, self.context.placement.matches)
         network = affine.join_steps(network)
-        network = affine.merge_steps_back(network)
+        # The second round is for a Concat whose convolutions have just taken steps of their own.
+        network = affine.merge_steps_back(affine.merge_steps_back(network))
         return affine.fold_steps_forward(network)
 
     def pattern_of(self, node: Node) -> Layer | None:
@@ -81,6 +83,10 @@ class Imported:
     @cached_property
     def wrong_shapes(self) -> Mapping[str, Shape | None]:
         return wrong_shapes(self.parsed, self.in_pattern)
+
+    @cached_property
+    def zero_point_takers(self) -> Mapping[Layer, bool]:
+        return signs.zero_point_takers(self.network)
 
     def names_to_widen(self, tensors: Sequence[str]) -> list[str]:
         """What to add to the user's list of 16-bit outputs, for these to have 16 bits."""

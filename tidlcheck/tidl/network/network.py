@@ -1,13 +1,16 @@
 """The network of layers that TIDL makes of one subgraph."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from tidlcheck.model.graph import Node, Tensor
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.network.layer import Layer
 
+Certainty = Literal["yes", "perhaps", "no"]
 Merge = tuple[Layer, Sequence[Layer]]  # a new layer, and those that it takes the place of
 
 
@@ -68,6 +71,19 @@ class Network:
         """The layer that makes its data, and has no other use."""
         feeder = self.producer(layer.data, *functions)
         return feeder if feeder and self.only_use(feeder) is layer else None
+
+    def meets_first(self, name: str, fits: Callable[[Layer], bool]) -> Certainty:
+        """Whether a tensor's first reader fits: surely if all others do too, or come after one that does."""
+        readers = self.readers(name)
+        later = {reader for reader in readers if fits(reader)}
+        if not later:
+            return "no"
+        pending = deque(later)
+        while pending and not later.issuperset(readers):
+            fresh = set(self.followers(pending.popleft())) - later
+            later |= fresh
+            pending += fresh
+        return "yes" if later.issuperset(readers) else "perhaps"
 
     @cached_property
     def tensor_bits(self) -> int:

@@ -33,6 +33,11 @@ class LayerView(NodeView):
     def parsed(self) -> Network:
         return self.imported.parsed
 
+    def feeder(self, name: str, *functions: str) -> Layer | None:
+        """The layer that makes a tensor, if it has one of the functions and is in no pattern."""
+        layer = self.parsed.producer(self.parsed.source(name), *functions)
+        return layer if layer and not self.imported.in_pattern(layer.main) else None
+
     @property
     def layer(self) -> Layer:
         """The node's own layer, before any merge but that of a Pad into it."""

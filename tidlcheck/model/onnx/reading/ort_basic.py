@@ -13,7 +13,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from tidlcheck.model.onnx import protos
-from tidlcheck.model.onnx.reading import fences
+from tidlcheck.model.onnx.reading import fences, forks
 from tidlcheck.model.onnx.reading.batch_norms import without_batch_norms
 from tidlcheck.model.onnx.reading.ort_disabled import fixed_constants, rejoin_dequantizers
 from tidlcheck.model.onnx.reading.session import optimise
@@ -89,6 +89,8 @@ def optimise_as_1_15(
     saved = optimise(model, disabled, scratch)
     fences.remove(saved.graph)
     _undisguise(saved.graph, disguised)
+    if not only_folding:
+        forks.move_past_forks(saved)
     if not copy_shared_dq:  # the runtime cannot be told to leave this out
         rejoin_dequantizers(saved.graph, source.graph)
     protos.replace_all(

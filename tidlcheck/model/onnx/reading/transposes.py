@@ -1,8 +1,8 @@
 """Tells where ONNX Runtime 1.15 may move Transposes otherwise than the installed runtime did.
 
 Both push a Transpose towards a later one, so that the two cancel. But 1.15 also pushes through a
-Resize, and past a tensor that has other readers. So the two may differ wherever the installed
-runtime stopped short: a Transpose is left from which another one can be reached.
+Resize, and forks.py follows it past most forks, not all. So the two may differ wherever a Transpose
+is left from which another one can be reached.
 """
 
 from onnx import GraphProto, NodeProto

@@ -79,6 +79,13 @@ def scales_and_shifts(steps: Sequence[Layer]) -> list[ScaleShift]:
     return total
 
 
+def biases_of(conv: Layer) -> list[float]:
+    """A convolution's bias, with the steps that have merged into it from behind."""
+    own = _reals(conv.operand(2)) if conv.operand(2).named else [0.0]
+    steps = scales_and_shifts(conv.after)
+    return [bias * scale + shift for bias, (scale, shift) in _by_channel(own, steps)]
+
+
 def _pairs(step: Layer) -> list[ScaleShift]:
     if step.function == "Conv":
         bias = step.operand(2)

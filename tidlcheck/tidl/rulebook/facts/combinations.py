@@ -21,8 +21,7 @@ of_layer(
 
 def _feeder(view: LayerView, *functions: str, of: Layer | None = None) -> Layer | None:
     """The layer that makes its data, unless that is a part of a pattern."""
-    feeder = view.parsed.producer((of or view.layer).data, *functions)
-    return feeder if feeder and not view.imported.in_pattern(feeder.main) else None
+    return view.feeder((of or view.layer).data, *functions)
 
 
 def _is_row(shape: Shape) -> bool:
@@ -132,14 +131,16 @@ def pooled_conv_use(view: LayerView) -> str:
 
 @fact("the Transpose that it reads")
 def transpose_before(view: LayerView) -> str:
-    """The Transpose before it, through Reshapes that change nothing. Any other use makes it shared."""
+    """The Transpose before it, through what changes only leading 1s. Any other use makes it shared."""
     current = view.layer
     is_shared = False
-    while feeder := _feeder(view, "Transpose", "Reshape", of=current):
+    while feeder := _feeder(view, "Transpose", "Reshape", "Squeeze", "Unsqueeze", of=current):
         is_shared |= view.parsed.uses(current.data) > 1
         if feeder.function == "Transpose":
             if aligned(feeder.output_shape) == aligned(view.layer.x.shape):
                 return "shared" if is_shared else "unshared"
+            break
+        if feeder.function != "Reshape" and aligned(feeder.x.shape) != aligned(feeder.output_shape):
             break
         current = feeder
     return "none"

@@ -2,7 +2,7 @@
 
 from tidlcheck.base.words import NAME_WIDTH, shortened
 from tidlcheck.tidl.network.layer import Layer
-from tidlcheck.tidl.network.passes.affine import scales_and_shifts
+from tidlcheck.tidl.network.passes.affine import biases_of, scales_and_shifts
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.operands import known
 from tidlcheck.tidl.rulebook.facts.registry import fact, of_layer
@@ -71,3 +71,20 @@ def step_reads_model_input(conv: LayerView) -> bool:
             return False
         name = feeder.inputs[0]
     return name in conv.graph.input_set
+
+
+@fact("a scale merges into it, and a later input's bias gets the scales of the first channels")
+def scales_wrong_bias(view: LayerView) -> bool:
+    merged = view.imported.merged
+    concat = merged.layer_of.get(view.node)
+    if concat is None or not concat.after or concat.axis != -3:
+        return False
+    scales = [scale for scale, _ in scales_and_shifts(concat.after)]
+    start = 0
+    for operand in concat.operands if len(set(scales)) > 1 else ():
+        channels = operand.size(-3)
+        conv = known(merged.producer(merged.source(operand.tensor.name)))
+        if scales[start : start + channels] != scales[:channels] and any(biases_of(conv)):
+            return True
+        start += channels
+    return False

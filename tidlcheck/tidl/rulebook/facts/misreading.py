@@ -67,14 +67,28 @@ def usual_constants(view: LayerView) -> bool:
 
 @fact("the side of the patches of a Conv whose only use it is")
 def patch_conv_side(view: LayerView) -> int:
-    """The side of a square kernel that tiles the input without groups or padding."""
-    conv = view.parsed.sole_feeder(view.layer, "Conv")
-    if conv is None:
+    merged = view.imported.merged
+    own = merged.layer_of.get(view.node)
+    conv = merged.sole_feeder(own, "Conv") if own else None
+    return _patch_side(conv) if conv and conv.kind == "convolution" else 0
+
+
+@fact("the side of its patches, if neither it nor a scale or shift after it has a bias")
+def unbiased_patch_side(view: LayerView) -> int:
+    if view.layer.operand(2).named or not (side := _patch_side(view.layer)):
         return 0
+    merged = view.imported.merged
+    conv = merged.layer_of[view.node]
+    concat = merged.only_use(conv, "Concat")
+    return 0 if conv.after or (concat and concat.after) else side
+
+
+def _patch_side(conv: Layer) -> int:
+    """The side of a square kernel that tiles the input without groups or padding; else 0."""
     window = known(conv.window)
     side = window.kernel[0]
     is_plain = {*window.kernel, *window.stride} == {side} and window.dilation == (1, 1)
-    if not (side and is_plain and conv.groups == 1):
+    if conv.pad or not (side and is_plain and conv.groups == 1):
         return 0
     is_padded = window.padding == "given" and any(map(any, known(window.pads)))
     return 0 if is_padded or any(size % side for size in conv.x.sizes(slice(-2, None))) else side

@@ -7,7 +7,9 @@ from tidlcheck.model.graph import Node
 from tidlcheck.model.ranges import largest_in, magnitude
 from tidlcheck.targets.options import OUTPUTS_16BIT, WEIGHTS_16BIT
 from tidlcheck.targets.rule_files import table
+from tidlcheck.tidl.network.lanes import spare_lanes
 from tidlcheck.tidl.network.passes.widths import is_between_widths
+from tidlcheck.tidl.network.signs import is_unsigned
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.views import ModelView, NodeView
 from tidlcheck.tidl.rulebook.facts.registry import fact
@@ -100,3 +102,26 @@ def incoming_mask_size(softmax: NodeView) -> float:
         on_cpu = (softmax.of(node) for node in reached if node.index not in placed)
         largest = max((largest, *map(_mask_of, on_cpu)))
     return largest
+
+
+@fact("it reads a tensor that TIDL stores without a sign")
+def reads_unsigned(view: LayerView) -> bool:
+    network = view.imported.network
+    return is_unsigned(network, network.source(view.layer.data))
+
+
+@fact("the greatest size among its constants")
+def largest_constant(view: LayerView) -> float:
+    return max((largest_in(each.tensor) or 0.0 for each in view.layer.constants), default=0.0)
+
+
+@fact("the number of spare lanes in its last vector")
+def softmax_spare_lanes(view: LayerView) -> int:
+    network = view.imported.network
+    layer = network.layer_of.get(view.node)
+    return spare_lanes(network, layer) if layer else 0
+
+
+@fact("the length of its last axis")
+def softmax_length(view: LayerView) -> int:
+    return view.layer.x.size(-1)
