@@ -4,7 +4,7 @@ import heapq
 from collections import OrderedDict, defaultdict
 from itertools import islice
 
-from tidlcheck.model.graph import Graph
+from tidlcheck.model.graph import Graph, per_graph
 from tidlcheck.tidl.partition.results import Group
 
 _ELSEWHERE = -1  # a CPU node or an input of the model
@@ -15,9 +15,9 @@ def merged(graph: Graph, groups: list[Group]) -> list[Group]:
         name: place for place, members in enumerate(groups) for n in members for name in n.outputs
     }
     merger = _Merger(groups)
+    variables = _variables_read(graph)
     for place, members in enumerate(groups):
-        read = (name for node in members for name in node.inputs)
-        needs = {owner.get(n, _ELSEWHERE) for n in read if n and not graph.tensors[n].stored}
+        needs = {owner.get(name, _ELSEWHERE) for node in members for name in variables[node.index]}
         if not needs:
             merger.needless.add(place)
         elif _ELSEWHERE not in needs:
@@ -25,6 +25,13 @@ def merged(graph: Graph, groups: list[Group]) -> list[Group]:
     while len(merger.left) > 1 and (pair := merger.first_pair()):
         merger.merge(*pair)
     return list(merger.left.values())
+
+
+@per_graph
+def _variables_read(graph: Graph) -> list[list[str]]:
+    """For each node. Every what-if groups the same nodes anew."""
+    variables = {name for name, tensor in graph.tensors.items() if not tensor.stored}
+    return [[name for name in node.inputs if name in variables] for node in graph.nodes]
 
 
 class _Merger:

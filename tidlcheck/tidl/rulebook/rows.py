@@ -87,7 +87,7 @@ class Row:
 
     def applies(self, node: ModelView) -> bool | None:
         """Whether the row holds; None if a fact that matters cannot be told."""
-        if (view := self.subject(node)) is None:
+        if (view := node if self.position is None else self.subject(node)) is None:
             return False
         outcome = conditions.holds(self.when, view)
         if outcome is False:
