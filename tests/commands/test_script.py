@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import runpy
 import subprocess
 import sys
 
@@ -125,6 +126,31 @@ def test_a_fault_in_float_is_traced_to_its_nodes_before_the_calibration(cli, com
     assert list(traces.iterdir()) == [earlier] and not list(script.parent.glob("artifacts*"))
     assert len(list(script.parent.glob("model/*"))) == 1
     assert "Running fixed point" in compiled(fault="layer", flags=["--no-float-check"])[1]
+
+
+def script_of(cli, tmp_path, net):
+    cli("script", net.save(tmp_path / "m.onnx"), *AM62A, *NOISE, "-o", "out")
+    return runpy.run_path(str(tmp_path / "out" / "compile.py"))
+
+
+@pytest.mark.parametrize(("fault", "bars"), [("Erf", (60, 0.99)), ("Resize", (10, 0.5))])
+def test_only_a_known_fault_in_float_lowers_the_bars(cli, tmp_path, fault, bars):
+    net = Net()
+    x = net.conv(net.input(1, 4, 8, 8), 4, 4)
+    if fault == "Erf":
+        net.op("Erf", x)
+    else:
+        net.op("Resize", x, "", net.constant([1, 1, 8, 8]), mode="linear")
+    script = script_of(cli, tmp_path, net)
+    assert (script["FLOAT_DB"], script["FLOAT_AGREEMENT"]) == bars
+
+
+@pytest.mark.parametrize("mask", [-np.inf, -1e9, -1e4])
+def test_a_mask_hides_no_error_in_float(cli, tmp_path, mask):
+    net = Net()
+    net.conv(net.input(1, 4, 8, 8), 4, 4)
+    is_equal = script_of(cli, tmp_path, net)["is_equal"]
+    assert is_equal([1, 2, mask], [1, 2, mask]) and not is_equal([1, 2, mask], [2, 1, mask])
 
 
 @linux_only

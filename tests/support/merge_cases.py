@@ -93,6 +93,14 @@ CASES = [
         RIGHT,
         lambda n, x: n.op("Clip", n.op("Mul", x, n.op("Sigmoid", x)), n.constant(0), n.constant(6)),
     ),
+    Case(
+        "values.infinite-constant",
+        SEEN,
+        lambda n, x: n.op("Concat", x, n.constant(np.full((1, 4, 1, 8), -1e38)), axis=2),
+    ),
+    Case(
+        "values.clip-unbounded", "...E..", lambda n, x: n.op("Clip", x, *map(n.constant, (0, 1e38)))
+    ),
     Case("compile.matmul-transpose", SEEN, lambda n, x: turned_product(n, x, first=False)),
     Case("compile.matmul-transpose", RIGHT, lambda n, x: turned_product(n, x, first=True)),
     Case("precision.softmax-lanes", "...N--", lambda n, x: n.op("Softmax", x), shape=(1, 17)),

@@ -23,7 +23,9 @@ def reorder_gelu(d):
 def multiply_as_row(d):
     length = d.between(2, 9)
     column = d.net.op("Reshape", d.x(1, length), d.net.integers(1, length, 1))
-    d.net.op("MatMul", *d.pick((d.noise(3, length), column), (column, d.noise(1, 3))))
+    d.net.op(
+        "MatMul", *d.pick((d.noise(*d.pick((), (1,)), 3, length), column), (column, d.noise(1, 3)))
+    )
 
 
 @case

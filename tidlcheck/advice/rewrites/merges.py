@@ -60,8 +60,9 @@ def multiply_as_row(site: Site) -> Value:
     if right.operand.tensor.stored:  # each entry of the column scales the one row of weights
         require(is_column(left.shape) and right.rank == 2)
         return site.emit("Mul", left, right)
-    require(is_column(right.shape) and left.rank == 2 and right.shape[-2] > 1)
-    weights = site.constant(site.array(0).T)
+    require(is_column(right.shape) and right.shape[-2] > 1 and left.rank > 1)
+    require(math.prod(left.shape[:-2]) == 1)
+    weights = site.constant(site.array(0).reshape(left.shape[-2:]).T)
     return ops.reshape(site, ops.matmul(site, ops.as_row(site, right), weights), site.shape)
 
 

@@ -56,7 +56,7 @@ def pad_with_edge(site: Site) -> Value:
 def _is_beneath_a_max_pool(site: Site, value: float, axis: int, before: int, after: int) -> bool:
     """Whether only a MaxPool sees the padding, which never wins, in windows that all hold the edge."""
     graph, node = site.view.graph, site.view.node
-    if value > -table("unbounded-clip") or axis < 2:
+    if value > -table("infinite-constant") or axis < 2:
         return False
     while True:
         readers = graph.readers(node)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from importlib import resources
 
+from tidlcheck.advice.options import under
 from tidlcheck.commands.script.options import Choice
 from tidlcheck.estimate.quantisation.scheme import constant, decibels
 from tidlcheck.findings.analysis import Analysis
@@ -17,6 +18,7 @@ def compile_script(
     graph = analysis.graph
     target = analysis.target
     chip = target.chip
+    grade = _grade_in_float(analysis)
     settings = {
         "MODEL": model,
         "INPUTS": list(graph.fed_inputs),
@@ -29,8 +31,8 @@ def compile_script(
         "COMPARE_AS": [_comparison(analysis, name) for name in graph.outputs],
         "RUINED_DB": decibels("ruined"),
         "RUINED_AGREEMENT": constant("agreement")["ruined"],
-        "FLOAT_DB": _bar_in_float(analysis),
-        "FLOAT_AGREEMENT": constant("agreement")["in_float"],
+        "FLOAT_DB": grade and decibels(grade),
+        "FLOAT_AGREEMENT": grade and constant("agreement")[grade],
     }
     if graph.runtime.has_ort_levels:
         settings["DISABLE_OPTIMISATIONS"] = target.ort_opt != "basic"
@@ -59,8 +61,8 @@ def layer_listing(analysis: Analysis) -> str:
     return json.dumps({"version": 1, "layers": nodes}, indent=1) + "\n"
 
 
-def _bar_in_float(analysis: Analysis) -> float | None:
-    """The ratio that a compile in float must reach; None for a model that is quantised already."""
+def _grade_in_float(analysis: Analysis) -> str | None:
+    """The grade that a compile in float must reach; None for a model that is quantised already."""
     number = analysis.target.options.number
     has_scales = any(
         tensor.has_scale and tensor.stored for tensor in analysis.graph.tensors.values()
@@ -68,8 +70,9 @@ def _bar_in_float(analysis: Analysis) -> float | None:
     if has_scales or number("prequantized_model") or number("quantization_scale_type") == 3:
         return None
     # The user has been told of these, and has gone on.
-    told = (f for f in analysis.findings if f.severity != "note" or not f.uncertain)
-    return decibels("ruined" if any(f.wrong_values for f in told) else "in_float")
+    in_float = under(analysis, {"tensor_bits": 32}).findings
+    told = (f for f in in_float if f.severity != "note" or not f.uncertain)
+    return "ruined" if any(f.wrong_values for f in told) else "in_float"
 
 
 def _comparison(analysis: Analysis, output: str) -> str | None:
