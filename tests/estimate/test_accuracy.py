@@ -206,6 +206,10 @@ def test_weights_that_are_listed_as_inputs_are_simulated(accuracy, ir_version, l
 
 
 def test_a_layer_that_is_not_simulated_leaves_no_grade(accuracy):
+    from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
+
+    if all(kernel.op_name != "DeformConv" for kernel in get_all_opkernel_def()):
+        pytest.skip("this ONNX Runtime cannot run a DeformConv")
     net = Net(19, ir_version=9)
     x = net.conv(net.input(*SHAPE), 4, 4)
     offsets = net.conv(x, 4, 18)
