@@ -163,6 +163,10 @@ class Graph:
         return next((caveat.text for caveat in self.caveats if caveat.severity == "error"), None)
 
     @property
+    def has_quantised_weights(self) -> bool:
+        return any(tensor.has_scale and tensor.stored for tensor in self.tensors.values())
+
+    @property
     def lacks_weights(self) -> bool:
         return any(
             c.rule in ("model.values-missing", "model.weights-missing") for c in self.caveats

@@ -1,4 +1,4 @@
-"""Forms that keep the import from a merge that it gets wrong. Each was tried on TIDL."""
+"""Forms that keep the import from a merge that it gets wrong."""
 
 import math
 from collections.abc import Iterator
@@ -8,9 +8,8 @@ import numpy as np
 from tidlcheck.advice.rewrites import ops
 from tidlcheck.advice.rewrites.registry import rewrite
 from tidlcheck.advice.rewrites.site import Site, Value, require, require_room
+from tidlcheck.base.terms import DEFAULT_EPSILON
 from tidlcheck.tidl.rulebook.facts.dense import is_column
-
-_EPSILON = 1e-5
 
 
 def _factors(site: Site, names: tuple[str, ...], depth: int) -> Iterator[str]:
@@ -57,7 +56,7 @@ def reorder_gelu(site: Site) -> Value:
 @rewrite("MatMul", "compile.column-as-row", "Multiplied a row in place of a column", precedence=4)
 def multiply_as_row(site: Site) -> Value:
     left, right = site.inputs
-    if right.operand.tensor.stored:  # each entry of the column scales the one row of weights
+    if right.operand.tensor.stored:  # a broadcast Mul; no trial on TIDL shows this form
         require(is_column(left.shape) and right.rank == 2)
         return site.emit("Mul", left, right)
     require(is_column(right.shape) and right.shape[-2] > 1 and left.rank > 1)
@@ -126,7 +125,7 @@ def reshape_gated(site: Site) -> Value:
 )
 def double_before_norm(site: Site) -> Value:
     doubled = ops.scalar(site, "Mul", site.x, 2)
-    epsilon = 4 * site.attribute("epsilon", _EPSILON)
+    epsilon = 4 * site.attribute("epsilon", DEFAULT_EPSILON)
     return site.emit_same_op(doubled, *site.inputs[1:], epsilon=epsilon)
 
 

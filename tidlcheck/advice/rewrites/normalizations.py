@@ -8,11 +8,11 @@ from tidlcheck.advice.rewrites import ops
 from tidlcheck.advice.rewrites.registry import rewrite
 from tidlcheck.advice.rewrites.site import NOTHING, Site, Value, require
 from tidlcheck.base import bounds
+from tidlcheck.base.terms import DEFAULT_EPSILON
 from tidlcheck.model.graph import Node
 from tidlcheck.tidl.nodes.axes import axes
 
 _FIRST_OPSET_WITH_LAYER_NORM = 17
-_EPSILON = 1e-5
 
 
 def _standardise(site: Site, x: Value, epsilon: float) -> Value:
@@ -106,7 +106,7 @@ def layer_norm_on_last_axis(site: Site) -> Value:
     def flattened() -> Value:
         rows = ops.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
         normal = ops.reshape(
-            site, _standardise(site, rows, site.attribute("epsilon", _EPSILON)), x.shape
+            site, _standardise(site, rows, site.attribute("epsilon", DEFAULT_EPSILON)), x.shape
         )
         return _scale_and_shift(site, normal, site.input(1), site.input(2))
 
@@ -127,7 +127,7 @@ def group_norm_as_layer_norm(site: Site) -> Value:
     require(not channels % groups)
     rows = ops.reshape(site, x, (batch, groups, prod(x.shape[1:]) // groups))
     normal = ops.reshape(
-        site, _standardise(site, rows, site.attribute("epsilon", _EPSILON)), x.shape
+        site, _standardise(site, rows, site.attribute("epsilon", DEFAULT_EPSILON)), x.shape
     )
     # Before opset 21 GroupNormalization has one scale for each group.
     arrays = (
@@ -143,7 +143,9 @@ def spell_out_rms_norm(site: Site) -> Value:
     x = site.x
     axis = site.axis(-1)
     rows = ops.reshape(site, x, (*x.shape[:axis], prod(x.shape[axis:])))
-    normal = _by_root_mean_square(site, rows, site.attribute("epsilon", _EPSILON), with_pow=False)
+    normal = _by_root_mean_square(
+        site, rows, site.attribute("epsilon", DEFAULT_EPSILON), with_pow=False
+    )
     return site.emit("Mul", ops.reshape(site, normal, x.shape), site.input(1))
 
 

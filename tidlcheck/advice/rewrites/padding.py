@@ -44,8 +44,9 @@ def pad_by_concat(site: Site) -> Value:
 )
 def pad_with_edge(site: Site) -> Value:
     axis = site.axis(0)
-    (place, *others) = [n for n, v in enumerate(site.inputs) if not v.operand.tensor.stored] or [-1]
-    require(place >= 0 and not others)
+    variables = [n for n, value in enumerate(site.inputs) if not value.operand.tensor.stored]
+    require(len(variables) == 1)
+    (place,) = variables
     sizes = [value.shape[axis] for value in site.inputs]
     before, after = sum(sizes[:place]), sum(sizes[place + 1 :])
     highest = max(float(site.array(n).max()) for n in range(len(sizes)) if n != place)

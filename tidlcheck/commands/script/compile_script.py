@@ -64,9 +64,7 @@ def layer_listing(analysis: Analysis) -> str:
 def _grade_in_float(analysis: Analysis) -> str | None:
     """The grade that a compile in float must reach; None for a model that is quantised already."""
     number = analysis.target.options.number
-    has_scales = any(
-        tensor.has_scale and tensor.stored for tensor in analysis.graph.tensors.values()
-    )
+    has_scales = analysis.graph.has_quantised_weights
     if has_scales or number("prequantized_model") or number("quantization_scale_type") == 3:
         return None
     # The user has been told of these, and has gone on.

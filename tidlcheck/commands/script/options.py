@@ -75,7 +75,7 @@ def _as_tidl_reads(value: object) -> int | str:
 def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
     why = "The C7x converts inputs and outputs. Without that, a compile was seen to hang"
     choices = {_CONVERSIONS: Choice(3, why)}
-    is_quantised = any(tensor.has_scale and tensor.stored for tensor in graph.tensors.values())
+    is_quantised = graph.has_quantised_weights
     if is_quantised and target.has_scale_type_3 and SCALE_TYPE not in target.given_options:
         choices = {
             SCALE_TYPE: Choice(3, "The model holds its own scales"),

@@ -8,11 +8,11 @@ from collections import Counter
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, numpy_helper
 
+from tidlcheck.base.terms import DEFAULT_EPSILON
 from tidlcheck.model.onnx import protos, stripped
 from tidlcheck.model.onnx.reading.ort_disabled import fixed_constants
 
 _FIRST_OPSET_FOLDED = 7
-_EPSILON = 1e-5
 
 
 def without_batch_norms(source: ModelProto) -> tuple[ModelProto, set[str]]:
@@ -43,7 +43,7 @@ def without_batch_norms(source: ModelProto) -> tuple[ModelProto, set[str]]:
         ):
             folded.add(conv.output[0])
             stale.add(conv.input[1])
-            bias = _folded_bias(vectors, protos.attribute_of(norm, "epsilon", _EPSILON))
+            bias = _folded_bias(vectors, protos.attribute_of(norm, "epsilon", DEFAULT_EPSILON))
             bias.name = f"ConvBnFusion_BN_B_{norm.input[2]}"
             while bias.name in reads:
                 bias.name += "_"

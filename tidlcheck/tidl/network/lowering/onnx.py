@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tidlcheck.base.terms import DEFAULT_EPSILON
 from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.lowering import common
 from tidlcheck.tidl.nodes import axes
@@ -9,7 +10,6 @@ from tidlcheck.tidl.nodes.kernel import weight_dims
 from tidlcheck.tidl.nodes.views import NodeView
 
 _ON_AN_AXIS = ("ArgMax", "ArgMin", "Concat", "Flatten", "Gather", "Slice", "Softmax", "Split")
-_EPSILON = 1e-5
 
 
 def lower(node: NodeView) -> Layer:
@@ -26,7 +26,7 @@ def lower(node: NodeView) -> Layer:
         parameters["permutation"] = (1, 0) if node.attribute("transB") else (0, 1)
     elif op == "BatchNormalization":
         parameters["is_step"] = True
-        parameters["epsilon"] = node.attribute("epsilon", _EPSILON)
+        parameters["epsilon"] = node.attribute("epsilon", DEFAULT_EPSILON)
     elif op == "Transpose":
         parameters["permutation"] = common.if_known(axes.permutation, node)
     if op in _ON_AN_AXIS or op.startswith("Reduce"):
