@@ -1,14 +1,27 @@
 """At its edges too, no rewrite leaves a form that a wrong-value rule knows."""
 
+import os
+
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tidlcheck
 from helpers import check, findings
+from rewrite_cases import CASES, EDGES, Dice
 from sample_models.onnx_builder import Net
+from tidlcheck.advice.plan import distinct
+from tidlcheck.advice.rewrites.choosing import REWRITES
+from tidlcheck.commands.fix.evaluator import Evaluator
+from tidlcheck.commands.fix.repair import repaired
+from tidlcheck.commands.fix.search import plan_for
+from tidlcheck.model.onnx.editing.weight_store import WeightStore
+from tidlcheck.targets.target import resolve_target
 
+SEEDS = range(int(os.environ.get("REWRITE_SEEDS", "1")))
 SCALE_TYPE = "advanced_options:quantization_scale_type"
 # One value left, sizes of 1, columns, rows and a batch.
 SHAPES = [
@@ -78,6 +91,69 @@ def test_fix_adds_no_fault(name, shape, axis, before, scale_type):
     fixed = tidlcheck.fix(net.model(), "am62a", "11.2", options, max_cpu_nodes=0)
     new = findings(check(fixed.model, options=options))
     assert {f["rule"] for f in new if f["wrong_values"]} <= old and fixed.report.compiles
+
+
+def outputs_of(model, seed):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    random = np.random.default_rng(seed)
+    return session.run(
+        None, {i.name: random.normal(size=i.shape).astype("float32") for i in session.get_inputs()}
+    )
+
+
+def at_edge(rewrite, edge, seed):
+    """The case and its outputs. Sizes of 1 make some cases invalid, so it draws up to ten times."""
+    for attempt in range(10 * seed, 10 * seed + 10):
+        dice = Dice(attempt, edge)
+        try:
+            CASES[rewrite.name](dice)
+            onnx.checker.check_model(model := dice.net.model(), full_check=True)
+            outputs = outputs_of(model.SerializeToString(), seed)
+        except Exception:  # the runtime's errors share no base class
+            continue
+        if all(output.size for output in outputs):
+            return dice, outputs
+    return None, None
+
+
+@pytest.mark.parametrize("rewrite", REWRITES, ids=lambda rewrite: rewrite.name)
+def test_every_rewrite_at_every_edge(rewrite, tmp_path):
+    """Without the search, which would only leave a faulty rewrite out."""
+    met = 0
+    for seed, (place, edge) in ((seed, each) for seed in SEEDS for each in enumerate(EDGES)):
+        dice, expected = at_edge(rewrite, edge, seed)
+        if dice is None:
+            continue
+        options = {SCALE_TYPE: 4 * ((seed + place) % 2), **dice.options}
+        target = resolve_target("am62a", dice.tidl, options, ort_opt=dice.ort_opt)
+        store = WeightStore(tmp_path)
+        evaluator = Evaluator(dice.net.model(), target, store, most_cpu_nodes=0)
+        base = evaluator.normalize(evaluator.start.model, evaluator.start)
+        if replacements := distinct(plan_for(base, evaluator).found.values()):
+            met += 1
+            result = repaired(evaluator.rewritten(base, replacements), evaluator)
+            assert [f.rule for f in evaluator.new_faults(result.analysis)] == [], (edge, seed)
+            actual = outputs_of(store.write_runnable(result.model, "result"), seed)
+            for pair in zip(actual, expected, strict=True):
+                np.testing.assert_allclose(*pair, rtol=1e-3, atol=1e-4, err_msg=f"{edge} {seed}")
+    assert met
+
+
+@pytest.mark.parametrize("reader", ["Gemm", "MatMul"])
+@pytest.mark.parametrize("maker", ["Reshape", "ReduceMean"])
+def test_a_column_of_rank_2_before_a_dense_layer(maker, reader):
+    net = Net()
+    if maker == "Reshape":
+        column = net.op("Reshape", net.op("Tanh", net.input(1, 16)), net.integers(16, 1))
+    else:
+        column = net.op("ReduceMean", net.op("Tanh", net.input(16, 5)), axes=[1])
+    net.op(reader, column, net.weight(1, 3), *[net.weight(3)] * (reader == "Gemm"))
+    assert findings(check(net), "compile.column-as-row")
+    fixed = tidlcheck.fix(net.model(), "am62a", "11.2", max_cpu_nodes=0)
+    assert fixed.report.to_dict()["verdict"] == "Expected to work." and not fixed.options
 
 
 @pytest.mark.parametrize("shape", [(1, 128), (1, 48, 1)])

@@ -30,6 +30,12 @@ def run(path, seed):
     )
 
 
+def outcome(report):
+    """What must be the same at either level of ONNX Runtime's optimisation."""
+    serious = {f["rule"] for f in report["findings"] if f["severity"] != "note"}
+    return serious, [set(subgraph["nodes"]) for subgraph in report["subgraphs"]]
+
+
 def test_every_rewrite_has_a_case():
     assert set(CASES) == {rewrite.name for rewrite in REWRITES}
 
@@ -61,6 +67,10 @@ def test_rewrite(rewrite, tmp_path):
         assert not [
             f for f in report["findings"] if f["rule"] in rewrite.rules and f["severity"] != "note"
         ], seed
+        if seed < 2 and dice.ort_opt == "basic" and fixed.changes:
+            options = dice.options | fixed.results[0].options
+            plain = check(after, tidl=dice.tidl, options=options, ort_opt="disable")
+            assert outcome(plain) == outcome(report), seed
         onnx.checker.check_model(after, full_check=True)
         for expected, actual in zip(run(before, seed), run(after, seed), strict=True):
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), seed

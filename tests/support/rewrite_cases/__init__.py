@@ -4,6 +4,6 @@ A case builds on its dice, and may set the release and the optimisation level to
 """
 
 from rewrite_cases import arithmetic, layout, merges, windows
-from rewrite_cases.dice import CASES, Dice
+from rewrite_cases.dice import CASES, EDGES, Dice
 
-__all__ = ["CASES", "Dice", "arithmetic", "layout", "merges", "windows"]
+__all__ = ["CASES", "EDGES", "Dice", "arithmetic", "layout", "merges", "windows"]

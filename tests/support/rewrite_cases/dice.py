@@ -5,10 +5,14 @@ import numpy as np
 from sample_models.onnx_builder import Net
 
 CASES = {}
+EDGES = ("one value left", "a size of 1", "a batch", "unsigned input")
 
 
 class Dice:
-    def __init__(self, seed):
+    """With an `edge`, the case is pushed to that edge of what its rewrite may meet."""
+
+    def __init__(self, seed, edge=None):
+        self.edge = edge
         self.random = np.random.default_rng(seed)
         self.net = Net(seed=seed)
         self.tidl, self.ort_opt = "11.2", "basic"
@@ -21,12 +25,22 @@ class Dice:
         return choices[self.between(0, len(choices) - 1)]
 
     def sizes(self, count, low=2, high=5):
-        return [self.between(low, high) for _ in range(count)]
+        sizes = [self.between(low, high) for _ in range(count)]
+        chosen = self.between(0, count - 1) if self.edge else None
+        if self.edge == "one value left":
+            return [size if place == chosen else min(size, 1) for place, size in enumerate(sizes)]
+        if self.edge == "a size of 1":
+            sizes[chosen] = min(sizes[chosen], 1)
+        return sizes
 
     def x(self, *shape, opset=None):
         """Something that computes comes first, or TIDL would make no subgraph of mere Reshapes."""
         self.net.opset = opset or self.net.opset
+        if self.edge == "a batch" and len(shape) > 1:
+            shape = (max(shape[0], 2), *shape[1:])
         self.shape = shape
+        if self.edge == "unsigned input":
+            return self.net.op("Sigmoid", self.net.input(*shape))
         return self.net.op("LeakyRelu", self.net.input(*shape), alpha=0.5)
 
     def image(self, low=9, high=20, channels=4, opset=None):

@@ -113,7 +113,7 @@ def clip_by_max_and_min(site: Site) -> Value:
 )
 def relu_by_max(site: Site) -> Value:
     x = site.x
-    with site.no_nested_rewrites():
+    with site.judging("as it is"):
         for op, bound in _bounds(site) if site.op == "Clip" else [("Max", 0.0)]:
             x = scalar(site, op, x, bound)
     return x

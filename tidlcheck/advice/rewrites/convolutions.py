@@ -55,7 +55,7 @@ def convolve(site: Site, x: Value, weight: Value, bias: Value, along: Sequence[W
         for window, end in zip(along, ends, strict=True):
             require(window.dilation == 1 and 0 < window.kernel // 2 == end == window.begin + 1)
         # 9.2 reads them otherwise, and newer sources leave them in doubt.
-        with site.no_nested_rewrites():
+        with site.judging("as it is"):
             return with_pads(x, [*(window.begin for window in along), *ends])
 
     return site.first_of(as_tensorflow_pads, lambda: with_pads(*_evenly_padded(site, x, along)))
@@ -170,7 +170,7 @@ def grow_kernel(site: Site) -> Value:
             for front, w, s, end in zip(fronts, along, sizes, ends, strict=True)
         ):
             fronts = [front - 1 for front in fronts]
-        with site.no_nested_rewrites():
+        with site.judging("as it is"):
             taps = [range(-front, size - front) for front, size in zip(fronts, sizes, strict=True)]
             return _part(site, taps, site.input(2))
 

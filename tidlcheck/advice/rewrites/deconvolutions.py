@@ -37,7 +37,7 @@ def _crops(site: Site) -> list[tuple[int, int]]:
 )
 def write_out_deconv(site: Site) -> Value:
     begins, ends = zip(*_crops(site), strict=True)
-    with site.no_nested_rewrites():
+    with site.judging("as it is"):
         sides = site.input(1).shape[2:]
         pads = begins + ends
         return site.emit_same_op(kernel_shape=sides, pads=pads, auto_pad=None, output_shape=None)

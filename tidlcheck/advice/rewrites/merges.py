@@ -56,13 +56,9 @@ def reorder_gelu(site: Site) -> Value:
 @rewrite("MatMul", "compile.column-as-row", "Multiplied a row in place of a column", precedence=4)
 def multiply_as_row(site: Site) -> Value:
     left, right = site.inputs
-    if right.operand.tensor.stored:  # a broadcast Mul; no trial on TIDL shows this form
-        require(is_column(left.shape) and right.rank == 2)
-        return site.emit("Mul", left, right)
-    require(is_column(right.shape) and right.shape[-2] > 1 and left.rank > 1)
-    require(math.prod(left.shape[:-2]) == 1)
-    weights = site.constant(site.array(0).reshape(left.shape[-2:]).T)
-    return ops.reshape(site, ops.matmul(site, ops.as_row(site, right), weights), site.shape)
+    require(min(left.rank, right.rank) > 1)
+    require(is_column(left.shape) if right.operand.tensor.stored else right.shape[-2] > 1)
+    return ops.matmul(site, left, right)
 
 
 @rewrite(

@@ -17,11 +17,12 @@ _FIRST_OPSET_WITH_LAYER_NORM = 17
 
 def _standardise(site: Site, x: Value, epsilon: float) -> Value:
     """Gives the last axis a mean of 0 and a variance of 1."""
+    require(x.shape[-1] > 1)  # one value has nothing to reduce, so it would be no pattern
 
     def in_one_node() -> Value:
         require(site.opset >= _FIRST_OPSET_WITH_LAYER_NORM)
         ones, zeros = (site.constant(np.broadcast_to(value, x.shape[-1])) for value in (1, 0))
-        with site.no_nested_rewrites():
+        with site.judging("as it is"):
             return site.emit("LayerNormalization", x, ones, zeros, axis=-1, epsilon=epsilon)
 
     return site.first_of(in_one_node, lambda: _spelled_out(site, x, epsilon))
@@ -32,7 +33,7 @@ def _spelled_out(site: Site, x: Value, epsilon: float) -> Value:
     fuses = "layernorm" in release.patterns and not release.layernorm_axes_input
     # With Pow, TIDL would try to fuse the pattern, and from opset 18 crash on it.
     with_pow = not (fuses and site.opset >= ops.FIRST_OPSET_WITH_AXES_INPUT)
-    with site.within_layer_norm():
+    with site.judging("in a LayerNorm"):
         centred = site.emit("Sub", x, ops.reduce(site, "ReduceMean", x, -1))
         return _by_root_mean_square(site, centred, epsilon, with_pow=with_pow)
 
@@ -100,7 +101,7 @@ def layer_norm_on_last_axis(site: Site) -> Value:
     axis = site.axis(-1)
 
     def with_axis_written() -> Value:
-        with site.no_nested_rewrites():
+        with site.judging("as it is"):
             return site.emit_same_op(axis=axis - x.rank)
 
     def flattened() -> Value:

@@ -93,7 +93,7 @@ def subsample(site: Site, x: Value, axis: int, start: int, size: int, step: int)
         require(x.rank == 4 and axis >= 2 and x.dtype == "float32")
         part = slice(site, x, axis, start, min(start + size * step, x.shape[axis]))
         strides = [step, 1] if axis == 2 else [1, step]
-        with site.no_nested_rewrites():
+        with site.judging("as it is"):
             thinned = with_size(x.shape, axis, size)
             return site.emit("MaxPool", part, shape=thinned, kernel_shape=[1, 1], strides=strides)
 
@@ -166,8 +166,15 @@ def pad_weight(weight: NDArray[Any], room: Sequence[tuple[int, int]]) -> NDArray
 
 
 def matmul(site: Site, left: Value, right: Value) -> Value:
-    batch = broadcast(left.shape[:-2], right.shape[:-2])
-    return site.emit("MatMul", left, right, shape=(*batch, left.shape[-2], right.shape[-1]))
+    """A product. TIDL may take a column beside a constant for a row, so none is written."""
+    shape = (*broadcast(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1])
+    if right.operand.tensor.stored and is_column(left.shape):  # each sum has one term
+        return site.emit("Mul", left, right)
+    is_one_matrix = left.operand.tensor.stored and prod(left.shape[:-2]) == 1
+    if is_one_matrix and is_column(right.shape) and right.shape[-2] > 1:
+        weights = site.constant(site.values(left.operand.tensor).reshape(left.shape[-2:]).T)
+        return reshape(site, matmul(site, as_row(site, right), weights), shape)
+    return site.emit("MatMul", left, right, shape=shape)
 
 
 def matmul_along(site: Site, x: Value, axis: int, matrix: NDArray[Any]) -> Value:
@@ -177,16 +184,10 @@ def matmul_along(site: Site, x: Value, axis: int, matrix: NDArray[Any]) -> Value
         site.require_moderate()
     shape = with_size(x.shape, axis, len(matrix))
     if axis == x.rank - 1 and x.rank > 1:
-        return site.emit("MatMul", x, site.constant(matrix.T), shape=shape)
+        return matmul(site, x, site.constant(matrix.T))
     outer, length, inner = outer_and_inner(x.shape, axis)
-    if outer == inner == 1:  # TIDL would take a column for a row
-        rows = reshape(site, x, (1, 1, length))
-        return reshape(site, matmul(site, rows, site.constant(matrix.T)), shape)
     columns = x if axis == x.rank - 2 else reshape(site, x, (outer, length, inner))
-    mixed_shape = with_size(columns.shape, columns.rank - 2, len(matrix))
-    return reshape(
-        site, site.emit("MatMul", site.constant(matrix), columns, shape=mixed_shape), shape
-    )
+    return reshape(site, matmul(site, site.constant(matrix), columns), shape)
 
 
 def reduce(site: Site, op: str, x: Value, axis: int) -> Value:
@@ -225,7 +226,7 @@ def pad(site: Site, x: Value, axis: int, before: int, after: int, value: float =
 def gelu(site: Site, x: Value) -> Value:
     """The five nodes in the one order that the import takes for a GELU."""
     scaled = scalar(site, "Div", x, sqrt(2))
-    with site.within_pattern():
+    with site.judging("in a pattern"):
         step = site.emit("Erf", scaled)
     return scalar(site, "Mul", site.emit("Mul", x, scalar(site, "Add", step, 1)), 0.5)
 

@@ -21,7 +21,7 @@ def pool(
     site: Site, op: str, x: Value, kernel: int, stride: int, pads: tuple[int, ...] = (0, 0, 0, 0)
 ) -> Value:
     sizes = ((x.shape[2 + a] + pads[a] + pads[a + 2] - kernel) // stride + 1 for a in (0, 1))
-    with site.no_nested_rewrites():
+    with site.judging("as it is"):
         shape = (*x.shape[:2], *sizes)
         strides = [stride] * 2
         return site.emit(op, x, shape=shape, kernel_shape=[kernel] * 2, strides=strides, pads=pads)

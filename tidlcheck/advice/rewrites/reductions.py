@@ -32,7 +32,7 @@ def _reduce(site: Site, op: str, x: Value) -> Value:
     for _, run in groupby(enumerate(_axes(site)), lambda pair: pair[1] - pair[0]):
         axes = [axis for _, axis in run]
         outer, length, inner = ops.outer_and_inner(shape, axes[0], axes[-1])
-        if op in ops.SUMMING and outer == inner == 1:  # TIDL would take a column for a row
+        if op in ops.SUMMING and outer == inner == 1:  # a row at once spares a Reshape
             x = ops.reduce(site, op, ops.as_row(site, x), 3)
         else:
             x = ops.reduce(site, op, ops.reshape(site, x, (1, outer, length, inner)), 2)

@@ -146,7 +146,7 @@ def plain_resize(site: Site) -> Value:
             np.allclose(matrix, _matrix(mode, "floor", sources, x.shape[axis]), rtol=0, atol=1e-7)
         )
     scales = site.constant([1, 1, ratio, ratio])
-    with site.no_nested_rewrites():
+    with site.judging("as it is"):
         if _is_old(site):
             require(site.opset >= 9)
             return site.emit(site.op, x, scales, shape=site.shape, mode=mode)

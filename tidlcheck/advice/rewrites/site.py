@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
 from math import prod
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -29,6 +29,9 @@ from tidlcheck.tidl.rulebook.judge import judge, observe_offloaded
 
 _MOST_STEPS = 200
 Made = TypeVar("Made")
+# How drafted nodes are judged: with no rewrite of their own; as parts of a LayerNorm, which some
+# releases require; or as parts of a pattern, which the import replaces as a whole.
+Judging = Literal["as it is", "in a LayerNorm", "in a pattern"]
 
 
 class NotApplicable(Exception):
@@ -142,9 +145,7 @@ class Site:
         self._replacement = replacement
         self._model = model
         self._chain = chain
-        self._may_rewrite = True
-        self._in_layer_norm = False
-        self._in_pattern = False
+        self._judging = frozenset[Judging]()
 
     def run(self) -> Sequence[Value]:
         rewriting = self._chain[-1]
@@ -307,7 +308,7 @@ class Site:
             self._replacement.authors[view.node.id] = self._chain[-1]
             self._replacement.tensors.update(view.graph.tensors)
             return [Value(Operand("variable", tensor)) for tensor in tensors]
-        require(self._may_rewrite)
+        require("as it is" not in self._judging)
         others = [r for r in self._replacement.rewrites_for(rules, op) if r not in self._chain]
         sites = (
             Site(view, self._replacement, self._model, (*self._chain, other)) for other in others
@@ -337,33 +338,12 @@ class Site:
         raise NotApplicable
 
     @contextlib.contextmanager
-    def no_nested_rewrites(self) -> Iterator[None]:
-        """Within it, TIDL must accept each drafted node as it is."""
-        before = self._may_rewrite
-        self._may_rewrite = False
+    def judging(self, how: Judging) -> Iterator[None]:
+        before, self._judging = self._judging, self._judging | {how}
         try:
             yield
         finally:
-            self._may_rewrite = before
-
-    @contextlib.contextmanager
-    def within_layer_norm(self) -> Iterator[None]:
-        """Within it, nodes are judged as parts of a LayerNorm, which some releases require."""
-        before = self._in_layer_norm
-        self._in_layer_norm = True
-        try:
-            yield
-        finally:
-            self._in_layer_norm = before
-
-    @contextlib.contextmanager
-    def within_pattern(self) -> Iterator[None]:
-        """Within it, nodes are judged as parts of a pattern, which the import replaces as a whole."""
-        before, self._in_pattern = self._in_pattern, True
-        try:
-            yield
-        finally:
-            self._in_pattern = before
+            self._judging = before
 
     def _objections(self, view: LayerView) -> list[str]:
         """The rules by which TIDL would refuse a drafted node, or compute it wrongly."""
@@ -406,8 +386,8 @@ class Site:
         variables = tuple(name for name, o in operands.items() if o.kind == "variable")
         placement = Placement(
             subgraphs=(Subgraph(0, (node,), variables, names),),
-            fused=frozenset({0} if self._in_pattern else ()),
-            layernorm_parts=frozenset({0} if self._in_layer_norm else ()),
+            fused=frozenset({0} if "in a pattern" in self._judging else ()),
+            layernorm_parts=frozenset({0} if "in a LayerNorm" in self._judging else ()),
         )
         context = Context(graph, self.view.target, placement=placement, operands=operands)
         return LayerView(Offload(context).around(node), node)
