@@ -1,14 +1,17 @@
+import gc
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import suite_runner
+from tidlcheck.base.isolated import GC_THRESHOLD
 from tidlcheck.commands.main import run
 from tidlcheck.workflow import baseline
 from tidlcheck.workflow import settings as workflow_settings
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests load the runtime themselves
+gc.set_threshold(GC_THRESHOLD)  # as the command has it
 settings.register_profile(
     "seeded",
     derandomize=True,

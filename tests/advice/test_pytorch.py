@@ -2,7 +2,9 @@
 
 import io
 import re
+from functools import cache
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -61,9 +63,12 @@ CASES.append(("x.clamp(min=0)", 16, "values.clip-unbounded", "11.2", "torchscrip
 @pytest.fixture(scope="module")
 def torch():
     import torch
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
 
     torch.manual_seed(0)
-    return torch
+    # Half of an export's time goes into building this table, which is always the same.
+    with mock.patch.object(ONNXRegistry, "from_torchlib", cache(ONNXRegistry.from_torchlib)):
+        yield torch
 
 
 def network(torch, code, first=(), groups=8):

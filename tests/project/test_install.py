@@ -19,6 +19,11 @@ def run(*command, **more):
     return done.stdout
 
 
+def install(scripts, source):
+    """By uv, which links the dependencies in. The hook and keep-runtime are installed by pip."""
+    run(sys.executable, "-m", "uv", "pip", "install", "--python", scripts / "python", source)
+
+
 def git(folder, *arguments):
     identity = "-c", "user.name=test", "-c", "user.email=test@example.invalid"
     return run("git", *identity, *arguments, cwd=folder)
@@ -48,8 +53,7 @@ def sources(repository, tmp_path_factory):
 def test_it_installs_and_draws_without_a_system_graphviz(sources, tmp_path, python, source):
     scripts = tmp_path / "venv" / "bin"
     run(python, "-m", "venv", "--without-pip", scripts.parent)
-    pip = sys.executable, "-m", "pip", "--python", scripts / "python"
-    run(*pip, "install", "--no-compile", sources[source])
+    install(scripts, sources[source])
     models = SAMPLES / "cut_in_two.onnx", SAMPLES / "classifier.tflite"
     command = scripts / "tidlcheck", *models, *AM62A, "--svg", "out", "--html", "out"
     out = run(*command, cwd=tmp_path, env={"PATH": str(scripts)})
