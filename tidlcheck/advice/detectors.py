@@ -8,6 +8,7 @@ from tidlcheck.estimate.objective import saving
 from tidlcheck.findings.finding import Command, Finding
 from tidlcheck.model.detectors.families import Found, recognise
 from tidlcheck.model.detectors.walks import ARITHMETIC, tensor_of
+from tidlcheck.model.graph import Graph
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.tidl.partition.heads import absorbed_beyond, meta_arch_types
 from tidlcheck.tidl.partition.results import Partition
@@ -58,6 +59,11 @@ def detector_findings(
     return [*(other for other in findings if other not in symptoms), finding, *filter(None, [cut])]
 
 
+def _cutting(graph: Graph) -> str | None:
+    """How to cut the model at its heads, if we can."""
+    return catalogue()["detection.decoding"].remedy if graph.is_editable else None
+
+
 def _cut_finding(
     found: Found, partition: Partition, findings: list[Finding], what_if: WhatIf
 ) -> Finding | None:
@@ -70,7 +76,7 @@ def _cut_finding(
     cuts = not graph.downstream(node for node in nodes if node.index not in placed).isdisjoint(
         placed
     )
-    if not (rounded or cuts) or not graph.is_editable:
+    if not (rounded or cuts) or not (remedy := _cutting(graph)):
         return None
     serious = (f for f in findings if f.severity != "note" and f.nodes)
     within = [f for f in serious if {node.index for node in f.nodes} <= tail]
@@ -84,7 +90,7 @@ def _cut_finding(
         severity="warning" if within else "note",
         title=f"The decoding of this {found.family} detector {does}",
         details=(f"Cut at its {len(found.heads)} heads, it is decoded in float. {ends}".strip(),),
-        remedy=catalogue()["detection.decoding"].remedy,
+        remedy=remedy,
         gain=gain,
         cost_ms=saving(what_if.now, gain.tally),
         command=Command("cut"),
@@ -98,8 +104,7 @@ def _with_suggestion(
     counts = f"It has {found.class_count:,} {'class' if found.class_count == 1 else 'classes'}."
     finding = replace(finding, details=(counts, *finding.details))
     if kind is None or kind not in meta_arch_types(partition.graph, partition.target):
-        cutting = catalogue()["detection.decoding"].remedy
-        instead = cutting if partition.graph.is_editable else "End the model at its heads."
+        instead = _cutting(partition.graph) or "End the model at its heads."
         obstacle = found.obstacle or f"this release has no meta_arch_type {kind} for its format"
         return replace(
             finding,

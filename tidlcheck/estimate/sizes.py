@@ -56,7 +56,8 @@ _COUNTED = (*_WEIGHT_INPUT, *_RECURRENT, *_CONTRACTIONS)
 
 
 def sized(tensor: Tensor | None) -> Shape:
-    return tuple(max(size, 1) for size in (tensor.shape if tensor else None) or ())
+    shape = (tensor.shape if tensor else None) or ()
+    return shape if min(shape, default=1) > 0 else tuple(max(size, 1) for size in shape)
 
 
 def _macs(graph: Graph, node: Node) -> int:

@@ -7,7 +7,7 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -269,26 +269,38 @@ class Graph:
     def _flow_ranks(self) -> Mapping[Node, int]:
         return {node: rank for rank, node in enumerate(self.in_flow_order)}
 
+    @cached_property
+    def _seen_edges(self) -> tuple[Sequence[Sequence[int]], Sequence[Sequence[int]]]:
+        """Predecessors and successors as TIDL sees them: without what only a body reads."""
+        blind = (
+            replace(self, nodes=tuple(replace(n, captured=()) for n in self.nodes))
+            if self.captured
+            else self
+        )
+        return blind.predecessors, blind.successors
+
     def upstream(self, nodes: Iterable[Node], short_of: Collection[str] = ()) -> set[int]:
         """The nodes and their ancestors, by the edges that TIDL sees, short of some operators."""
-        return _reach(nodes, lambda node: [n for n in self.feeders(node) if n.op not in short_of])
+        before, _ = self._seen_edges
+        if not short_of:
+            return _reach(nodes, before.__getitem__)
+        return _reach(nodes, lambda i: [n for n in before[i] if self.nodes[n].op not in short_of])
 
     def needed_for(self, tensors: Iterable[str]) -> set[int]:
         """The nodes that compute them, with those that only a body reads."""
         start = (self.producers[name] for name in tensors if name in self.producers)
-        return _reach(start, lambda node: [self.nodes[i] for i in self.predecessors[node.index]])
+        return _reach(start, self.predecessors.__getitem__)
 
     def downstream(self, nodes: Iterable[Node]) -> set[int]:
         """The nodes and their descendants, by the edges that TIDL sees."""
-        return _reach(nodes, self.readers)
+        return _reach(nodes, self._seen_edges[1].__getitem__)
 
     def connected_parts(self, nodes: Sequence[Node]) -> Iterator[set[Node]]:
         """Those of the nodes that reach each other without leaving them, in either direction."""
         left = {node.index for node in nodes}
 
-        def neighbours(node: Node) -> list[Node]:
-            beside = (*self.predecessors[node.index], *self.successors[node.index])
-            return [self.nodes[index] for index in beside if index in left]
+        def neighbours(index: int) -> set[int]:
+            return left.intersection((*self.predecessors[index], *self.successors[index]))
 
         for node in nodes:
             if node.index in left:
@@ -315,12 +327,11 @@ def per_graph(compute: Callable[[Graph], T]) -> Callable[[Graph], T]:
     return kept
 
 
-def _reach(start: Iterable[Node], neighbours: Callable[[Node], list[Node]]) -> set[int]:
+def _reach(start: Iterable[Node], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
     reached: set[int] = set()
-    pending = list(start)
+    pending = [node.index for node in start]
     while pending:
-        node = pending.pop()
-        if node.index not in reached:
-            reached.add(node.index)
-            pending.extend(neighbours(node))
+        if (index := pending.pop()) not in reached:
+            reached.add(index)
+            pending += neighbours(index)
     return reached

@@ -16,7 +16,11 @@ from tidlcheck.findings.finding import Finding
 from tidlcheck.model.frames.inputs import inputs_of
 from tidlcheck.model.frames.sets import FrameSource, Split, split_frames
 from tidlcheck.model.onnx import shapes
-from tidlcheck.model.onnx.editing.preparing import as_compiled, require_fixed_sizes
+from tidlcheck.model.onnx.editing.preparing import (
+    as_compiled,
+    require_editable,
+    require_fixed_sizes,
+)
 from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.target import Target
@@ -93,8 +97,7 @@ def assess(
 def _refuse_unless_float(analysis: Analysis) -> None:
     graph = analysis.graph
     path = analysis.path
-    if not graph.is_editable:
-        raise UsageError(f"{path}: accuracy is for float ONNX models, and this is TFLite")
+    require_editable(path, graph, "accuracy", "export the source model to ONNX")
     if any(
         "QuantizeLinear" in n.op or n.op.startswith(("QLinear", "Dequantize")) for n in graph.nodes
     ):

@@ -16,7 +16,7 @@ from tidlcheck.model.detectors.families import Found, recognise
 from tidlcheck.model.graph import Graph
 from tidlcheck.model.loading import load
 from tidlcheck.model.onnx import protos, shapes, stripped
-from tidlcheck.model.onnx.editing.preparing import normalized, require_fixed_sizes
+from tidlcheck.model.onnx.editing.preparing import normalized, require_editable, require_fixed_sizes
 from tidlcheck.model.onnx.editing.saving import save_model
 from tidlcheck.model.onnx.editing.tidying import prune
 from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
@@ -45,8 +45,7 @@ def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output)
     with errors_named_after(path), scratch_folder() as scratch:
         # Some exporters leave the heads without sizes until constants are folded.
         graph = load(path, replace(target, ort_opt="basic"))
-        if not graph.is_editable:
-            raise ModelError("cut is for ONNX; for TFLite, end the source model at its heads")
+        require_editable(path, graph, "cut", "end the source model at its heads")
         output = output.sparing(path, *graph.data_files)
         tail_output = Output(tail_of(output.path), ONNX, output.inputs)
         if tail_output.path.exists() and not _are_halves(output.path, tail_output.path):

@@ -16,11 +16,10 @@ from tidlcheck.commands.fix.candidate import Candidate, Change, merged
 from tidlcheck.commands.fix.evaluator import Evaluator
 from tidlcheck.commands.fix.search import Progress, plan_for
 from tidlcheck.commands.fix.sharing import shared_result
-from tidlcheck.errors import UsageError
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.model.frames.sets import FrameSource
 from tidlcheck.model.onnx import protos, shapes
-from tidlcheck.model.onnx.editing.preparing import require_fixed_sizes
+from tidlcheck.model.onnx.editing.preparing import require_editable, require_fixed_sizes
 from tidlcheck.model.onnx.editing.saving import save_model
 from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
 from tidlcheck.model.onnx.editing.widening import widened
@@ -63,10 +62,8 @@ def fix(
     """Rewrites, tests and writes the model. For several targets, it must be free of errors on each."""
     before = [analyse(path, replace(target, input_shapes={})) for target in targets]
     graph = before[0].graph
-    if not graph.is_editable:
-        raise UsageError(
-            f"{path}: fix is for ONNX; for TFLite, make the change in the source model, or export that to ONNX"
-        )
+    instead = "make the change in the source model, or export that to ONNX"
+    require_editable(path, graph, "fix", instead)
     output = output.sparing(path, *graph.data_files)
     with errors_named_after(path), scratch_folder() as scratch:
         store = WeightStore(scratch)

@@ -62,11 +62,7 @@ def write_script(
     model = f"model/{path.stem}.{graph.format}"
     with staged_folder(folder) as place:
         (place / "model").mkdir()
-        _copy_model(path, graph, target, place / model)
-        if tail := find_tail(path) if graph.is_editable else None:
-            _copy_model(
-                tail, load(tail, _as_it_is(target)), _as_it_is(target), tail_of(place / model)
-            )
+        tail = _copy_with_tail(path, graph, target, place / model)
         written = analyse(place / model, replace(analysis.target, input_shapes={}))
         if META_ARCH_FILE in choices:
             shutil.copyfile(
@@ -123,11 +119,19 @@ def _remarks(analysis: Analysis, tail: Path | None) -> Iterator[str]:
             yield f"{finding.details[0]} For that, give --ort-opt disable."
 
 
-def _copy_model(path: Path, graph: Graph, target: Target, place: Path) -> None:
-    """Copies the model with its shapes stored, since TIDL infers none."""
+def _copy_with_tail(path: Path, graph: Graph, target: Target, place: Path) -> Path | None:
+    """Copies the model. If it was cut, this copies its tail too, and gives that."""
     if not graph.is_editable:
         shutil.copyfile(path, place)
-        return
+        return None
+    _copy_with_shapes(path, graph, target, place)
+    if tail := find_tail(path):
+        _copy_with_shapes(tail, load(tail, _as_it_is(target)), _as_it_is(target), tail_of(place))
+    return tail
+
+
+def _copy_with_shapes(path: Path, graph: Graph, target: Target, place: Path) -> None:
+    """TIDL infers no shapes, so the copy stores them."""
     with errors_named_after(path), scratch_folder() as scratch:
         store = WeightStore(scratch)
         model = read_whole(path, graph, store)

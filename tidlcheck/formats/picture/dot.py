@@ -178,7 +178,7 @@ class Drawing:
 
     def _node_lines(self, node: Node, findings: Sequence[Finding]) -> list[str]:
         lines = [f"{node.index}:{shortened(node.op, 40)}"]
-        if findings and self._graph.format == "onnx":  # the name by which the report knows it
+        if findings and self._graph.title(node) == node.label:  # the report knows it by that
             lines[0] += f"  {shortened(node.label, 28)}"
         reasons = self._analysis.partition.verdicts[node.index].reasons
         own_cause = reasons and any(finding.rule == reasons[0].rule for finding in findings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from tidlcheck.errors import ModelError
 from tidlcheck.model.graph import bits_of
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
+_DIM_VALUE = attrgetter("dim_value")
 _TYPE_NAMES = {code: name.lower() for name, code in TensorProto.DataType.items() if code}
 _TYPE_NAMES |= {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
 _NUMPY_TYPES = frozenset(code for code, name in _TYPE_NAMES.items() if name in np.sctypeDict)
@@ -48,7 +50,7 @@ def shape_of(info: ValueInfoProto) -> Shape | None:
     tensor_type = info.type.tensor_type
     if not tensor_type.HasField("shape"):
         return None
-    return tuple([dim.dim_value for dim in tensor_type.shape.dim])
+    return tuple(map(_DIM_VALUE, tensor_type.shape.dim[:]))  # a list iterates faster
 
 
 def is_static(shape: Shape | None) -> bool:

@@ -1,10 +1,10 @@
 """Shape inference as TI's scripts run it, and fixing the sizes of inputs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import prod
 
-from onnx import ModelProto, shape_inference
+from onnx import ModelProto, ValueInfoProto, shape_inference
 from onnx.checker import ValidationError
 
 from tidlcheck.base.terms import Shape
@@ -32,13 +32,16 @@ def infer(model: ModelProto, *, propagate: bool = False, strict: bool = False) -
 
 def adds_shapes(before: ModelProto, after: ModelProto) -> bool:
     """Whether inference found a shape, for a tensor between two nodes, that the file lacks."""
-    read = {name for node in before.graph.node for name in node.input}
-    inner = {name for n in before.graph.node if n.op_type != "Constant" for name in n.output} & read
-    stored = {n for n, i in protos.infos_of(before.graph).items() if protos.shape_of(i) is not None}
-    return any(
-        info.name in inner and info.name not in stored and protos.shape_of(info) is not None
-        for info in after.graph.value_info
-    )
+    graph = before.graph
+    added = _with_shape(after.graph.value_info) - _with_shape(protos.infos_of(graph).values())
+    if added:
+        added &= {name for node in graph.node for name in node.input}
+    made = (name for node in graph.node if node.op_type != "Constant" for name in node.output)
+    return bool(added) and not added.isdisjoint(made)
+
+
+def _with_shape(infos: Iterable[ValueInfoProto]) -> set[str]:
+    return {info.name for info in infos if info.type.tensor_type.HasField("shape")}
 
 
 def set_input_shapes(model: ModelProto, shapes: Mapping[str, Shape]) -> None:

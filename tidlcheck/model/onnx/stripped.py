@@ -53,12 +53,12 @@ def parse(path: Path) -> ModelProto:
         raise ModelError("it is cut short or damaged: it names no opset")
     if not all(0 <= opset.version < 1 << 31 for opset in model.opset_import):
         raise ModelError("it is damaged: its opset is impossible")
-    _check_structure(model.graph, depth=0)
     return model
 
 
 def read(path: Path) -> StrippedModel:
     model = parse(path)
+    _check_structure(model.graph, depth=0)
     weights: dict[str, Weight] = {}
     missing: dict[str, bool] = {}  # data file: whether a small tensor is in it
     files = set()

@@ -56,11 +56,12 @@ def _fault(attribute: AttributeProto, value: Any, types: set[int]) -> str | None
     return None
 
 
-def invalid_nodes(model: ModelProto) -> set[int]:
+def invalid_nodes(model: ModelProto, *, shapes_fit: bool) -> set[int]:
     """The nodes with the wrong inputs or attributes, or whose stored shapes do not fit them."""
     failed: set[tuple[str, str]] = set()
     try:
-        shapes.infer(model, strict=True)
+        if not shapes_fit:
+            shapes.infer(model, strict=True)
     except shapes.InferenceFailed as error:
         failed.update(_FAILED_NODE.findall(str(error)))
         if not failed:  # it stopped before the first node, so it vouches for none

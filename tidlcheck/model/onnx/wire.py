@@ -76,9 +76,8 @@ class _Walker:
             return self._tensor(start, end)
         pieces = []
         copied_to = start
-        for field in self._fields(start, end):
-            child = _CHILDREN[kind].get(field.number)
-            if child and field.end - field.payload > _WORTH_OPENING:
+        for field in self._fields(start, end, shortest=_WORTH_OPENING):
+            if child := _CHILDREN[kind].get(field.number):
                 pieces.append(self._copy(copied_to, field.start))
                 inner = self.message(child, field.payload, field.end, depth + 1)
                 pieces += [_encode(field.number << 3 | _DELIMITED), _encode(len(inner)), inner]
@@ -96,7 +95,7 @@ class _Walker:
         point_at(header, IN_MODEL_FILE, start, end - start)
         return header.SerializeToString()
 
-    def _fields(self, position: int, end: int) -> Iterator[_Field]:
+    def _fields(self, position: int, end: int, shortest: int = 0) -> Iterator[_Field]:
         while position < end:
             self._file.seek(position)
             head = self._file.read(2 * _LONGEST_VARINT)
@@ -112,7 +111,8 @@ class _Walker:
             payload = position + used
             if payload + length > end or key >> 3 == 0:
                 raise DecodeError("a field runs past its end")
-            yield _Field(key >> 3, position, payload, payload + length)
+            if length >= shortest:
+                yield _Field(key >> 3, position, payload, payload + length)
             position = payload + length
 
     def _copy(self, start: int, end: int) -> bytes:
@@ -126,6 +126,8 @@ class _Walker:
 
 def _varint(data: bytes, start: int) -> tuple[int, int]:
     """The number, and where it ends."""
+    if start < len(data) and data[start] < 0x80:  # as most are
+        return data[start], start + 1
     value = 0
     for place, byte in enumerate(data[start : start + _LONGEST_VARINT]):
         value |= (byte & 0x7F) << 7 * place

@@ -5,7 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from tidlcheck.base.words import listed
-from tidlcheck.model.graph import Graph
+from tidlcheck.model.graph import Graph, per_graph
 from tidlcheck.targets.releases import releases
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.network.imported import Offload
@@ -58,7 +58,6 @@ def _placement(assessment: Assessment, grouping: Grouping) -> Placement:
 
 def _subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, ...]:
     graph = context.graph
-    rank = {name: place for place, name in enumerate(graph.tensors)}
     subgraphs = []
     for index, group in enumerate(groups):
         members = {node.index for node in group}
@@ -67,7 +66,7 @@ def _subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, 
         inputs = [name for name in read if name not in made and not graph.tensors[name].stored]
         if graph.format == "tflite":
             variables = (name for name in inputs if context.operand(name).kind == "variable")
-            inputs = sorted(variables, key=rank.__getitem__)
+            inputs = sorted(variables, key=_tensor_ranks(graph).__getitem__)
         read_outside = {n for n in made if any(r.index not in members for r in graph.consumers(n))}
         leaving = (
             read_outside | graph.output_set.intersection(made) | graph.captured.intersection(made)
@@ -75,6 +74,11 @@ def _subgraphs_of(context: Context, groups: Sequence[Group]) -> tuple[Subgraph, 
         outputs = [name for name in made if name in leaving]
         subgraphs.append(Subgraph(index, tuple(group), tuple(inputs), tuple(outputs)))
     return tuple(subgraphs)
+
+
+@per_graph
+def _tensor_ranks(graph: Graph) -> dict[str, int]:
+    return {name: place for place, name in enumerate(graph.tensors)}
 
 
 def _cycles(graph: Graph, placement: Placement) -> list[Problem]:

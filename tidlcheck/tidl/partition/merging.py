@@ -11,13 +11,14 @@ _ELSEWHERE = -1  # a CPU node or an input of the model
 
 
 def merged(graph: Graph, groups: list[Group]) -> list[Group]:
-    owner = {
-        name: place for place, members in enumerate(groups) for n in members for name in n.outputs
-    }
-    merger = _Merger(groups)
-    variables = _variables_read(graph)
+    owner = [_ELSEWHERE] * (len(graph.nodes) + 1)  # the last stands for the model's inputs
     for place, members in enumerate(groups):
-        needs = {owner.get(name, _ELSEWHERE) for node in members for name in variables[node.index]}
+        for node in members:
+            owner[node.index] = place
+    merger = _Merger(groups)
+    makers = _makers_of_variables(graph)
+    for place, members in enumerate(groups):
+        needs = {owner[maker] for node in members for maker in makers[node.index]}
         if not needs:
             merger.needless.add(place)
         elif _ELSEWHERE not in needs:
@@ -28,10 +29,11 @@ def merged(graph: Graph, groups: list[Group]) -> list[Group]:
 
 
 @per_graph
-def _variables_read(graph: Graph) -> list[list[str]]:
-    """For each node. Every what-if groups the same nodes anew."""
-    variables = {name for name, tensor in graph.tensors.items() if not tensor.stored}
-    return [[name for name in node.inputs if name in variables] for node in graph.nodes]
+def _makers_of_variables(graph: Graph) -> list[list[int]]:
+    """For each node, the nodes that make its inputs, and -1 for an input of the model."""
+    makers = {name: -1 for name, tensor in graph.tensors.items() if not tensor.stored}
+    makers.update((name, node.index) for name, node in graph.producers.items())
+    return [[makers[name] for name in node.inputs if name in makers] for node in graph.nodes]
 
 
 class _Merger:

@@ -18,6 +18,11 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def require_editable(path: object, graph: Graph, command: str, instead: str) -> None:
+    if not graph.is_editable:
+        raise UsageError(f"{path}: {command} is for ONNX; for TFLite, {instead}")
+
+
 def require_fixed_sizes(path: object, graph: Graph) -> None:
     if left := [t for t in graph.dynamic_inputs if not t.is_fixed_but_empty]:
         pairs = (f"{t.name}={dims(t.shape) if t.shape else 'SHAPE'}" for t in left)

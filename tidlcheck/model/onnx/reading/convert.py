@@ -14,9 +14,11 @@ from tidlcheck.model.onnx.validation import checked_attributes, invalid_nodes
 from tidlcheck.model.onnx.weights import Weight
 
 
-def nodes_of(model: ModelProto, original: ModelProto) -> tuple[Node, ...]:
+def nodes_of(model: ModelProto, original: ModelProto, *, is_sound: bool) -> tuple[Node, ...]:
     """The nodes of `model`, which is what ONNX Runtime made of `original`."""
-    invalid = invalid_nodes(model)
+    # Folded constants can show a misfit that the original hid.
+    is_alike = is_sound and len(model.graph.node) == len(original.graph.node)
+    invalid = invalid_nodes(model, shapes_fit=is_alike)
     sources = sources_of(model.graph, original.graph)
     functions = {function.name: function.node for function in model.functions}
     nodes = []
@@ -82,7 +84,8 @@ def tensors_of(
         entries = [protos.shape_of(info) for info in listed.get(name, ())]
         # TIDL strings together the dimensions of all the entries of one name.
         inner = tuple(chain.from_iterable(filter(None, entries)))
-        read_shape = own_shape(inputs, name) or inner or own_shape(outputs, name)
+        as_output = own_shape(outputs, name)
+        read_shape = own_shape(inputs, name) or inner or as_output
         original = tensors.get(name.partition(COPY_SUFFIX)[0]) if COPY_SUFFIX in name else None
         truth = truths.get(name)
         constant = stored.get(name)
@@ -101,7 +104,7 @@ def tensors_of(
             dtype=protos.type_name(element_type),
             shape=shape,
             read_shape=read_shape or (original.read_shape if original else ()),
-            written_shape=own_shape(outputs, name) or inner,
+            written_shape=as_output or inner,
             listed_as_scalar=() in entries,
             listings=len(entries),
             declared=_declared(inputs[name]) if name in inputs else None,

@@ -36,6 +36,15 @@ _RENAMING_REWRITES = (
     "TransposeOptimizer",
     "MatMulAddFusion",
 )
+# Each of these sorts the whole graph, so it is left out where it would find nothing.
+_PAIR = ("QuantizeLinear", "DequantizeLinear")
+_ACT_ON = {
+    "DoubleQDQPairsRemover": _PAIR,
+    "EnsureUniqueDQForNodeUnit": _PAIR,
+    "MatMulAddFusion": ("MatMul",),
+    "QDQPropagationTransformer": _PAIR,
+    "TransposeOptimizer": ("Transpose", *_PAIR),
+}
 # The CPU provider expands these, which TI's runtime does only after partitioning.
 _EXPANDED = ("HardSwish", "Mish", "Swish")
 _DISGUISE = "tidlcheck.disguised:"
@@ -50,7 +59,7 @@ def rewrite(
     """The rewritten model, or None if 1.15 would leave it as it is; and its outdated weights."""
     model, stale = without_batch_norms(source)
     saved = optimise_as_1_15(model, scratch, copy_shared_dq=copy_shared_dq)
-    changed = _wiring(saved.graph) != _wiring(source.graph) or _reads_pooled_constant(source)
+    changed = _reads_pooled_constant(source) or _wiring(saved.graph) != _wiring(source.graph)
     return saved if changed else None, stale
 
 
@@ -70,7 +79,8 @@ def optimise_as_1_15(
     source: ModelProto, scratch: Path, *, copy_shared_dq: bool, only_folding: bool = False
 ) -> ModelProto:
     model = protos.copy_of(source)
-    disabled = list(_NEWER_REWRITES)
+    used = {node.op_type for graph in protos.all_graphs(model.graph) for node in graph.node}
+    disabled = [*_NEWER_REWRITES, *(name for name, ops in _ACT_ON.items() if used.isdisjoint(ops))]
     if only_folding:
         disabled += _RENAMING_REWRITES
     inputs = protos.fed_inputs(model.graph)

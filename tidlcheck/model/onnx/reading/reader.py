@@ -26,12 +26,7 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
     for node in file.model.graph.node:
         checked_attributes(node)  # before inference, the runtime or our own passes act on them
     shapes.set_input_shapes(file.model, request.input_shapes)
-    try:
-        model = shapes.infer(file.model)
-    except shapes.InferenceFailed as error:
-        model = file.model
-        text = f"Shape inference failed, so only the stored shapes count: {first_line(error)}"
-        caveats.append(Caveat("model.shape-inference", text))
+    model, is_sound = _inferred(file.model, caveats)
     if unknown := _unknown_operators(model):
         text = f"ONNX Runtime knows no {listed(unknown, 'or')}, and so cannot load the model."
         caveats.append(Caveat("model.unknown-operator", text, "error"))
@@ -55,7 +50,7 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
     values = true_values(seen.graph, model.graph, weights, invented, scratch)
     return Graph(
         format="onnx",
-        nodes=convert.nodes_of(seen, file.model),
+        nodes=convert.nodes_of(seen, file.model, is_sound=is_sound),
         tensors=convert.tensors_of(seen.graph, inferred, values),
         inputs=tuple(info.name for info in seen.graph.input if info.name),
         outputs=tuple(info.name for info in seen.graph.output),
@@ -68,6 +63,18 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
         data_files=file.data_files,
         exporter=exporter_of(file.model),
     )
+
+
+def _inferred(model: ModelProto, caveats: list[Caveat]) -> tuple[ModelProto, bool]:
+    """The model with its shapes, and whether they fit every node."""
+    with contextlib.suppress(shapes.InferenceFailed):
+        return shapes.infer(model, strict=True), True
+    try:
+        return shapes.infer(model), False
+    except shapes.InferenceFailed as error:
+        text = f"Shape inference failed, so only the stored shapes count: {first_line(error)}"
+        caveats.append(Caveat("model.shape-inference", text))
+        return model, False
 
 
 def _unknown_operators(model: ModelProto) -> list[str]:
