@@ -5,6 +5,7 @@ from dataclasses import replace
 from tidlcheck.advice.detectors import detector_findings
 from tidlcheck.advice.newer_release import with_newer_release
 from tidlcheck.advice.pytorch import with_edits
+from tidlcheck.advice.recipe import with_recipe
 from tidlcheck.advice.remedies import with_remedies
 from tidlcheck.advice.what_if import Reload, WhatIf
 from tidlcheck.estimate.objective import saving, time_of
@@ -25,6 +26,7 @@ def advised(analysis: Analysis, reload: Reload) -> Analysis:
     weighed = {*largest, *(f for f in analysis.findings if f.rule == dynamic.RULE)}
     findings = [_with_gain(f, what_if) if f in weighed else f for f in analysis.findings]
     findings = [with_newer_release(partition, finding) for finding in findings]
+    findings = with_recipe(analysis, findings)
     findings = with_remedies(partition, findings, analysis.tally)
     findings = [with_edits(partition, f) for f in detector_findings(partition, findings, what_if)]
     if analysis.graph.why_unloadable or analysis.graph.lacks_weights:  # `fix` could not run it

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tidlcheck.advice.pair_edits import PAIR_EDITS
 from tidlcheck.base.words import listed
 from tidlcheck.estimate.tally import Tally
 from tidlcheck.findings.finding import FIX, Finding
@@ -31,10 +32,8 @@ def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) ->
     open_ones = [f for f in findings if f.nodes and f.severity != "note"]
     if not open_ones:
         return findings
-    from tidlcheck.advice.plan import (
-        plan,  # a clean model never needs them
-        replacements_for,
-    )
+    # A clean model never needs these.
+    from tidlcheck.advice.plan import plan, replacements_for
 
     tried = [replace(finding, nodes=finding.nodes[:_MOST_TRIALS]) for finding in open_ones]
     found = replacements_for(partition, tried, lambda _: True, read_weights=False)
@@ -46,7 +45,8 @@ def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) ->
             return finding
         if any(has_halves(graph, node) for node in nodes):
             return replace(finding, command=FIX)
-        fixable = sum(map(planned.fixes, nodes))
+        editable = PAIR_EDITS[finding.rule].operators if finding.rule in PAIR_EDITS else ()
+        fixable = sum(planned.fixes(node) or node.op in editable for node in nodes)
         # The nodes that were not tried are taken to be like those that were.
         whole = fixable == len(nodes) or finding.entry.fixed_as == "pattern"
         rewritable = 0 if whole else fixable

@@ -57,6 +57,13 @@ def script_command(model: str, invocation: Invocation, options: Mapping[str, obj
     return _command("script", path, (*target, *inputs), folder)
 
 
+def moving_command(model: str, invocation: Invocation) -> str:
+    """The `accuracy` command that writes the model with the Clip bounds of its advice."""
+    path = Path(model)
+    flags = (*invocation.target_flags, *invocation.input_flags)
+    return _command("accuracy", path, flags, path.with_suffix(".moved.onnx"))
+
+
 def compile_command(folder: Path) -> str:
     script = for_shell([_operand(folder / "compile.py")])
     return f"TIDL_TOOLS_PATH=/path/to/tidl_tools python3 {script}"

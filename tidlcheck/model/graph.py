@@ -53,6 +53,7 @@ class Tensor:
     is_empty: bool = False  # a size is really 0, not just unknown
     scale: float | None = None  # in TFLite; the first, if each channel has its own
     zero_point: int = 0
+    in_int32_data: bool = False  # ONNX's other way to store small integers, beside raw_data
     is_state: bool = False  # TFLite's is_variable
     file_name: str = ""  # TFLite names need not be unique; `name` is
 

@@ -39,7 +39,7 @@ class Rule:
 
     def is_avoided(self, severity: Severity | None) -> bool:
         """Whether `fix` avoids it. A fault that is only a note on this release may well be there too."""
-        of_import = self.id.startswith(("values.", "resize.", "compile."))
+        of_import = self.id.startswith(("values.", "resize.", "compile.", "quantized."))
         return severity != "note" or (of_import and self.harms in ("run", "values"))
 
 

@@ -18,6 +18,9 @@ DENY_LISTS = ("deny_list", "deny_list:layer_type", DENIED_NAMES)
 ALLOW_LIST = "allow_list:layer_name"
 CALIBRATION_FRAMES = "advanced_options:calibration_frames"
 SCALE_TYPE = "advanced_options:quantization_scale_type"
+PREQUANTIZED = "advanced_options:prequantized_model"
+CONVERSIONS = "advanced_options:add_data_convert_ops"
+CALIBRATION_PASSES = "advanced_options:calibration_iterations"
 OUTPUTS_16BIT = "advanced_options:output_feature_16bit_names_list"
 WEIGHTS_16BIT = "advanced_options:params_16bit_names_list"
 

@@ -46,7 +46,8 @@ def slice_by_axis(site: Site) -> Value:
 @rewrite(
     "Split",
     "split.too-many-outputs compile.split-outputs slice.batch-axis "
-    "compile.slice-pair compile.split-first compile.split-outer values.split-gate",
+    "compile.slice-pair compile.split-first compile.split-outer values.split-gate "
+    "quantized.split",
     "Turned a Split into Slices",
     any_type=True,
 )

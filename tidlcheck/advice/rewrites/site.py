@@ -30,8 +30,9 @@ from tidlcheck.tidl.rulebook.judge import judge, observe_offloaded
 _MOST_STEPS = 200
 Made = TypeVar("Made")
 # How drafted nodes are judged: with no rewrite of their own; as parts of a LayerNorm, which some
-# releases require; or as parts of a pattern, which the import replaces as a whole.
-Judging = Literal["as it is", "in a LayerNorm", "in a pattern"]
+# releases require; as parts of a pattern, which the import replaces as a whole; or with the range
+# of the Q/DQ pair that follows the node.
+Judging = Literal["as it is", "in a LayerNorm", "in a pattern", "with its pair"]
 
 
 class NotApplicable(Exception):
@@ -351,6 +352,8 @@ class Site:
             return [] if self._replacement.exists(view.node.op) else ["op.unsupported"]
         # What 16 bits cure is no objection, since `fix` returns the list of names.
         found = (r for r in observe_offloaded(view) if not catalogue()[r.rule].widen)
+        if "with its pair" in self._judging:
+            found = (r for r in found if r.rule != "quantized.range-missing")
         late = (r for r in found if catalogue()[r.rule].is_avoided(r.severity))
         return [reason.rule for reason in judge(view).reasons or late]
 

@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 from tidlcheck.base.files import shareable_path
 from tidlcheck.base.words import printable, shortened
 from tidlcheck.commands.accuracy.assessing import Assessment
-from tidlcheck.commands.accuracy.report import MOST_LOSSES
 from tidlcheck.estimate.quantisation.losses import notable
 from tidlcheck.estimate.quantisation.scheme import decibels
 
@@ -33,7 +32,7 @@ class _Svg:
 
 def render(assessment: Assessment) -> str:
     run = assessment.run
-    worst = notable(list(assessment.losses), MOST_LOSSES)
+    worst = notable(assessment.losses)
     layers = [layer for layer in run.layers if layer.outputs[0] in run.ratios]
     lowest = {loss.layer: loss.after for loss in assessment.losses}
     ratios = [min(max(lowest[layer], _LOWEST), _HIGHEST) for layer in layers]
@@ -46,7 +45,7 @@ def render(assessment: Assessment) -> str:
     svg.add("rect", fill="white", width="100%", height="100%")
     title = shortened(shareable_path(assessment.analysis.path), 90)
     svg.write(_LEFT, 24, title, font_size=16, font_weight="bold")
-    setting = f"{assessment.analysis.target.chip.id.upper()}, {run.scheme.bits} bits"
+    setting = f"{assessment.analysis.target.chip.id.upper()}, {run.compile.scheme.bits} bits"
     svg.write(_LEFT, 44, f"Simulated ratio of signal to noise after each layer, in dB; {setting}")
     grades = {decibels(name): words for name, words in _GRADES.items()}
     for level in range(low, high + 1, 10):

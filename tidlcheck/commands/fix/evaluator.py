@@ -31,7 +31,7 @@ class Evaluator:
         self.target = replace(target, input_shapes={})
         self.store = store
         self.most_cpu_nodes = most_cpu_nodes
-        self.names, self._kept_tensors = mentioned_names(original.graph, target)
+        self.names, self.kept_tensors = mentioned_names(original.graph, target)
         self.excluded: frozenset[str] = frozenset()  # the ids of nodes that must not be rewritten
         self.start = self.evaluate(original)  # no result may have a fault that this has not
         # An option may be forgotten, so none makes up for a new fault, unless nothing could be worse.
@@ -50,14 +50,14 @@ class Evaluator:
 
     def normalize(self, model: ModelProto, parent: Candidate) -> Candidate:
         for _ in range(_MOST_NORMALIZATIONS):
-            model = normalized(model, self.store, self.target, self._kept_tensors)
+            model = normalized(model, self.store, self.target, self.kept_tensors)
             candidate = self.evaluate(model, parent)
             if candidate.is_normalized:
                 break
         return candidate
 
     def edited(self, model: ModelProto, replacements: Sequence[Replacement]) -> ModelProto:
-        return with_replacements(model, replacements, self.store, self._kept_tensors)
+        return with_replacements(model, replacements, self.store, self.kept_tensors)
 
     def rewritten(self, base: Candidate, replacements: Sequence[Replacement]) -> Candidate:
         candidate = self.normalize(self.edited(base.model, replacements), base)
@@ -69,11 +69,13 @@ class Evaluator:
     def score(self, candidate: Candidate) -> Score:
         return score(candidate.analysis.tally, self.most_cpu_nodes, candidate.fault_counts)
 
-    def is_better(self, candidate: Candidate, than: Candidate) -> bool:
+    def keeps_names(self, candidate: Candidate) -> bool:
         nodes = candidate.model.graph.node
-        keeps_names = self.names <= {name for node in nodes for name in (node.name, *node.output)}
+        return self.names <= {name for node in nodes for name in (node.name, *node.output)}
+
+    def is_better(self, candidate: Candidate, than: Candidate) -> bool:
         gains = self.score(candidate) < self.score(than)
-        return keeps_names and gains and not self.is_worse(candidate)
+        return gains and self.keeps_names(candidate) and not self.is_worse(candidate)
 
     def is_worse(self, candidate: Candidate) -> bool:
         """Whether it has a fault that the start lacks, under its own options or under the user's."""

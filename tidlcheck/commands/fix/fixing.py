@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from onnx import ModelProto
 
+from tidlcheck.advice.recipe import recipe_for
 from tidlcheck.advice.remedies import has_halves
 from tidlcheck.base.files import scratch_folder
 from tidlcheck.base.outputs import Output
@@ -19,6 +20,7 @@ from tidlcheck.commands.fix.sharing import shared_result
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.model.frames.sets import FrameSource
 from tidlcheck.model.onnx import protos, shapes
+from tidlcheck.model.onnx.editing.pairs import rejoined, with_raw_integers
 from tidlcheck.model.onnx.editing.preparing import require_editable, require_fixed_sizes
 from tidlcheck.model.onnx.editing.saving import save_model
 from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
@@ -68,14 +70,21 @@ def fix(
     with errors_named_after(path), scratch_folder() as scratch:
         store = WeightStore(scratch)
         original = read_whole(path, graph, store)
-        sized, resizings = _with_input_shapes(original, targets[0])
-        evaluators = [Evaluator(sized, target, store, most_cpu_nodes) for target in targets]
+        sized, first_changes = _with_input_shapes(original, targets[0])
+        if any(tensor.in_int32_data for tensor in graph.tensors.values()):
+            sized = with_raw_integers(sized)
+            first_changes.append(Change("Stored the quantised weights as raw data"))
+        recipes = list(map(recipe_for, before))
+        evaluators = [
+            Evaluator(sized, target.with_options(recipe), store, most_cpu_nodes)
+            for target, recipe in zip(targets, recipes, strict=True)
+        ]
         require_fixed_sizes(path, evaluators[0].start.analysis.graph)
-        start = _in_float32(evaluators[0].start.after(*resizings), evaluators[0])
+        start = _in_float32(evaluators[0].start.after(*first_changes), evaluators[0])
         tester = Tester(start.model, start.analysis.graph, store, inputs)
         found, comparison, cautions = shared_result(start, evaluators, tester, progress)
         if any(e.is_worse(best) for best, e in zip(found, evaluators, strict=True)):
-            found = [each.start.after(*resizings) for each in evaluators]
+            found = [each.start.after(*first_changes) for each in evaluators]
             comparison = None
             cautions = [
                 "In float32 it would meet a fault that no rewrite cures, so it was left as it is."
@@ -86,6 +95,10 @@ def fix(
             comparison = None  # it was of the float32 model with itself
         if comparison and not comparison.equal:
             return Fixed(list(map(OnTarget, before)), False, changes, comparison)
+        found = [
+            replace(best, options={**recipe, **best.options})
+            for best, recipe in zip(found, recipes, strict=True)
+        ]
         if len(found) > 1 and not all(best.analysis.passes for best in found):
             pairs = zip(before, found, strict=True)
             unsuited = [OnTarget(old, best.analysis, best.options) for old, best in pairs]
@@ -93,7 +106,7 @@ def fix(
         with output.staged() as place:
             if changes or graph.data_files:
                 store_sources(model.graph, original.graph)
-                save_model(store, model, output, place, external=bool(graph.data_files))
+                save_model(store, rejoined(model), output, place, external=bool(graph.data_files))
             else:
                 shutil.copyfile(path, place)
         for best, evaluator in zip(found, evaluators, strict=True):

@@ -10,6 +10,7 @@ from tidlcheck.base.words import counted
 from tidlcheck.commands.fix.candidate import Candidate, Change
 from tidlcheck.commands.fix.evaluator import Evaluator
 from tidlcheck.commands.fix.lowering import lowered
+from tidlcheck.commands.fix.pairs import with_pairs_mended
 from tidlcheck.commands.fix.repair import repaired, with_cures, without_faults, without_new_faults
 from tidlcheck.findings.causes import SUBGRAPH_LIMIT
 from tidlcheck.model.onnx.editing.preparing import with_shapes
@@ -38,7 +39,8 @@ def best_from(
             result = _improved(form, evaluator, progress)
             best = result if evaluator.is_better(result, best) else best
         if best is before:
-            return _with_stored_shapes(_cured_in_either_order(best, evaluator)), obstacles
+            best = _cured_in_either_order(_as_the_runtime_leaves_it(best, evaluator), evaluator)
+            return _with_stored_shapes(best), obstacles
 
 
 def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
@@ -60,7 +62,7 @@ def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Cand
     if best.is_perfect:
         return best
     progress("folding constants and storing shapes")
-    base = _normalized(best, evaluator)
+    base = with_pairs_mended(_normalized(best, evaluator), evaluator)
     sound = without_new_faults(repaired(base, evaluator), evaluator)
     if evaluator.new_faults(best.analysis) or evaluator.is_better(sound, best):
         best = sound
@@ -97,7 +99,8 @@ def _trials(planned: Plan) -> Iterator[Sequence[Replacement]]:
 def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator) -> Candidate:
     """Applies the replacements, leaving out those whose own nodes would go wrong beyond repair."""
     for _ in range(_MOST_RETRIES):
-        candidate = repaired(evaluator.rewritten(base, trial), evaluator)
+        candidate = with_pairs_mended(evaluator.rewritten(base, trial), evaluator)
+        candidate = repaired(candidate, evaluator)
         faulty = {
             node.id for fault in evaluator.new_faults(candidate.analysis) for node in fault.nodes
         }
@@ -107,6 +110,15 @@ def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator
         if not (trial := sound):
             break
     return candidate
+
+
+def _as_the_runtime_leaves_it(best: Candidate, evaluator: Evaluator) -> Candidate:
+    """A changed model in the form whose verdict is the same at either level of optimisation."""
+    if not (best.changes and best.analysis.graph.rewritten) or best.is_normalized:
+        return best
+    saved = _normalized(best, evaluator)
+    is_as_good = evaluator.score(saved) <= evaluator.score(best) and evaluator.keeps_names(saved)
+    return saved if is_as_good and not evaluator.is_worse(saved) else best
 
 
 def _cured_in_either_order(best: Candidate, evaluator: Evaluator) -> Candidate:

@@ -4,15 +4,26 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from tidlcheck.advice.options import Options, curing, settled
+from tidlcheck.advice.options import Options, curing, settled, under
+from tidlcheck.advice.recipe import recipe_for
+from tidlcheck.estimate.quantisation.passes import fewer_passes
 from tidlcheck.findings.analysis import Analysis, diagnose
 from tidlcheck.model.graph import Graph
-from tidlcheck.targets.options import CALIBRATION_FRAMES, DENIED_NAMES, SCALE_TYPE
+from tidlcheck.targets.options import (
+    CALIBRATION_FRAMES,
+    CALIBRATION_PASSES,
+    CONVERSIONS,
+    DENIED_NAMES,
+    PREQUANTIZED,
+    SCALE_TYPE,
+)
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.partition.engine import partition
 
-_CONVERSIONS = "advanced_options:add_data_convert_ops"
-_PREQUANTIZED = "advanced_options:prequantized_model"
+_RECIPE = {
+    PREQUANTIZED: "The model holds its own scales",
+    SCALE_TYPE: "4 keeps a quantised model's zero points; 0 is for one that has a fault under 4",
+}
 
 
 @dataclass(frozen=True)
@@ -49,18 +60,19 @@ def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
             )
         return curing(serious)
 
-    settled(diagnose(partition(graph, with_choices(target, choices))), propose)
-    options = with_choices(target, choices).options
-    if options.number(_PREQUANTIZED):
-        if target.has_scale_type_4:
-            choices.setdefault(
-                SCALE_TYPE, Choice(4, "The scales of a quantised model are per channel")
+    analysis = diagnose(partition(graph, with_choices(target, choices)))
+    for name, value in recipe_for(analysis).items():
+        choices[name] = Choice(_as_tidl_reads(value), _RECIPE[name])
+    analysis, _ = settled(under(analysis, with_choices(target, choices).given_options), propose)
+    if analysis.partition.offload.is_calibrated:
+        why = "With fewer runs than this, TIDL writes nothing, and says nothing"
+        choices[CALIBRATION_FRAMES] = Choice(frames, why)
+        if passes := fewer_passes(analysis.partition, frames):
+            choices[CALIBRATION_PASSES] = Choice(
+                passes, "As many as `tidlcheck accuracy` simulates"
             )
-        choices[CALIBRATION_FRAMES] = Choice(1, "The model holds its own scales")
     else:
-        choices[CALIBRATION_FRAMES] = Choice(
-            frames, "With fewer runs than this, TIDL writes nothing, and says nothing"
-        )
+        choices[CALIBRATION_FRAMES] = Choice(1, "The model holds its own scales")
     for name in (name for name in asked if choices[name].value != asked[name].value):
         was = asked[name].value if isinstance(asked[name].value, int) else "value"
         choices[name] = replace(choices[name], why=f"{choices[name].why}; in place of your {was}")
@@ -74,12 +86,12 @@ def _as_tidl_reads(value: object) -> int | str:
 
 def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
     why = "The C7x converts inputs and outputs. Without that, a compile was seen to hang"
-    choices = {_CONVERSIONS: Choice(3, why)}
+    choices = {CONVERSIONS: Choice(3, why)}
     is_quantised = graph.has_quantised_weights
     if is_quantised and target.has_scale_type_3 and SCALE_TYPE not in target.given_options:
         choices = {
             SCALE_TYPE: Choice(3, "The model holds its own scales"),
-            _CONVERSIONS: Choice(0, "As TI's examples have it for scale type 3"),
+            CONVERSIONS: Choice(0, "As TI's examples have it for scale type 3"),
         }
     if target.is_among("releases-with-quiet-logs"):
         choices["debug_level"] = Choice(1, "Without it, this release's log gives no reasons")

@@ -78,7 +78,10 @@ def write_script(
         parameters, remark = board_apps.parameters(written, model, frames)
         if parameters:
             (place / "param.yaml").write_text(parameters, "utf-8")
-    remarks = [*_frame_remarks(split, count), *_remarks(written, tail and tail_of(Path(model)))]
+    remarks = [
+        *_frame_remarks(split, count, written),
+        *_remarks(written, tail and tail_of(Path(model))),
+    ]
     # Advice is for the user's file, not for the copy.
     advised = replace(written, path=analysis.path)
     return Script(advised, folder, choices, [*remarks, remark] if remark else remarks)
@@ -93,11 +96,13 @@ def _obstacle(analysis: Analysis, *, has_sizes: bool) -> str | None:
     return "the C7x would have nothing to do" if is_idle else None
 
 
-def _frame_remarks(split: Split | None, count: int) -> Iterator[str]:
+def _frame_remarks(split: Split | None, count: int, analysis: Analysis) -> Iterator[str]:
+    is_calibrated = analysis.partition.offload.is_calibrated
     if split is None:
-        yield "It calibrates on noise, which is good for timing only."
+        if is_calibrated:
+            yield "It calibrates on noise, which is good for timing only."
         return
-    if count < split.available:
+    if count < split.available and is_calibrated:
         yield (
             f"It calibrates on {count:,} of the {split.available:,} frames, taken evenly, as `accuracy` does. "
             f"-O {CALIBRATION_FRAMES}=N asks for another number."

@@ -1,8 +1,9 @@
 """The ONNX model that simulates a quantised network. It is edited here, and decided on elsewhere."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,18 +27,19 @@ def with_real_weights(graph: Graph, model: ModelProto, store: WeightStore) -> Gr
     return replace(graph, tensors=tensors)
 
 
-def unrounded(name: str) -> str:
-    return f"{name}/unrounded"
+# Halves round up, as in TIDL, whichever way float32 has left them.
+_TIE = 1e-3
 
 
 class Draft:
     """An ONNX model into which rounding is inserted. A node is found by its first output."""
 
-    def __init__(self, source: ModelProto) -> None:
+    def __init__(self, source: ModelProto, store: WeightStore) -> None:
         self._source = source
+        self._store = store  # for its new constants
         self._nodes = list(protos.copy_of(source).graph.node)
         self._by_output = {name: node for node in self._nodes for name in node.output}
-        self._constants: dict[str, Any] = {}
+        self._constants: list[TensorProto] = []
         self._before: dict[int, list[NodeProto]] = {}
         self._after: dict[int, list[NodeProto]] = {}
 
@@ -49,7 +51,8 @@ class Draft:
 
     def constant(self, values: Any) -> str:
         name = f"tidlcheck/constant{len(self._constants)}"
-        self._constants[name] = np.asarray(values, np.float32)
+        tensor = numpy_helper.from_array(np.asarray(values, np.float32), name)
+        self._constants.append(self._store.add(tensor))
         return name
 
     def set_input(self, node: Node, position: int, name: str) -> None:
@@ -90,14 +93,22 @@ class Draft:
         return made.output[0]
 
     def round_output(self, name: str, quantisation: Quantisation) -> None:
+        self._follow(name, lambda source: self._rounding(source, quantisation))
+
+    def clip_output(self, name: str, low: float, high: float) -> None:
+        self._follow(name, lambda source: [self._clip(source, low, high)])
+
+    def _follow(self, name: str, by: Callable[[str], list[NodeProto]]) -> None:
+        """Puts nodes after a result, the last of which takes its name."""
         proto = self._by_output[name]
-        proto.output[list(proto.output).index(name)] = unrounded(name)
-        nodes = self._rounding(unrounded(name), quantisation)
+        unrounded = f"{name}/unrounded"
+        proto.output[list(proto.output).index(name)] = unrounded
+        nodes = by(unrounded)
         nodes[-1].output[0] = name
         self._after.setdefault(id(proto), []).extend(nodes)
 
-    def round_input(self, name: str, readers: Iterable[Node], quantisation: Quantisation) -> None:
-        """Rounds a tensor only for these nodes, and for those that were added beside them."""
+    def round_input(self, name: str, readers: Iterable[Node], quantisation: Quantisation) -> str:
+        """Rounds a tensor only for these nodes and those added beside them, and gives what they now read."""
         own = {id(self._by_output.get(node.id)) for node in readers}
         members = (each for node in self._nodes if id(node) in own for each in self._around(node))
         if reading := [node for node in members if name in node.input]:
@@ -107,24 +118,16 @@ class Draft:
                     nodes[-1].output[0] if each == name else each for each in node.input
                 ]
             self._before.setdefault(id(reading[0]), [])[:0] = nodes
+            return nodes[-1].output[0]
+        return name
 
-    def finished(self, watched: Iterable[str]) -> ModelProto:
-        """The model, with the watched tensors as its outputs."""
-        model = protos.copy_of(self._source)
-        nodes = [each for node in self._nodes for each in self._around(node)]
-        protos.replace_all(model.graph.node, nodes)
-        made = {name for node in nodes for name in node.output}
-        outputs = (name for name in dict.fromkeys(watched) if name in made)
-        protos.replace_all(
-            model.graph.output, list(map(helper.make_empty_tensor_value_info, outputs))
-        )
-        read = {name for node in nodes for name in (*node.input, *protos.captured_by(node))}
-        kept = [tensor for tensor in self._source.graph.initializer if tensor.name in read]
-        added = [
-            numpy_helper.from_array(v, name) for name, v in self._constants.items() if name in read
-        ]
-        protos.replace_all(model.graph.initializer, kept + added)
-        return model
+    def written(self, name: str) -> Path:
+        """Saves it for a `StagedModel`, which declares its inputs and outputs."""
+        source = self._source
+        model = ModelProto(ir_version=source.ir_version, opset_import=source.opset_import)
+        model.graph.node.extend(each for node in self._nodes for each in self._around(node))
+        model.graph.initializer.extend((*source.graph.initializer, *self._constants))
+        return self._store.write_runnable(model, name)
 
     def _around(self, node: NodeProto) -> Iterator[NodeProto]:
         for each in self._before.get(id(node), ()):
@@ -145,7 +148,9 @@ class Draft:
 
     def _rounding(self, source: str, quantisation: Quantisation) -> list[NodeProto]:
         scaled = self._make("Mul", [source, self.constant(quantisation.scale)])
-        offset = self.constant(1e-3 if quantisation.rounds_down else 0.5)
+        offset = self.constant(
+            _TIE * quantisation.has_ties + (0 if quantisation.rounds_down else 0.5)
+        )
         raised = self._make("Add", [scaled.output[0], offset])
         whole = self._make("Floor", raised.output)
         clipped = self._clip(whole.output[0], *quantisation.ends)

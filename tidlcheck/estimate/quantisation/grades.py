@@ -1,13 +1,16 @@
-"""The grade of an output: by the ratio of what varies in it, and by how often its top class stays."""
+"""The grade of an output: by the task's own measure where that is known, and by the ratio of what varies."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, get_args
 
+from tidlcheck.estimate.quantisation.agreement import Agreement
 from tidlcheck.estimate.quantisation.measuring import Noise
 from tidlcheck.estimate.quantisation.scheme import constant, decibels
 
 # The worst first. An output that was not judged may be anything.
 Grade = Literal["not judged", "ruined", "poor", "probably usable", "fine"]
+USABLE = ("probably usable", "fine")
+_RANK = get_args(Grade).index
 
 
 class Output(NamedTuple):
@@ -15,6 +18,7 @@ class Output(NamedTuple):
     noise: Noise
     parts: Mapping[str, Noise]  # the inputs of Concats that make it, or the scores that chose it
     is_exact: bool = False  # no offloaded layer has a part in it
+    agreement: Agreement | None = None  # of the task that it serves
 
     @property
     def worst(self) -> float | None:
@@ -23,16 +27,36 @@ class Output(NamedTuple):
 
     @property
     def grade(self) -> Grade:
+        """The task's grade. But where the frames are too few to prove that, no better than the ratio's."""
         if self.is_exact:
             return "fine"
-        if self.worst is None and (self.noise.values or not self.noise.choices):
-            return "not judged"
-        by_ratio = "fine" if self.worst is None else grade_of(self.worst)
-        return worst_of((by_ratio, _by_agreement(self.noise)))
+        by_ratio = grade_of(self.worst)
+        agreement = self.agreement
+        if agreement is None or agreement.share is None or agreement.task.weight == "shown":
+            return by_ratio
+        if self.worst is None:  # whole numbers have no ratio, and a constant shows nothing
+            return by_ratio if self.noise.values else task_grade(agreement)
+        proven = _by_share(agreement.proven, agreement)
+        ceiling = (
+            max(by_ratio, proven, key=_RANK) if agreement.task.weight == "decides" else by_ratio
+        )
+        return worst_of((task_grade(agreement), ceiling))
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether it is usable, or more frames like these might prove it so."""
+        agreement = self.agreement
+        can_decide = (
+            agreement and agreement.task.weight == "decides" and len(agreement.of_class) != 1
+        )
+        grade = (
+            task_grade(agreement) if agreement and can_decide and agreement.total else self.grade
+        )
+        return max(grade, self.grade, key=_RANK) in USABLE
 
 
 def worst_of(grades: Iterable[Grade]) -> Grade:
-    return min(grades, key=get_args(Grade).index, default="not judged")
+    return min(grades, key=_RANK, default="not judged")
 
 
 def grade_of(ratio: float | None) -> Grade:
@@ -43,12 +67,14 @@ def grade_of(ratio: float | None) -> Grade:
     return "poor" if ratio >= decibels("ruined") else "ruined"
 
 
-def _by_agreement(noise: Noise) -> Grade:
-    share = noise.agreement
-    limits = constant("agreement")
-    if share is None or share >= limits["good"]:
-        return "fine"
+def task_grade(agreement: Agreement) -> Grade:
+    grade = _by_share(agreement.share or 0, agreement)
+    is_sure = agreement.total - agreement.same >= constant("agreement")["fewest_changes"]
+    return "poor" if grade == "ruined" and not is_sure else grade
+
+
+def _by_share(share: float, agreement: Agreement) -> Grade:
+    limits = constant("pixel_agreement" if agreement.task.kind == "pixel class" else "agreement")
     if share >= limits["usable"]:
-        return "probably usable"
-    is_sure = noise.choices - noise.same_choices >= limits["fewest_changes"]
-    return "ruined" if share <= limits["ruined"] and is_sure else "poor"
+        return "fine" if share >= limits["good"] else "probably usable"
+    return "poor" if share > limits["ruined"] else "ruined"

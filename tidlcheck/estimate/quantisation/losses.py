@@ -1,13 +1,13 @@
 """The layers that lose the signal, and why."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from tidlcheck.base.words import two_digits
-from tidlcheck.estimate.quantisation.measuring import Range
-from tidlcheck.estimate.quantisation.quantising import Quantiser, clip_of, softmax_length
+from tidlcheck.estimate.quantisation.observing import Observed
+from tidlcheck.estimate.quantisation.quantising import Quantised, clip_of, softmax_length
 from tidlcheck.estimate.quantisation.rounding import LEAST_RANGE, Array
 from tidlcheck.estimate.quantisation.scheme import decibels
 from tidlcheck.estimate.quantisation.simulation import Simulation
@@ -16,6 +16,7 @@ from tidlcheck.tidl.network.signs import KEEP_THEIR_SCALE
 
 _UNEVEN = 8  # times; that leaves the usual value five of its eight bits
 _LONG_SOFTMAX = 100
+_MOST_NOTABLE = 4
 
 
 class Loss(NamedTuple):
@@ -37,7 +38,7 @@ class Loss(NamedTuple):
         return float(after - before)
 
 
-def losses(run: Simulation, ranges: Mapping[str, Range]) -> list[Loss]:
+def losses(run: Simulation, ranges: Mapping[str, Observed]) -> list[Loss]:
     """What each layer loses, the worst first."""
     ratios = dict(run.ratios)
     found = []
@@ -45,8 +46,8 @@ def losses(run: Simulation, ranges: Mapping[str, Range]) -> list[Loss]:
         name: n.varying_decibels for output in run.outputs for name, n in output.parts.items()
     }
     origins: dict[str, str] = {}  # of what is only moved
-    for quantiser in run.quantisers:
-        for layer in quantiser.network.layers:
+    for quantised in run.quantised:
+        for layer in quantised.network.layers:
             before = min((ratios[name] for name in layer.inputs if name in ratios), default=None)
             sources = [origins.get(name, name) for name in layer.inputs]
             if layer.kind in KEEP_THEIR_SCALE:
@@ -57,19 +58,25 @@ def losses(run: Simulation, ranges: Mapping[str, Range]) -> list[Loss]:
                 after = min((ratios[layer.outputs[0]], *(db for db in parts if db is not None)))
                 inputs = {name: ranges[name] for name in sources if name in ranges}
                 own = _size(ranges[layer.outputs[0]])
-                causes = _causes(quantiser, layer, inputs, own, by_channel=run.scheme.asymmetric)
+                causes = _causes(
+                    quantised, layer, inputs, own, by_channel=run.compile.scheme.asymmetric
+                )
                 found.append(Loss(layer, before, after, tuple(causes)))
     return sorted(found, key=lambda loss: -loss.added_noise)
 
 
-def notable(ranked: list[Loss], most: int) -> list[Loss]:
+def notable(ranked: Sequence[Loss]) -> list[Loss]:
     """The losses that add more noise than a good output may have, and a fair share of the worst's."""
     least = max((10 ** (-decibels("good") / 10), *(loss.added_noise / 10 for loss in ranked[:1])))
-    return [loss for loss in ranked[:most] if loss.added_noise >= least]
+    worst = (loss for loss in ranked[:_MOST_NOTABLE] if loss.added_noise >= least)
+    # A later layer often only enlarges the noise of an earlier one, so the steepest fall leads.
+    return sorted(
+        worst, key=lambda loss: loss.after - min(loss.before or np.inf, decibels("most_shown"))
+    )
 
 
-def _size(found: Range) -> float:
-    return max(-found.least, found.most, LEAST_RANGE)
+def _size(found: Observed) -> float:
+    return max(*map(abs, found.extremes), LEAST_RANGE)
 
 
 def _spread(sizes: Array | float) -> float:
@@ -80,10 +87,15 @@ def _spread(sizes: Array | float) -> float:
 
 
 def _causes(
-    quantiser: Quantiser, layer: Layer, inputs: Mapping[str, Range], own: float, *, by_channel: bool
+    quantised: Quantised,
+    layer: Layer,
+    inputs: Mapping[str, Observed],
+    own: float,
+    *,
+    by_channel: bool,
 ) -> Iterator[str]:
     """Why a layer loses precision, in words. `own` is the size of its result."""
-    network = quantiser.network
+    network = quantised.network
     clip = clip_of(layer)
     if clip and (reach := max(abs(clip.low), abs(clip.high))) > _UNEVEN * own:
         yield f"a wide Clip: its bound, {reach:g}, sets the scale, and the values reach {two_digits(own)}"
@@ -91,18 +103,26 @@ def _causes(
     joins = bool(sizes) and layer.kind in ("concat", "elementwise") and layer.function != "Mul"
     if joins and sizes[-1] > _UNEVEN * sizes[0]:
         yield f"mixed ranges: values up to {two_digits(sizes[0])} share a scale with ones up to {two_digits(sizes[-1])}"
-    if layer in quantiser.clamped:
+    if layer in quantised.clamped:
         yield "TIDL clamps its weights or constants, since a few are far above the rest"
     makes_logits = any(reader.kind == "softmax" for reader in network.followers(layer))
     if joins and layer.function == "Add" and makes_logits and own > _UNEVEN * sizes[-1]:
         yield f"a large mask: {two_digits(own)} sets the scale of the logits"
-    weights = quantiser.weights[layer]
-    if weights and not by_channel and (spread := _spread(weights.by_channel)) > _UNEVEN / 2:
-        is_depthwise = layer.kind == "convolution" and weights.kernel.shape[1] == 1
+    if layer in quantised.doubled:
+        yield "its Clip acts at twice its bound"
+    if (
+        clip
+        and layer.given
+        and -clip.high < clip.low < 0
+        and not quantised.scales[layer.outputs[0]].zero_point
+    ):
+        yield f"a lopsided range: TIDL stores it without a zero point, and so does not cut at {clip.low:.2g}"
+    if not by_channel and (spread := _spread(quantised.filter_sizes.get(layer, 1.0))) > _UNEVEN / 2:
+        is_depthwise = layer.kind == "convolution" and layer.weight_shape[1:2] == (1,)
         what = "uneven depthwise filters" if is_depthwise else "uneven filters"
         yield f"{what}: the largest is {two_digits(spread)} times the usual one, and they share a scale"
     for name, found in inputs.items():
-        entering = quantiser.scales[name] if name in network.inputs else None
+        entering = quantised.scales[name] if name in network.inputs else None
         if entering and _size(found) * entering.scale * _UNEVEN < entering.ends[1]:
             yield f"a small input: {name} reaches {two_digits(_size(found))}, and so uses few of its bits"
         elif (spread := _spread(found.by_channel)) > _UNEVEN:

@@ -1,67 +1,22 @@
-"""Runs models on frames, and keeps only sums, so that memory does not grow with their number.
-
-This runs in the helper process.
-"""
+"""Compares the simulated model with the float one. It keeps only sums, and runs in the helper process."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tidlcheck.errors import ModelError
+from tidlcheck.estimate.quantisation.agreement import Agreement, Task
+from tidlcheck.estimate.quantisation.observing import running
 from tidlcheck.estimate.quantisation.parts import Part
 from tidlcheck.estimate.quantisation.scheme import constant
 from tidlcheck.model.frames.sets import Frames
 
 _EXACT_DECIBELS = 150.0  # stands for no noise at all, which JSON could not hold
 _FEWEST_POSITIONS = 16
-
-
-@dataclass
-class Range:
-    """The range of one tensor over the frames."""
-
-    frames: int = 0
-    sums: NDArray[Any] = field(default_factory=lambda: np.zeros(4))  # least, most, and both trimmed
-    least: float = math.inf
-    most: float = -math.inf
-    by_channel: NDArray[Any] | float = 0.0  # the largest sizes
-
-    def add(self, values: NDArray[Any]) -> None:
-        values = np.atleast_1d(values)
-        if not values.size:
-            return
-        if not np.isfinite(values.sum()):  # such values are not compared either
-            values = np.where(np.isfinite(values), values, 0)
-        axis = 1 if values.ndim == 4 else values.ndim - 1
-        others = tuple(other for other in range(values.ndim) if other != axis)
-        lows = values.min(others)
-        highs = values.max(others)
-        least, most = float(lows.min()), float(highs.max())
-        trimmed = [least, most]
-        if (count := int(values.size * constant("trimmed_share"))) > 1:
-            flat = values.ravel()
-            trimmed[1] = _nth_largest(flat, count)
-            trimmed[0] = -_nth_largest(-flat, count) if least < 0 else least
-        self.frames += 1
-        self.sums += [least, most, *trimmed]
-        self.least, self.most = min(self.least, least), max(self.most, most)
-        if np.shape(self.by_channel) in ((), lows.shape):
-            self.by_channel = np.maximum(self.by_channel, np.maximum(-lows, highs))
-
-    def mean(self, *, trimmed: bool) -> tuple[float, float]:
-        low, high = (self.sums[2:] if trimmed else self.sums[:2]) / max(self.frames, 1)
-        return float(low), float(high)
-
-
-def _nth_largest(flat: NDArray[Any], count: int) -> float:
-    bound = np.sort(flat[::31])[-count]  # a sample's is no larger, so few are left to sort
-    above = np.sort(flat[flat > bound])
-    return float(above[-count] if len(above) >= count else bound)
 
 
 @dataclass
@@ -87,43 +42,26 @@ class Noise:
     within_frames: float = 0.0  # the signal without the mean of each frame
     noise: float = 0.0
     values: int = 0
-    choices: int = 0  # top classes, or whole numbers
-    same_choices: int = 0
+    is_vector: bool = False  # for each item of the batch
     over_frames: _Variation = field(default_factory=_Variation)
 
-    def add(
-        self,
-        expected: NDArray[Any],
-        actual: NDArray[Any],
-        *,
-        is_graded: bool = True,
-        is_whole: bool = True,
-    ) -> None:
-        if expected.shape != actual.shape:  # its size depends on the data, so nothing can be paired
-            return
-        if expected.dtype.kind == "f":
-            finite = np.isfinite(expected)
-            wanted, got = (expected, actual) if finite.all() else (expected[finite], actual[finite])
-            self.signal += _energy(wanted)
-            self.noise += _energy(wanted - got)
-            self.values += wanted.size
-            if not is_graded or not wanted.size:
-                return
+    def add(self, expected: NDArray[Any], actual: NDArray[Any], *, is_graded: bool = True) -> None:
+        if expected.shape != actual.shape or expected.dtype.kind != "f":
+            return  # its size depends on the data, or it holds whole numbers
+        finite = np.isfinite(expected)
+        wanted, got = (expected, actual) if finite.all() else (expected[finite], actual[finite])
+        self.signal += _energy(wanted)
+        self.noise += _energy(wanted - got)
+        self.values += wanted.size
+        if is_graded and wanted.size:
             self.within_frames += _varying_energy(wanted)
             self.over_frames.add(np.where(finite, expected, 0))
-            if not (is_whole and (classes := _classes(expected.shape))):
-                return
-            expected, actual = (x.reshape(-1, classes).argmax(1) for x in (expected, actual))
-        self.choices += expected.size
-        self.same_choices += int((expected == actual).sum())
+            item = expected.shape[1:]
+            self.is_vector = bool(item) and 1 < max(item) == math.prod(item)
 
     @property
     def usual_size(self) -> float:
         return math.sqrt(self.signal / self.values) if self.values else 0.0
-
-    @property
-    def agreement(self) -> float | None:
-        return self.same_choices / self.choices if self.choices else None
 
     @property
     def decibels(self) -> float | None:
@@ -136,14 +74,8 @@ class Noise:
         over_frames = self.over_frames.energy
         if not (over_frames and self.within_frames):  # one value in a frame, or one frame
             return _decibels(over_frames or self.within_frames, self.noise)
-        allowance = constant("constant_pattern")["vector" if self.choices else "map"]
+        allowance = constant("constant_pattern")["vector" if self.is_vector else "map"]
         return _decibels(min(self.within_frames, allowance * over_frames), self.noise)
-
-
-def _classes(shape: tuple[int, ...]) -> int:
-    """The length of a tensor that is one vector for each item of the batch; else 0."""
-    item = shape[1:] or shape
-    return max(item) if 1 < max(item) == math.prod(item) else 0
 
 
 def _decibels(signal: float, noise: float) -> float | None:
@@ -174,33 +106,53 @@ def _energy(values: NDArray[Any]) -> float:
     return float(np.einsum("i,i->", flat, flat, dtype=np.float64))
 
 
-def _results(frames: Frames, *models: Path) -> Iterator[list[Mapping[str, Any]]]:
-    from tidlcheck.model.onnx.runtime import RuntimeRefused, Session
+class Questions(NamedTuple):
+    graded: Collection[Part]
+    inner: Collection[str]  # the layers' results, which are compared as they come and then dropped
+    tasks: Sequence[Task]
+    sizes: Mapping[str, int]  # the bytes of each tensor that these read
 
-    try:
-        sessions = list(map(Session, models))
+
+class Answers(NamedTuple):
+    graded: Mapping[Part, Noise]
+    inner: Mapping[str, Noise]
+    agreements: Sequence[Agreement]
+
+
+def _paired(*runs: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any, Any]]:
+    """Each tensor of two runs, which compute them in nearly the same order."""
+    first, second = runs
+    early: dict[str, Any] = {}
+    for name, expected in first:
+        while name not in early:
+            other, values = next(second)
+            early[other] = values
+        yield name, expected, early.pop(name)
+
+
+def compare(exact: Path, simulated: Path, frames: Frames, asked: Questions) -> Answers:
+    from tidlcheck.model.onnx.runtime import Session
+    from tidlcheck.model.onnx.staged import StagedModel
+
+    graded = {part: Noise() for part in asked.graded}
+    inner = {name: Noise() for name in asked.inner}
+    agreements = list(map(Agreement, asked.tasks))
+    kept = {part.tensor for part in graded}.union(*(task.outputs for task in asked.tasks))
+    with running():
+        models = [StagedModel(path, asked.sizes) for path in (exact, simulated)]
+        tails = {task.tail: Session(task.tail) for task in asked.tasks if task.tail}
         for frame in frames:
-            yield [{**frame, **session.run(dict(frame))} for session in sessions]
-    except RuntimeRefused as error:
-        raise ModelError(f"ONNX Runtime cannot run it: {error}") from error
-
-
-def ranges(path: Path, frames: Frames, names: Sequence[str]) -> dict[str, Range]:
-    found = {name: Range() for name in names}
-    with np.errstate(all="ignore"):
-        for (results,) in _results(frames, path):
-            for name, each in found.items():
-                each.add(results[name])
-    return found
-
-
-def noises(
-    exact: Path, simulated: Path, frames: Frames, graded: Collection[Part], inner: Collection[Part]
-) -> dict[Part, Noise]:
-    found = {part: Noise() for part in (*inner, *graded)}
-    with np.errstate(all="ignore"):
-        for expected, actual in _results(frames, exact, simulated):
-            for part, noise in found.items():
-                pair = part.of(expected), part.of(actual)
-                noise.add(*pair, is_graded=part in graded, is_whole=part.origins is None)
-    return found
+            results: tuple[dict[str, Any], dict[str, Any]] = ({}, {})
+            for name, expected, actual in _paired(*(model.run(frame) for model in models)):
+                if name in inner:
+                    inner[name].add(np.atleast_1d(expected), np.atleast_1d(actual), is_graded=False)
+                if name in kept:
+                    results[0][name], results[1][name] = expected, actual
+            for part, noise in graded.items():
+                noise.add(*map(part.of, results))
+            for agreement in agreements:
+                task = agreement.task
+                ends = [{name: each[name] for name in task.outputs} for each in results]
+                ends = list(map(tails[task.tail].run, ends)) if task.tail else ends
+                agreement.add(*(list(each.values()) for each in ends))
+    return Answers(graded, inner, agreements)

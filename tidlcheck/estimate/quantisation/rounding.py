@@ -11,6 +11,8 @@ from tidlcheck.estimate.quantisation.scheme import Scheme, constant
 
 Array = NDArray[Any]
 LEAST_RANGE = 1e-12
+LARGEST_RANGE = 1e30
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
 def half(bits: int) -> float:
@@ -27,6 +29,10 @@ class Quantisation:
     signed: bool
     zero_point: float = 0
     rounds_down: bool = False
+    has_ties: bool = True  # a shift leaves exact halves, and a free scale next to none
+    is_exact: bool = (
+        True  # the scale's last bits are known, as they do not hang on a calibrated bias
+    )
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -36,7 +42,12 @@ class Quantisation:
 
 
 def largest(values: Array) -> float:
-    return max(float(np.abs(values).max()), LEAST_RANGE)
+    return max(float(values.max()), -float(values.min()), LEAST_RANGE)
+
+
+def single(number: float) -> float:
+    """The number in float32. TIDL keeps every scale so, and a Clip's bound can hang on the last bit."""
+    return float(np.float32(min(number, _LARGEST_SINGLE)))
 
 
 def clamped(values: Array, bits: int, scheme: Scheme) -> Array:
@@ -53,10 +64,54 @@ def clamped(values: Array, bits: int, scheme: Scheme) -> Array:
 def scale_for(values: Array, bits: int, scheme: Scheme) -> float:
     """One scale for a whole constant."""
     size = largest(values) if values.any() else 1.0
-    if not math.isfinite(size):
-        size = float(np.finfo(np.float32).max)
-    return half(bits) / (2.0 ** math.ceil(math.log2(size)) if scheme.powers_of_two else size)
+    size = size if math.isfinite(size) else _LARGEST_SINGLE
+    return single(
+        half(bits) / (2.0 ** math.ceil(math.log2(size)) if scheme.powers_of_two else size)
+    )
 
 
 def rounded(values: Array, scale: float | Array, bits: int) -> Array:
-    return np.asarray(np.rint(values * scale).clip(-half(bits), half(bits) - 1) / scale)
+    factor = np.asarray(scale, np.float32)
+    levels = np.asarray(values * factor, np.float32)
+    np.rint(levels, out=levels)
+    levels.clip(-half(bits), half(bits) - 1, out=levels)
+    levels /= factor
+    return levels
+
+
+def in_accumulator(
+    bias: Array, own: float, accumulator: float, bits: int, *, signed: bool
+) -> Array:
+    """The biases as they reach the sums: rounded by their `own` scale, and then times a whole factor."""
+    levels = np.rint(bias * own).clip(-half(bits), half(bits) - 1)
+    factor = accumulator / own
+    most = (2 * half(bits) - 1) // (2 if signed else 1)
+    if factor <= 1:
+        sums = np.trunc(levels * factor)
+    elif factor <= most:
+        sums = levels * math.floor(factor)
+    else:  # each saturates by itself
+        sums = most * np.trunc(levels * factor / most).clip(-half(bits), half(bits) - 1)
+    return np.asarray(sums / accumulator)
+
+
+def nearest_factor(ratios: Array) -> Array:
+    """What the hardware multiplies by in place of each ratio: a whole number to 255, over a power of two."""
+    fractions, exponents = np.frexp(ratios)
+    return np.asarray(np.ldexp(np.rint(fractions * 256), exponents - 8))
+
+
+def size_of(low: float, high: float) -> float:
+    return single(min(max(-low, high, LEAST_RANGE), LARGEST_RANGE))
+
+
+def steps(bits: int, *, signed: bool) -> float:
+    """The number of integer steps from 0 to the end of the range."""
+    return half(bits) if signed else 2 * half(bits)
+
+
+def shifted(accumulator: float, size: float, bits: int, *, signed: bool) -> Quantisation:
+    """The accumulator's scale, shifted by as few bits as let the range fit. There is no tolerance."""
+    excess = single(size * accumulator) / steps(bits, signed=signed)
+    shift = math.ceil(math.log2(excess)) if excess > 1 else 0
+    return Quantisation(max(accumulator / 2.0**shift, 1 / LARGEST_RANGE), bits, signed)

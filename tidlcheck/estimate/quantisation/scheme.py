@@ -23,7 +23,8 @@ class Scheme(NamedTuple):
     trims: bool
     takes_extremes: bool  # over all frames, in place of the mean of each frame's
     clamps: bool
-    leaves_bias_headroom: bool  # for the biases of a layer's readers
+    makes_room_for_biases: bool  # by a cap on the weights' scale, and by a layer's spare bits
+    calibrates_biases: bool
     depthwise_by_channel: bool
 
 
@@ -49,6 +50,10 @@ def scheme_of(target: Target) -> Scheme:
         trims=is_on("activation_clipping"),
         takes_extremes=level == 2,
         clamps=is_on("weight_clipping"),
-        leaves_bias_headroom=level != 0,
+        makes_room_for_biases=kind == 4
+        or (level != 0 and (level, number("bias_clipping")) != (9, 1)),
+        calibrates_biases=bool(number("bias_calibration"))
+        if kind == 4 or level == 9
+        else level != 0,
         depthwise_by_channel=by_channel,
     )

@@ -7,25 +7,48 @@ import numpy as np
 
 from tidlcheck.estimate.quantisation.draft import Draft
 from tidlcheck.model.graph import Tensor
-from tidlcheck.tidl.network.layer import Kind, Layer
+from tidlcheck.model.onnx.editing.clips import Clips
+from tidlcheck.tidl.network.imported import Imported
+from tidlcheck.tidl.network.layer import Activation, Kind, Layer
 from tidlcheck.tidl.network.network import Network
-from tidlcheck.tidl.nodes.operands import Operand
+from tidlcheck.tidl.nodes.operands import DEQUANTIZE, QUANTIZE, Operand
 
 
-def rounding_layers(network: Network, draft: Draft) -> Network:
-    """The network of the layers that have float results, split as they are in the draft."""
+def rounding_layers(imported: Imported, draft: Draft, clips: Clips) -> Network:
+    """The network of the layers that have float results, split as they are in the draft.
+
+    `clips` has new bounds for some Clips.
+    """
+    _drop_pairs(imported.parsed, draft)
+    network = imported.network
     layers: list[Layer] = []
     wide = set(network.wide_tensors)
     wide_weights: set[Layer] = set()
     for layer in network.layers:
         floats = tuple(n for n in layer.outputs if network.tensors[n].dtype in ("float32", None))
         if floats and layer.kind != "detection" and is_in(draft, layer):
-            parts = list(_split(replace(layer, outputs=floats), draft))
+            parts = list(_split(_with_bounds(replace(layer, outputs=floats), clips), draft))
             layers += parts
             wide.update(part.outputs[0] for part in parts if floats[0] in wide)
             wide_weights.update(parts if layer in network.wide_weights else ())
     split = replace(network, layers=tuple(layers))
     return replace(split, wide_tensors=frozenset(wide), wide_weights=frozenset(wide_weights))
+
+
+def _drop_pairs(parsed: Network, draft: Draft) -> None:
+    """Takes out the whole pairs of variables, since TIDL rounds in its own way."""
+    for first in (layer for layer in parsed.layers if layer.function == QUANTIZE and layer.inputs):
+        readers = parsed.followers(first)
+        if first.outputs[0] not in parsed.leaving and all(
+            r.function == DEQUANTIZE for r in readers
+        ):
+            for layer in (layer for layer in (first, *readers) if is_in(draft, layer)):
+                draft.replace(layer.main, "Identity", draft.inputs_of(layer.main)[:1])
+
+
+def _with_bounds(layer: Layer, clips: Clips) -> Layer:
+    ends = clips.get(layer.nodes[-1].id)
+    return replace(layer, activation=Activation(*ends, is_clip=True)) if ends else layer
 
 
 def is_in(draft: Draft, layer: Layer) -> bool:

@@ -1,14 +1,14 @@
 """The weights and biases of a layer, as they are after TIDL's merges."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
 import numpy as np
 
 from tidlcheck.estimate.quantisation.draft import Draft
-from tidlcheck.estimate.quantisation.rounding import Array, largest
+from tidlcheck.estimate.quantisation.rounding import Array
 from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.passes.affine import scales_and_shifts
 from tidlcheck.tidl.nodes.operands import Operand
@@ -19,9 +19,8 @@ class Weights:
     kernel: Array
     bias: Array
     channel_axis: int  # of the outputs, in the kernel
-    write: Callable[[Array, Array], None] = lambda kernel, bias: (
-        None
-    )  # rounded ones, into the draft
+    # Puts the rounded ones into the draft.
+    write: Callable[[Array, Array], None] = lambda kernel, bias: None
 
     @cached_property
     def by_channel(self) -> Array:
@@ -29,15 +28,29 @@ class Weights:
         others = tuple(a for a in range(self.kernel.ndim) if a != self.channel_axis)
         return np.asarray(np.abs(self.kernel).max(others, keepdims=True))
 
-    @property
-    def bias_ratio(self) -> float:
-        return largest(self.bias) / largest(self.kernel)
+    def moved(self, moves: Sequence[Array]) -> "Weights":
+        """With the bias that calibration has left. It is float32 after each pass, to the last bit."""
+        bias = self.bias.astype(np.float32)
+        for move in moves:
+            if bias.size == 1 or bias.shape[-1:] == move.shape:
+                bias = bias + move
+        return replace(self, bias=bias)
 
 
 def floats_of(operand: Operand) -> Array | None:
-    """The values of a float constant; None for any other operand."""
-    values = operand.source.values() if operand.source and operand.dtype == "float32" else None
-    return values if values is not None and values.size else None
+    """The values of a float or quantised constant, as TIDL reads them; None for any other operand."""
+    values = operand.source.values() if operand.source and operand.kind == "constant" else None
+    if values is None or not values.size:
+        return None
+    if values.dtype == np.float32:  # behind a pair too, it is taken unrounded
+        return values
+    scale, zero = (each.values() if each else None for each in operand.import_scale or (None, None))
+    if scale is None or values.size % scale.size:
+        return None
+    # Whatever their axis, the scales go to equal runs of the data.
+    levels = values.reshape(scale.size, -1).astype(np.float32)
+    levels -= 0 if zero is None else zero.reshape(-1, 1)
+    return np.asarray(levels * scale.reshape(-1, 1), np.float32).reshape(values.shape)
 
 
 def weights_of(draft: Draft, layer: Layer) -> Weights | None:
@@ -81,6 +94,10 @@ def _of_dense(draft: Draft, layer: Layer) -> Weights | None:
         draft.set_input(layer.main, position, draft.constant(rounded_kernel))
         if bias is not None:
             draft.set_input(adding.main, place, draft.constant(rounded_bias))
+        elif rounded_bias.any():  # calibration has given it one
+            product = f"{layer.main.id}/product"
+            draft.add_copy_before(layer.main, product)
+            draft.replace(layer.main, "Add", [product, draft.constant(rounded_bias)])
 
     is_by_rows = layer.permutation == (1, 0) or not position
     return Weights(

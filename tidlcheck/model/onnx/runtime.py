@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +57,15 @@ def save_optimised(source: Path, saved: Path, disabled: Collection[str]) -> None
 class Session:
     """Runs a model as it is written, without the runtime's optimisations."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, shares_memory: bool = False) -> None:
+        """With `shares_memory` it uses one arena with all such sessions, which keeps what it has taken."""
         self._path = path
-        self._session = _open(path, _options(onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL))
+        options = _options(onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL)
+        if shares_memory:
+            _register_arena()
+            options.enable_mem_pattern = False
+            options.add_session_config_entry("session.use_env_allocators", "1")
+        self._session = _open(path, options)
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def run(self, feeds: dict[str, Any]) -> dict[str, Any]:
@@ -67,6 +74,14 @@ class Session:
         except _REFUSALS as error:
             raise RuntimeRefused(_complaint(error, self._path)) from error
         return dict(zip(self._outputs, results, strict=True))
+
+
+@cache
+def _register_arena() -> None:
+    """Many sessions that take turns would otherwise leave the heap in pieces, each as large as a tensor."""
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    place = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
+    onnxruntime.create_and_register_allocator(place, onnxruntime.OrtArenaCfg({}))
 
 
 def _options(level: Any) -> Any:

@@ -23,6 +23,7 @@ _INDEX_BYTES = 4 * bounds.MIB
 # The external_data location of a tensor whose values were left in the model file.
 IN_MODEL_FILE = "<model file>"
 
+_INT32_DATA_KEY = "tidlcheck.int32_data"  # marks such a tensor whose values were left in the file
 _PAGE = 4096
 _LONGEST_VARINT = 10
 _WORTH_OPENING = 4096
@@ -50,6 +51,10 @@ def is_small(tensor: TensorProto, size_in_bytes: int) -> bool:
     return prod(tensor.dims) <= SMALL_ELEMENTS or (
         tensor.data_type in _INDEX_TYPES and size_in_bytes <= _INDEX_BYTES
     )
+
+
+def is_in_int32_data(tensor: TensorProto) -> bool:
+    return bool(tensor.int32_data) or any(e.key == _INT32_DATA_KEY for e in tensor.metadata_props)
 
 
 def point_at(tensor: TensorProto, location: str, offset: int, length: int) -> None:
@@ -86,13 +91,19 @@ class _Walker:
         return b"".join(pieces)
 
     def _tensor(self, start: int, end: int) -> bytes:
-        fields = self._fields(start, end)
-        header = TensorProto.FromString(
-            b"".join(self._copy(f.start, f.end) for f in fields if f.number not in _DATA_FIELDS)
-        )
+        pieces = []
+        data_field = None
+        for field in self._fields(start, end):
+            if field.number in _DATA_FIELDS:
+                data_field = field.number
+            else:
+                pieces.append(self._copy(field.start, field.end))
+        header = TensorProto.FromString(b"".join(pieces))
         if is_small(header, end - start) or header.data_type == TensorProto.STRING:
             return self._copy(start, end)
         point_at(header, IN_MODEL_FILE, start, end - start)
+        if data_field == TensorProto.INT32_DATA_FIELD_NUMBER:
+            header.metadata_props.add(key=_INT32_DATA_KEY)
         return header.SerializeToString()
 
     def _fields(self, position: int, end: int, shortest: int = 0) -> Iterator[_Field]:

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from tidlcheck.base.terms import Shape
 from tidlcheck.model.graph import Node
-from tidlcheck.targets.options import OUTPUTS_16BIT, WEIGHTS_16BIT
+from tidlcheck.targets.options import OUTPUTS_16BIT, PREQUANTIZED, WEIGHTS_16BIT
 from tidlcheck.tidl.network import signs
-from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.network.layer import GivenRange, Layer
 from tidlcheck.tidl.network.lowering import onnx, tflite
 from tidlcheck.tidl.network.network import Network
-from tidlcheck.tidl.network.passes import activations, affine, vanishing, widths
+from tidlcheck.tidl.network.passes import activations, affine, ranges, vanishing, widths
 from tidlcheck.tidl.network.passes.patterns import merge_patterns
 from tidlcheck.tidl.network.provisional import wrong_shapes
 from tidlcheck.tidl.nodes.context import Context, Subgraph
@@ -50,31 +50,51 @@ class Imported:
     @cached_property
     def merged(self) -> Network:
         """The network after the merges that have faults. A Cast or a Q/DQ pair is still in their way."""
-        return self._with_merges(self.parsed)
+        return self._with_merges(self.parsed, {})
 
     @cached_property
     def network(self) -> Network:
         """The network as it runs."""
         network = vanishing.drop_conversions(self.parsed)
-        network = self.merged if network is self.parsed else self._with_merges(network)
+        if network is self.parsed:
+            network = self.merged
+        else:
+            given = ranges.given_ranges(self.parsed, network) if self.is_prequantised else {}
+            network = self._with_merges(network, given)
         network = vanishing.drop_constant_layers(network)
         network = activations.merge_silu(network)
         network = activations.merge_biases(network)
         network = activations.merge_activations(network)
+        network = ranges.apply_ranges(network) if network.given else network
         network = self._with_detection_layer(network)
         return widths.widen(
             network, self.context.listed(OUTPUTS_16BIT), self.context.listed(WEIGHTS_16BIT)
         )
 
-    def _with_merges(self, network: Network) -> Network:
-        network = merge_patterns(network, self.context.placement.matches)
-        network = affine.join_steps(network)
+    @cached_property
+    def is_prequantised(self) -> bool:
+        """Whether TIDL takes its ranges from the model's Q/DQ pairs."""
+        return self.context.target.options.number(PREQUANTIZED) == 1
+
+    @cached_property
+    def without_range(self) -> list[Layer]:
+        """The layers for whose sake TIDL calibrates a quantised model after all."""
+        network = self.network
+        return [layer for layer in network.layers if ranges.forces_calibration(network, layer)]
+
+    @property
+    def is_calibrated(self) -> bool:
+        return not self.is_prequantised or bool(self.without_range)
+
+    def _with_merges(self, network: Network, given: Mapping[str, GivenRange]) -> Network:
+        network = merge_patterns(network, self.context.placement.matches)  # across pairs too
+        network = affine.join_steps(replace(network, given=given))
         # The second round is for a Concat whose convolutions have just taken steps of their own.
         network = affine.merge_steps_back(affine.merge_steps_back(network))
         return affine.fold_steps_forward(network)
 
     def pattern_of(self, node: Node) -> Layer | None:
-        layer = self.merged.layer_of.get(node)
+        layer = (self.network if self.is_prequantised else self.merged).layer_of.get(node)
         return layer if layer and layer.parts else None
 
     def in_pattern(self, node: Node) -> bool:
@@ -134,6 +154,10 @@ class Offload:
     @property
     def networks(self) -> list[Network]:
         return [imported.network for imported in self.imports]
+
+    @property
+    def is_calibrated(self) -> bool:
+        return any(imported.is_calibrated for imported in self.imports)
 
     def around(self, node: Node) -> Imported:
         """The import of an offloaded node's subgraph."""

@@ -43,6 +43,19 @@ class Activation(NamedTuple):
     is_clip: bool  # its bounds set the scale; a Relu's do not
 
 
+class GivenRange(NamedTuple):
+    """What the integers of a QuantizeLinear can hold. TIDL reads only the first channel's."""
+
+    low: float
+    high: float
+    step: float
+    zero_point: int
+
+    def reaches_beyond(self, low: float, high: float) -> bool:
+        """Whether it does by more than the one step that rounding explains."""
+        return max(low - self.low, self.high - high) > 1.001 * self.step
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     """A layer. A parameter is None where it has none, or where the model does not tell it."""
@@ -68,6 +81,7 @@ class Layer:
     stages: tuple[float, ...] = ()  # the enlargements of a Resize, one after another
     interpolates: bool = False  # a Resize that does not just repeat pixels
     epsilon: float = 0.0
+    given: GivenRange | None = None  # of a QuantizeLinear, and then of the layer that it follows
     is_step: bool = False  # it only scales and shifts each channel
     # What has merged into it.
     activation: Activation | None = None

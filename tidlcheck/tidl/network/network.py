@@ -8,7 +8,7 @@ from typing import Literal
 
 from tidlcheck.model.graph import Node, Tensor
 from tidlcheck.targets.target import Target
-from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.network.layer import GivenRange, Layer
 
 Certainty = Literal["yes", "perhaps", "no"]
 Merge = tuple[Layer, Sequence[Layer]]  # a new layer, and those that it takes the place of
@@ -23,6 +23,7 @@ class Network:
     outputs: tuple[str, ...]
     leaving: frozenset[str]  # the outputs, and what a detection layer reads
     aliases: Mapping[str, str] = field(default_factory=dict)  # the results of layers that vanished
+    given: Mapping[str, GivenRange] = field(default_factory=dict)  # by a quantised model's pairs
     wide_tensors: frozenset[str] = frozenset()  # at 16 bits in a network of 8
     wide_weights: frozenset[Layer] = frozenset()
 
@@ -63,6 +64,8 @@ class Network:
     def only_use(self, layer: Layer, *functions: str) -> Layer | None:
         """The one use of a layer's one output, if that is a layer of one of the functions."""
         if len(layer.outputs) != 1 or self.uses(layer.outputs[0]) != 1:
+            return None
+        if layer.outputs[0] in self.given:  # the pair is in the way of every merge
             return None
         readers = self.readers(layer.outputs[0])
         return next((r for r in readers if not functions or r.function in functions), None)

@@ -48,6 +48,7 @@ class Operand:
     source: Tensor | None = None  # the stored tensor, behind any Q and DQ nodes
     readable: bool = False
     scale: tuple[Tensor, Tensor | None] | None = None  # and zero point, if TIDL dequantises it
+    import_scale: tuple[Tensor, Tensor | None] | None = None  # the import does so for int32 too
 
     @property
     def named(self) -> bool:
@@ -157,14 +158,17 @@ def _onnx_operand(graph: Graph, name: str) -> Operand:
         is_dequantized = producer.op == DEQUANTIZE and _reads_stored(graph, producer)
         constant = is_dequantized or quantizes_stored(graph, first_feeder(graph, producer))
     source = _trace(graph, name)
-    scale = None
-    if source is not None and source.dtype in table("readable-quantized-types"):
+    import_scale = None
+    if source is not None and source.dtype != "float32" and graph.consumers(source.name):
         last = graph.consumers(source.name)[-1]
         if last.op == DEQUANTIZE:
             _, factor, zero, *_ = (_trace(graph, name) for name in (*last.inputs, "", ""))
-            scale = (factor, zero) if factor else None
+            import_scale = (factor, zero) if factor else None
+    is_narrow = source is not None and source.dtype in table("readable-quantized-types")
+    scale = import_scale if is_narrow else None
     readable = source is not None and (source.dtype in table("readable-types") or bool(scale))
-    return Operand("constant" if constant else "variable", tensor, source, readable, scale)
+    kind: Literal["constant", "variable"] = "constant" if constant else "variable"
+    return Operand(kind, tensor, source, readable, scale, import_scale)
 
 
 def _tflite_operand(graph: Graph, name: str) -> Operand:

@@ -133,6 +133,8 @@ def find_fact(name: str, subject: type[ModelView]) -> Fact:
         found = Fact(lambda view: view.attribute(key, OMITTED), key, NodeView)
     elif group == "option" and key in full_names():
         found = Fact(lambda view: view.target.options.number(key), key, ModelView)
+    elif group == "given" and key in full_names():
+        found = Fact(lambda view: bool(view.target.options.text(key)), f"{key} is given", ModelView)
     elif name in FACTS:
         found = FACTS[name]
     else:
@@ -148,7 +150,7 @@ def parse(table: Mapping[str, Any], subject: type[ModelView]) -> Condition:
 
 def _flat(table: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, form in table.items():
-        if name in ("attr", "option") and isinstance(form, dict):
+        if name in ("attr", "option", "given") and isinstance(form, dict):
             yield from ((f"{name}.{key}", inner) for key, inner in form.items())
         else:
             yield name, form

@@ -27,10 +27,10 @@ def normalize(
 
 
 def as_compiled(source: ModelProto, store: WeightStore, request: Request) -> ModelProto:
-    model = _tidied(source, ())
-    if (
-        source.ir_version < ort_disabled.FIRST_IR_WITH_FREE_INITIALIZERS
-    ):  # then the listing means nothing
+    loaded = ort_disabled.load_unoptimised(source, copy_shared_dq=request.copy_shared_dq)
+    model = _tidied(source if request.optimise else loaded, ())
+    # In an older version, to list a weight as an input means nothing.
+    if source.ir_version < ort_disabled.FIRST_IR_WITH_FREE_INITIALIZERS:
         protos.replace_all(model.graph.input, protos.fed_inputs(model.graph))
     if request.optimise:
         model = _rewritten(model, store, request, ())
@@ -84,7 +84,8 @@ def _take_rewrites(
     graph = model.graph
     pinned = protos.copy_of(model)
     outputs = [output.name for output in graph.output]
-    produced = {name for node in graph.node for name in node.output}
+    # As an output, a DequantizeLinear would get one use more, and with it a copy.
+    produced = {name for n in graph.node if n.op_type != "DequantizeLinear" for name in n.output}
     infos = protos.infos_of(graph)
     for name in sorted(produced.intersection(kept).difference(outputs)):
         pinned.graph.output.append(infos.get(name, ValueInfoProto(name=name)))

@@ -19,9 +19,15 @@ _LARGEST_MESSAGE = 2000 * bounds.MIB  # protobuf's limit is 2 GiB
 class WeightStore:
     """One file of weights, which many candidate models share as their external data."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str = "weights") -> None:
         self.folder = folder
-        self._file = folder / "weights.bin"
+        self._file = folder / f"{name}.bin"
+
+    def emptied(self, name: str) -> "WeightStore":
+        """Another store in the same folder, without what it may have held."""
+        other = WeightStore(self.folder, name)
+        other._file.unlink(missing_ok=True)
+        return other
 
     def add(self, tensor: TensorProto) -> TensorProto:
         """The tensor itself if it is small, or else one that points into the store."""

@@ -1,6 +1,6 @@
 """Fences: nodes through which no rewrite reaches, put where only newer runtimes would rewrite."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from onnx import GraphProto, NodeProto, TensorProto, helper
@@ -12,6 +12,39 @@ _ON_OUTPUT = "tidlcheck.fence.output"
 _ON_INPUT = "tidlcheck.fence.input"
 # No Transpose is pushed beyond these.
 _ENDS_TRANSPOSITION = ("Conv", "ConvTranspose", "MatMul", "Gemm", "Reshape", "Gather", "Shape")
+
+PASS_PAIRS_ON = ("MaxPool", "Reshape", "Transpose", "Squeeze", "Unsqueeze")
+
+
+def stop_copies_of_pairs(graph: GraphProto) -> None:
+    """1.15 copies a Q/DQ pair past a node that only moves values, but not a Slice, nor to several readers."""
+    uses = Counter(name for node in graph.node for name in node.input)
+    uses.update(output.name for output in graph.output)
+    quantised = {
+        n for node in graph.node if node.op_type == "QuantizeLinear" for n in node.input[:1]
+    }
+    types = {name: info.type.tensor_type.elem_type for name, info in protos.infos_of(graph).items()}
+    carrying: set[str] = set()  # what a pair may be copied from
+    nodes = []
+    for index, node in enumerate(graph.node):
+        if node.op_type == "DequantizeLinear":
+            carrying.update(node.output)
+        moves = node.op_type in (*PASS_PAIRS_ON, "Slice") and node.input and node.output
+        if not moves or types.get(node.output[0]) != TensorProto.FLOAT:
+            nodes.append(node)
+            continue
+        data, result = node.input[0], node.output[0]
+        is_barrier = node.op_type == "Slice" or uses[result] > 1
+        if data in carrying and not is_barrier:
+            carrying.add(result)
+        elif data in carrying and result not in quantised:
+            node.input[0] = f"{_ON_INPUT}.pair.{index}"
+            nodes.append(_fence(data, node.input[0], _ON_INPUT))
+        nodes.append(node)
+        if node.op_type == "Slice" and result in quantised and data not in carrying:
+            node.output[0] = f"{_ON_OUTPUT}.pair.{index}"  # nor is one copied backwards
+            nodes.append(_fence(node.output[0], result, _ON_OUTPUT))
+    protos.replace_all(graph.node, nodes)
 
 
 def may_be_needed(graph: GraphProto) -> bool:

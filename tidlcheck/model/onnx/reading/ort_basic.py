@@ -17,6 +17,7 @@ from tidlcheck.model.onnx.reading import fences, forks
 from tidlcheck.model.onnx.reading.batch_norms import without_batch_norms
 from tidlcheck.model.onnx.reading.ort_disabled import fixed_constants, rejoin_dequantizers
 from tidlcheck.model.onnx.reading.session import optimise
+from tidlcheck.targets.rule_files import table
 
 _NEWER_REWRITES = (
     "PreShapeNodeElimination",
@@ -31,13 +32,15 @@ _NEWER_REWRITES = (
 )
 # Without these a run only folds constants, and renames nothing.
 _RENAMING_REWRITES = (
+    "DoubleQDQPairsRemover",
+    "QDQPropagationTransformer",
     "Level1_RuleBasedTransformer",
     "CommonSubexpressionElimination",
     "TransposeOptimizer",
     "MatMulAddFusion",
 )
 # Each of these sorts the whole graph, so it is left out where it would find nothing.
-_PAIR = ("QuantizeLinear", "DequantizeLinear")
+_PAIR = tuple(table("pair-operators"))
 _ACT_ON = {
     "DoubleQDQPairsRemover": _PAIR,
     "EnsureUniqueDQForNodeUnit": _PAIR,
@@ -96,13 +99,15 @@ def optimise_as_1_15(
     if not only_folding and fences.may_be_needed(model.graph):
         folded = optimise(model, [*disabled, *_RENAMING_REWRITES], scratch)
         fences.insert(model.graph, folded.graph)
+    if not used.isdisjoint(_PAIR) and not only_folding:
+        fences.stop_copies_of_pairs(model.graph)
     saved = optimise(model, disabled, scratch)
     fences.remove(saved.graph)
     _undisguise(saved.graph, disguised)
     if not only_folding:
         forks.move_past_forks(saved)
     if not copy_shared_dq:  # the runtime cannot be told to leave this out
-        rejoin_dequantizers(saved.graph, source.graph)
+        rejoin_dequantizers(saved.graph, {name for n in source.graph.node for name in n.output})
     protos.replace_all(
         saved.graph.node, [n for n in saved.graph.node if "tidlcheck.unread" not in n.output]
     )

@@ -1,6 +1,7 @@
 """What TI's ONNX Runtime does to a graph even with its optimisations off."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from functools import cache
 from itertools import count
 
@@ -120,9 +121,11 @@ def _copy_shared_dequantizers(graph: GraphProto) -> bool:
     return len(graph.node) > len(nodes)
 
 
-def rejoin_dequantizers(graph: GraphProto, source: GraphProto) -> None:
-    """Undo a newer runtime's copying. The first of equal nodes stays, under the original's names."""
-    own = {name for node in source.node for name in node.output}
+def rejoin_dequantizers(graph: GraphProto, own: Collection[str]) -> None:
+    """Undo a newer runtime's copying. The first of equal nodes stays, under the original's names.
+
+    The tensors in `own` are no copies, whatever their names.
+    """
     alike: dict[tuple[object, ...], list[NodeProto]] = defaultdict(list)
     for node in graph.node:
         if node.op_type == "DequantizeLinear":

@@ -1,13 +1,14 @@
 """The graph that TI's compiler is handed, from an ONNX file."""
 
 import contextlib
+from dataclasses import replace
 from pathlib import Path
 
 from onnx import GraphProto, ModelProto, defs
 
 from tidlcheck.base.words import first_line, listed, some
 from tidlcheck.model.graph import Caveat, Graph
-from tidlcheck.model.onnx import protos, shapes, stripped
+from tidlcheck.model.onnx import protos, shapes, stripped, wire
 from tidlcheck.model.onnx.reading import convert
 from tidlcheck.model.onnx.reading.folding import true_values, with_true_operands
 from tidlcheck.model.onnx.reading.ort_disabled import load_unoptimised
@@ -48,10 +49,13 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
         text = f"TI's ONNX Runtime may move Transposes that the installed one leaves ({names})."
         caveats.append(Caveat("model.folding-unknown", text, "note"))
     values = true_values(seen.graph, model.graph, weights, invented, scratch)
+    tensors = convert.tensors_of(seen.graph, inferred, values)
+    for name in _integers_not_raw(file.model) & tensors.keys():
+        tensors[name] = replace(tensors[name], in_int32_data=True)
     return Graph(
         format="onnx",
         nodes=convert.nodes_of(seen, file.model, is_sound=is_sound),
-        tensors=convert.tensors_of(seen.graph, inferred, values),
+        tensors=tensors,
         inputs=tuple(info.name for info in seen.graph.input if info.name),
         outputs=tuple(info.name for info in seen.graph.output),
         opset=protos.opset_of(model),
@@ -110,6 +114,15 @@ def _rewrite(
     text = f"{obstacle}, so the graph is judged without ONNX Runtime's rewrites."
     caveats.append(Caveat("model.rewrites-unknown", text))
     return None, set()
+
+
+def _integers_not_raw(model: ModelProto) -> set[str]:
+    """The quantised weights in int32_data. A newer runtime would save them as raw data."""
+    read = {
+        n for node in model.graph.node if node.op_type == "DequantizeLinear" for n in node.input[:1]
+    }
+    constants = protos.constants_of(model.graph) if read else {}
+    return {name for name in read & constants.keys() if wire.is_in_int32_data(constants[name])}
 
 
 def _weights_by_name(file: StrippedModel) -> dict[str, Weight]:

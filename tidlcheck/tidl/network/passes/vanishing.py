@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from tidlcheck.model.graph import Tensor
 from tidlcheck.tidl.network.layer import Layer, layer_rule
 from tidlcheck.tidl.network.network import Network
-from tidlcheck.tidl.nodes.operands import DEQUANTIZE, QUANTIZE
 
 
 def drop_identities(network: Network) -> Network:
@@ -13,24 +11,8 @@ def drop_identities(network: Network) -> Network:
 
 
 def drop_conversions(network: Network) -> Network:
-    """Removes Casts and Q/DQ nodes. Their scale stays, on the tensor that it was given for."""
-    dropped = network.bypassing(lambda layer: layer.function in layer_rule("conversions"))
-    scaled: dict[str, Tensor] = {}
-    for layer in network.layers:
-        if layer.function in (QUANTIZE, DEQUANTIZE) and layer.data:
-            name = dropped.source(layer.data)
-            if tensor := _with_scale(network.tensors[name], layer):
-                scaled.setdefault(name, tensor)
-    return replace(dropped, tensors={**network.tensors, **scaled}) if scaled else dropped
-
-
-def _with_scale(tensor: Tensor, conversion: Layer) -> Tensor | None:
-    scale, zero_point = (conversion.operand(position).source for position in (1, 2))
-    scales = scale.numbers() if scale and not scale.is_large else None
-    if not scales:  # TFLite's tensors have their own
-        return None
-    zero_points = zero_point.numbers() if zero_point and not zero_point.is_large else None
-    return replace(tensor, scale=scales[0], zero_point=zero_points[0] if zero_points else 0)
+    """Removes Casts and Q/DQ nodes."""
+    return network.bypassing(lambda layer: layer.function in layer_rule("conversions"))
 
 
 def fold_pads(network: Network) -> Network:
