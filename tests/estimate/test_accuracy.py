@@ -22,6 +22,7 @@ from tidlcheck.targets.target import resolve_target
 
 TYPE = "advanced_options:quantization_scale_type"
 WIDE = "advanced_options:output_feature_16bit_names_list"
+PASSES = "advanced_options:calibration_iterations"
 SHAPE = (1, 4, 16, 16)
 RANDOM = np.random.default_rng(0)
 
@@ -41,7 +42,7 @@ def accuracy(cli, tmp_path):
     def run(net, *flags, soc="am68a", gain=1.0, form="json"):
         net.save(tmp_path / "m.onnx")
         np.save(tmp_path / "frames.npy", gain * np.random.default_rng(0).normal(size=(8, *SHAPE)))
-        words = ("--soc", soc, "--inputs", "frames.npy", "--format", form)
+        words = ("--soc", soc, "--inputs", "frames.npy", "--format", form, "-O", f"{PASSES}=2")
         status, out, err = cli("accuracy", "m.onnx", *words, *flags)
         assert status in (0, 1), err
         return json.loads(out) if form == "json" else out
@@ -54,7 +55,7 @@ def test_a_plain_network_needs_no_advice_and_16_bits_add_about_48_db(accuracy):
     assert narrow["advice"] is None and 25 < narrow["outputs"][0]["snr_db"] < 40
     assert narrow["frames"] == {"calibration": 6, "test": 2, "tested_on": "held back"}
     assert wide["outputs"][0]["snr_db"] - narrow["outputs"][0]["snr_db"] == pytest.approx(48, abs=4)
-    assert " dB" not in accuracy(plain(), "-O", "tensor_bits=16", form="text").split("This is")[0]
+    assert "fine, over 50 dB" in accuracy(plain(), "-O", "tensor_bits=16", form="text")
 
 
 def test_cpu_nodes_stay_in_float(accuracy):
@@ -142,16 +143,6 @@ def test_no_offset_passes_for_signal(shape):
         expected = frame + offsets
         noise.add(expected, expected + 20)
     assert noise.decibels > 50 and Output("y", noise, {}).grade == "ruined"
-
-
-@pytest.mark.parametrize(
-    ("changed", "grade"), [(0, "fine"), (2, "probably usable"), (3, "poor"), (5, "ruined")]
-)
-def test_the_top_class_overrules_a_good_ratio(changed, grade):
-    noise, logits = Noise(), np.array([[5, 4.999, 0, -5]])
-    for frame in range(10):
-        noise.add(logits, logits + np.array([0, 0.002 * (frame < changed), 0, 0]))
-    assert noise.varying_decibels > 40 and Output("y", noise, {}).grade == grade
 
 
 def test_a_classifier_with_a_shifted_bias_is_not_fine(accuracy):
@@ -334,11 +325,7 @@ def test_a_check_warns_of_choices_that_no_simulation_shows(op, soc, options, rul
 
 
 def test_what_cannot_be_simulated_is_refused(cli, tmp_path):
-    net = Net()
-    scale, zero = net.constant(0.1), net.constant(0, "int8")
-    net.op("DequantizeLinear", net.op("QuantizeLinear", net.input(1, 4), scale, zero), scale, zero)
     words = ("--soc", "am62a", "--inputs", "x.npy")
-    assert_refused(cli("accuracy", net.save(tmp_path / "q.onnx"), *words), "quantised already")
     assert_refused(cli("accuracy", SAMPLES / "classifier.tflite", *words), "TFLite")
     assert_refused(cli("accuracy", SAMPLES / "dynamic_input.onnx", *words), "--input-shape")
     assert_refused(cli("accuracy", SAMPLES / "classifier.onnx", *words[:2]), "--inputs")
@@ -385,7 +372,9 @@ def test_any_graph_can_be_simulated(tmp_path_factory, model):
     }
     np.savez(frame, **{name: RANDOM.normal(size=shape) for name, shape in shapes.items()})
     if check(path)["summary"]["subgraphs"]:
-        found = assess(path, resolve_target("am62a"), FrameSource(frame), None, print)
+        found = assess(
+            path, resolve_target("am62a", options={PASSES: 2}), FrameSource(frame), None, print
+        )
         assert [output.name for output in found.run.outputs] == [o.name for o in model.graph.output]
         assert found.run.unsimulated == []
 

@@ -17,7 +17,8 @@ def assessed(tmp_path):
         frames = np.random.default_rng(0).uniform(low, high, (8, *shape)).astype("float32")
         np.save(tmp_path / "x.npy", frames)
         source = FrameSource(tmp_path / "x.npy")
-        return assess(net.save(tmp_path / "m.onnx"), resolve_target(soc), source, None, print)
+        target = resolve_target(soc, options={"advanced_options:calibration_iterations": 2})
+        return assess(net.save(tmp_path / "m.onnx"), target, source, None, print)
 
     return run
 
@@ -45,4 +46,4 @@ def test_scale_type_4_is_not_advised_with_an_abs_on_the_am62a(assessed, soc, is_
     net = Net()
     net.op("Abs", net.op("Conv", net.input(1, 4, 8, 8), net.weight(4, 4, 1, 1)))
     advice = assessed(net, (1, 4, 8, 8), soc, -0.005, 0.005).advice
-    assert (advice.options.get(SCALE_TYPE) == 4) == is_advised
+    assert (advice.compile.options.get(SCALE_TYPE) == 4) == is_advised

@@ -1,9 +1,12 @@
 """The simulation agrees with the figures that were recorded from TIDL."""
 
+import pytest
+
 from benchmarks import quantisation_match
 from helpers import ROOT
 
 
-def test_nine_outputs_in_ten_agree_and_no_collapse_is_missed(capsys):
-    status = quantisation_match.main([str(ROOT / "tests" / "suites" / "quantisation")])
+@pytest.mark.parametrize("suite", ["quantisation", "quantisation-2"])
+def test_the_outputs_agree_and_no_collapse_is_missed(capsys, suite):
+    status = quantisation_match.main([str(ROOT / "tests" / "suites" / suite / "figures.json")])
     assert status == 0, capsys.readouterr().out

@@ -140,7 +140,7 @@ def cases(reader, random):
         return file_cases({"file": logs}, damage_text, lambda name: ["log", name], random)
     if reader == "inputs":
         shutil.copy(SAMPLES / "classifier.onnx", "model.onnx")
-        words = ["accuracy", *target, "--inputs"]
+        words = ["accuracy", *target, "-O", "advanced_options:calibration_iterations=1", "--inputs"]
         return file_cases(frames(), damage_header, lambda name: [*words, name], random)
     if reader == "tflite":
         return model_cases(models("tflite-ops"), damage_bytes, random)

@@ -75,8 +75,8 @@ def test_a_q_dq_pair_leaves_its_scale_on_the_tensor(network_of):
     net.conv(net.op("DequantizeLinear", x, *scaling), 4, 4)
     network = network_of(net, **{"advanced_options:prequantized_model": 1})
     first, second = network.layers
-    tensor = network.tensors[second.data]
-    assert (second.data, tensor.scale, tensor.zero_point) == (first.outputs[0], 0.25, 3)
+    assert network.given == {second.data: (-0.75, 63, 0.25, 3)}
+    assert (second.data, first.activation) == (first.outputs[0], (-0.75, 63, True))
 
 
 def test_only_the_last_of_two_pads_folds(network_of):

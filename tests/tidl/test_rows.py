@@ -3,6 +3,7 @@
 import pytest
 
 import merge_cases
+import pair_cases
 import suite_runner
 import wrong_value_cases
 from helpers import check, rules
@@ -18,6 +19,7 @@ MET_ELSEWHERE = {
     "model.shape-inference",
     "model.unknown-operator",
     "model.values-missing",
+    "quantized.clip-doubled",
     "team.refused",
     *(rule for rule in catalogue() if rule.startswith("log.")),
     "team.unknown-operator",
@@ -62,7 +64,7 @@ def test_every_row_is_met_on_both_sides_and_every_rule_is_reached(scored, report
     for suite in suite_runner.NAMES:
         scored.disagreements(suite)
     with scored.watching():
-        for case in (*wrong_value_cases.CASES, *merge_cases.CASES):
+        for case in (*wrong_value_cases.CASES, *merge_cases.CASES, *pair_cases.CASES):
             scored.rules |= {rule for column in case.columns for rule in rules(case.report(column))}
     sides = {(row, side) for row in all_rows() for side in {True, not (row.when or row.unless)}}
     assert {

@@ -6,13 +6,14 @@ import pytest
 from onnx import TensorProto
 
 import merge_cases
+import pair_cases
 import tidlcheck
 import wrong_value_cases
 from helpers import AM62A, SAMPLES, assert_refused, chain, check, findings, rules
 from sample_models.onnx_builder import Net
 from wrong_value_cases import WIDE, Case, boxes_and_scores, clipped, depthwise, with_constant
 
-CASES = [*wrong_value_cases.CASES, *merge_cases.CASES]
+CASES = [*wrong_value_cases.CASES, *merge_cases.CASES, *pair_cases.CASES]
 EACH_CASE = pytest.mark.parametrize(
     "case", CASES, ids=[f"{n}-{c.rule}" for n, c in enumerate(CASES)]
 )
@@ -23,6 +24,7 @@ STOPPING = (
     "compile.scale-crash",
     "compile.sigmoid-shared",
     "compile.matmul-transpose",
+    "quantized.many-readers",
 )
 
 
