@@ -17,6 +17,7 @@ import numpy as np
 
 from tidlcheck.commands.accuracy.assessing import Assessment, assess
 from tidlcheck.model.frames.sets import FrameSource
+from tidlcheck.targets.options import CONVERSIONS, SCALE_TYPE
 from tidlcheck.targets.target import resolve_target
 
 COLLAPSE, CURED = 10, 20  # dB
@@ -34,6 +35,12 @@ def simulate(folder: Path, case: dict[str, Any], run: dict[str, Any], advises: b
             sources.append(FrameSource(path))
         target = resolve_target(case["soc"], case["tidl"], run["options"], ort_opt="disable")
         return assess(folder / case["model"], target, *sources, lambda _: None, advises=advises)
+
+
+def meets_no_fault(run: dict[str, Any]) -> bool:
+    """One run shows what TIDL does to a float TFLite input that it is not told to convert."""
+    options = run["options"]
+    return options.get(CONVERSIONS) != 0 or options.get(SCALE_TYPE) == 3
 
 
 def worst_of(run: dict[str, Any]) -> float:
@@ -62,7 +69,7 @@ def main(words: list[str] | None = None) -> int:
     gaps, missed, collapses = [], [], 0
     for case in json.loads(arguments.figures.read_text("utf-8")):
         has_cure = any(worst_of(run) >= CURED for run in case["runs"])
-        for run in case["runs"]:
+        for run in filter(meets_no_fault, case["runs"]):
             is_collapse = worst_of(run) < COLLAPSE and not arguments.no_advice
             found = simulate(folder, case, run, advises=is_collapse and has_cure)
             for output in found.run.outputs:

@@ -29,7 +29,7 @@ class Lite:
         name: str | None = None,
         buffer: int = 0,
         signature: Sequence[int] = (),
-        quantisation: tuple[float, int] | None = None,
+        quantisation: tuple[Any, Any] | None = None,
     ) -> int:
         name = f"tensor{len(self._tensors)}" if name is None else name
         fields = {
@@ -42,8 +42,12 @@ class Lite:
         if quantisation:
             fields["Quantization"] = self._table(
                 "QuantizationParameters",
-                Scale=self._builder.CreateNumpyVector(np.array(quantisation[:1], np.float32)),
-                ZeroPoint=self._builder.CreateNumpyVector(np.array(quantisation[1:], np.int64)),
+                Scale=self._builder.CreateNumpyVector(
+                    np.array(quantisation[0], np.float32, ndmin=1)
+                ),
+                ZeroPoint=self._builder.CreateNumpyVector(
+                    np.array(quantisation[1], np.int64, ndmin=1)
+                ),
             )
         self._tensors.append(
             self._table("Tensor", Type=getattr(tflite.TensorType, dtype.upper()), **fields)
@@ -73,9 +77,15 @@ class Lite:
         version: int = 1,
         custom: str = "",
         code: int | None = None,
+        results: int = 1,
+        dtype: str = "float32",
+        quantisation: tuple[float, int] | None = None,
         **values: Any,
     ) -> int:
-        """`options` names the schema's table, such as Conv2DOptions, and `values` are its fields."""
+        """`options` names the schema's table, such as Conv2DOptions, and `values` are its fields.
+
+        It gives the last of its results.
+        """
         code = getattr(tflite.BuiltinOperator, op) if code is None else code
         entry = {
             "BuiltinCode": code,
@@ -85,17 +95,20 @@ class Lite:
         if custom:
             entry["CustomCode"] = self._builder.CreateString(custom)
         self._codes.append(self._table("OperatorCode", **entry))
-        output = self.tensor(shape, name=name)
+        outputs = [
+            self.tensor(shape, dtype, name, quantisation=quantisation) for _ in range(results)
+        ]
         fields = {
             "OpcodeIndex": len(self._codes) - 1,
             "Inputs": self._integers(inputs),
-            "Outputs": self._integers([output]),
+            "Outputs": self._integers(outputs),
         }
         if options:
             fields["BuiltinOptionsType"] = getattr(tflite.BuiltinOptions, options)
-            fields["BuiltinOptions"] = self._table(options, **values)
+            vectors = {k: self._integers(v) for k, v in values.items() if isinstance(v, list)}
+            fields["BuiltinOptions"] = self._table(options, **{**values, **vectors})
         self._operators.append(self._table("Operator", **fields))
-        return output
+        return outputs[-1]
 
     def conv(
         self, x: int, filters: int, kernel: int = 3, stride: int = 1, name: str | None = None

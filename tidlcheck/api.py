@@ -97,7 +97,7 @@ class Report:
 class FixResult:
     """What `fix` made."""
 
-    model: "ModelProto"
+    model: "ModelProto | bytes"  # for TFLite, the file's bytes
     report: Report  # on `model`, under `options`
     options: dict[str, object]  # to compile it with: the caller's, and those that it needs
 
@@ -146,7 +146,7 @@ def fix(
     inputs: object = None,
     max_cpu_nodes: int | None = None,
 ) -> FixResult:
-    """Rewrite an ONNX model for TIDL, and test that it is equal. The given model stays as it is.
+    """Rewrite an ONNX or TFLite model for TIDL, and test that it is equal. The given model stays as it is.
 
     `inputs` join that test: a path as for --inputs, an array, arrays by input name, or a list of
     either. If no result passes the test, a ModelError is raised.
@@ -154,17 +154,21 @@ def fix(
     import onnx
 
     from tidlcheck.base.files import scratch_folder
-    from tidlcheck.base.outputs import ONNX, Output
+    from tidlcheck.base.outputs import MODELS, Output
     from tidlcheck.commands.fix import fixing
     from tidlcheck.commands.fix.report import tested
     from tidlcheck.model.frames.sets import source_of
     from tidlcheck.model.in_memory import IN_MEMORY, as_file
+    from tidlcheck.model.sniff import format_of
+    from tidlcheck.pipeline import errors_named_after
     from tidlcheck.targets.target import resolve_target
 
     target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
     with as_file(path) as (file, name), scratch_folder() as scratch:
         frames = None if inputs is None else source_of(inputs, scratch / "inputs")
-        output = Output(scratch / "fixed.onnx", ONNX)
+        with errors_named_after(file):
+            kind = MODELS[format_of(file)]
+        output = Output(scratch / f"fixed{kind.suffix}", kind)
         fixed = fixing.fix(
             file, [target], output, lambda _: None, inputs=frames, most_cpu_nodes=max_cpu_nodes
         )
@@ -172,7 +176,8 @@ def fix(
         if after is None:
             raise ModelError(f"{name}: {fixed.comparison and tested(fixed.comparison)}")
         report = Report(replace(after, path=IN_MEMORY))
-        return FixResult(onnx.load(output.path), report, dict(after.target.given_options))
+        model = onnx.load(output.path) if after.graph.is_onnx else output.path.read_bytes()
+        return FixResult(model, report, dict(after.target.given_options))
 
 
 def _as_path(path: _File | None) -> Path | None:

@@ -20,6 +20,10 @@ def _products_after(graph: Graph, erf: Node) -> list[Node]:
     return [node for node in (*later, *first) if node.op == "Mul"]
 
 
+def _two_nodes_on(graph: Graph, node: Node) -> list[Node]:
+    return [later for reader in graph.readers(node) for later in graph.readers(reader)]
+
+
 # For these faults a neighbour is rewritten, if it can be.
 _NEIGHBOURS = {
     "compile.split-first": Graph.feeders,
@@ -27,6 +31,8 @@ _NEIGHBOURS = {
     "values.pad-shifted": Graph.readers,
     "compile.sigmoid-shared": Graph.readers,
     "values.erf-series": _products_after,
+    "compile.transpose": Graph.readers,
+    "compile.lone-layer": _two_nodes_on,
 }
 
 

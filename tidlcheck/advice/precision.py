@@ -62,7 +62,10 @@ def cure(
     unseen: Frames,
     progress: Callable[[str], None],
 ) -> Cures:
-    if first.is_usable and _worst(first) >= decibels("usable"):
+    is_good = first.is_usable and _worst(first) >= decibels("usable")
+    if (
+        is_good or first.compile.scheme.keeps_files_scales
+    ):  # calibrating such a file only loses more
         return Cures()
     few = seen.spread(_MOST_FRAMES).saved(simulator.folder / "frames")
     search = _Search(analysis, first, simulator, few, len(seen), progress)
@@ -203,7 +206,7 @@ class _Search:
 
     def _with_moved_clips(self, run: Simulation) -> Simulation:
         """Raises the bound of each doubled Clip by small steps, until it is doubled no more."""
-        for _ in range(_MOST_CLIP_ROUNDS):
+        for _ in range(_MOST_CLIP_ROUNDS if self._analysis.graph.is_onnx else 0):
             if not run.doubled:
                 break
             compiled = run.compile

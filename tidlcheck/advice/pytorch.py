@@ -1,44 +1,26 @@
 """Remedies in PyTorch's terms, for a model that it exported."""
 
-from collections import Counter
-from dataclasses import replace
-
+from tidlcheck.advice.edits import edits_of_nodes
 from tidlcheck.findings.finding import Edit, Finding
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.target import Target
-from tidlcheck.tidl.nodes.views import NodeView
 from tidlcheck.tidl.partition.results import Partition
 from tidlcheck.tidl.rulebook.describe import is_offered, operator
 from tidlcheck.tidl.rulebook.judge import may_find
 
-_MOST_TRIALS = 100
-_MOST_EDITS = 3
 _OF_THE_EXPORT = ("model.opset", "model.ir-version", "reshape.allowzero")
 
 
-def with_edits(partition: Partition, finding: Finding) -> Finding:
-    if partition.graph.exporter is None or finding.severity == "note":
-        return finding
+def edits_for(partition: Partition, finding: Finding) -> tuple[Edit, ...]:
+    if partition.graph.exporter is None:
+        return ()
     if _is_cured_by_export(partition, finding):
-        return replace(finding, edits=(Edit(_export(partition)),))
+        return (Edit(_export(partition)),)
     if not finding.culprits:
-        return finding
+        return ()
     from tidlcheck.advice.pytorch_layers import edit_for  # it imports numpy
 
-    tried = finding.culprits[:_MOST_TRIALS]
-    found = [edit_for(NodeView(partition.context, node), finding.rule) for node in tried]
-    return replace(finding, edits=_merged([edit for edit in found if edit], len(tried)))
-
-
-def _merged(found: list[Edit], nodes: int) -> tuple[Edit, ...]:
-    """One edit for each line of code, which suits every size at which that line runs."""
-    merged = []
-    for old, count in Counter(edit.instead_of for edit in found).most_common(_MOST_EDITS):
-        alike = [edit for edit in found if edit.instead_of == old]
-        fullest = max(alike, key=lambda edit: edit.first)
-        equal = all(e.equal for e in alike)
-        merged.append(replace(fullest, equal=equal, nodes=count if count < nodes else 0))
-    return tuple(merged)
+    return edits_of_nodes(partition, finding, edit_for)
 
 
 def _is_cured_by_export(partition: Partition, finding: Finding) -> bool:

@@ -1,9 +1,10 @@
-"""The options with which a quantised ONNX model is compiled."""
+"""The options with which a quantised ONNX model, or a TFLite file, is compiled."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from tidlcheck.advice.options import Options, under
+from tidlcheck.advice.tflite_settings import OF_INTEGERS, integer_faults, settings_for
 from tidlcheck.base.words import counted, listed
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import Finding
@@ -11,10 +12,14 @@ from tidlcheck.targets.options import CONVERSIONS, PREQUANTIZED, SCALE_TYPE, spe
 from tidlcheck.targets.rule_files import table
 
 OPTION_MISSING = "quantize.option-missing"
+_SETTINGS_CURE = "Under other settings, TIDL reads this file's integers rightly."
+_NO_SETTINGS_CURE = "No settings are right for this file: compile it as a float one."
 
 
 def recipe_for(analysis: Analysis) -> Options:
-    """What the recipe adds to the user's options; nothing for a model without offloaded pairs."""
+    """What the recipe adds to the user's options; nothing for ONNX without offloaded pairs."""
+    if not analysis.graph.is_onnx:
+        return settings_for(analysis)
     target = analysis.target
     nodes = (node for subgraph in analysis.partition.subgraphs for node in subgraph.nodes)
     is_quantised = any(node.op in table("pair-operators") for node in nodes)
@@ -41,6 +46,11 @@ def with_recipe(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding
     """Gives the whole recipe in place of its first option, and says what would go wrong under it."""
 
     def advised(finding: Finding) -> Finding:
+        if finding.rule in OF_INTEGERS and analysis.graph.is_8_bit:
+            settings = settings_for(analysis)
+            if not integer_faults(under(analysis, settings)):
+                return replace(finding, options=settings, remedy=_SETTINGS_CURE)
+            return replace(finding, remedy=_NO_SETTINGS_CURE)
         if finding.rule != OPTION_MISSING or not (recipe := recipe_for(analysis)):
             return finding
         known = {fault.rule for fault in analysis.serious_faults}

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tidlcheck.advice.pair_edits import PAIR_EDITS
+from tidlcheck.advice.tflite_settings import OF_INTEGERS, needs_float
 from tidlcheck.base.words import listed
 from tidlcheck.estimate.tally import Tally
+from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import FIX, Finding
 from tidlcheck.model.graph import Graph, Node
 from tidlcheck.targets.options import is_listable
@@ -19,11 +21,43 @@ _MOST_NAMES = 3
 _LONGEST_NAME = 120
 
 
-def with_remedies(partition: Partition, findings: Sequence[Finding], now: Tally) -> list[Finding]:
+def with_remedies(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
+    partition = analysis.partition
     findings = [_with_denial(partition.graph, finding) for finding in findings]
-    if not partition.graph.is_editable:
-        return [_with_counterpart(partition, finding) for finding in findings]
-    return _with_rewrites(partition, [_with_lowering(partition, f) for f in findings], now)
+    if partition.graph.is_onnx:
+        return _with_rewrites(
+            partition, [_with_lowering(partition, f) for f in findings], analysis.tally
+        )
+    findings = _with_rewrites(partition, _with_new_form(analysis, findings), analysis.tally)
+    return [f if f.fixable else _with_counterpart(partition, f) for f in findings]
+
+
+def _with_new_form(analysis: Analysis, findings: list[Finding]) -> list[Finding]:
+    """Marks what `fix` cures by a change to the whole of a TFLite model."""
+    graph = analysis.graph
+    is_open = any(finding.severity != "note" for finding in findings)
+    becomes_float = is_open and needs_float(analysis)
+
+    def is_cured(finding: Finding) -> bool:
+        if finding.rule == "values.calibration-rank":
+            return any(not graph.input_set.isdisjoint(node.inputs) for node in finding.nodes)
+        if finding.rule == "tflite.op-version" or (
+            finding.rule in OF_INTEGERS and not finding.options
+        ):
+            return becomes_float
+        if finding.rule in ("weights.dequantized", "tflite.dynamic-tensor"):
+            return len(graph.data_nodes) < len(graph.nodes)
+        if not becomes_float:
+            return False
+        from tidlcheck.advice.rewrites.choosing import rewrites_for
+
+        return bool(finding.nodes) and all(
+            rewrites_for([finding.rule], n.op) for n in finding.nodes
+        )
+
+    return [
+        replace(f, command=FIX) if f.severity != "note" and is_cured(f) else f for f in findings
+    ]
 
 
 def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) -> list[Finding]:
@@ -43,7 +77,7 @@ def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) ->
         nodes = finding.nodes[:_MOST_TRIALS]
         if finding.command or finding not in open_ones:
             return finding
-        if any(has_halves(graph, node) for node in nodes):
+        if graph.is_onnx and any(has_halves(graph, node) for node in nodes):
             return replace(finding, command=FIX)
         editable = PAIR_EDITS[finding.rule].operators if finding.rule in PAIR_EDITS else ()
         fixable = sum(planned.fixes(node) or node.op in editable for node in nodes)

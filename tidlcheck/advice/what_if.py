@@ -62,12 +62,14 @@ class WhatIf:
         """The gain at a trial size, and that size as the user would type it."""
         current = self._current
         inputs = current.graph.dynamic_inputs
-        if not current.graph.is_editable:
-            return None, {}
         if any(tensor.shape is None for tensor in inputs):
             return None, {tensor.name: "SHAPE" for tensor in inputs}
         shapes = {tensor.name: _trial_shape(tensor) for tensor in inputs}
         typed = {name: dims(shape) for name, shape in shapes.items()}
+        if (
+            not current.graph.is_onnx
+        ):  # only LiteRT works out its sizes, and a check does not load it
+            return None, typed
         target = replace(current.target, input_shapes={**current.target.input_shapes, **shapes})
         try:
             trial = partition(self._reload(target), target)

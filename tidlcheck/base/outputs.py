@@ -36,6 +36,8 @@ class FileKind(NamedTuple):
 
 # An ONNX file starts with its IR version, and then the tag of another field of ModelProto.
 ONNX = FileKind("ONNX model", ".onnx", rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]")
+TFLITE = FileKind("TFLite model", ".tflite", rb"....TFL3")
+MODELS = {"onnx": ONNX, "tflite": TFLITE}
 SVG = FileKind("SVG picture", ".svg", rb"(<[?!][^>]*>\s*)*<svg")
 HTML = FileKind("HTML page", ".html", rb"(?i)<!doctype html")
 PROTOTXT = FileKind("prototxt", ".prototxt", rb".*\n(tidl_\w+|caffe_ssd)\s*:?\s*\{")

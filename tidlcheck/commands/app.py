@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated
+from functools import cache
+from typing import Annotated, Any
 
 import typer
 
@@ -21,20 +22,12 @@ from tidlcheck.commands.verify.cli import verify
 from tidlcheck.errors import UsageError
 from tidlcheck.version import __version__
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 _ALL: list[Callable[..., int | None]] = [
     check, fix, accuracy, meta_arch, cut, script, log, compare, verify, rules, explain, targets,
 ]  # fmt: skip
 _COMMANDS = {function.__name__.replace("_", "-"): function for function in _ALL}
-for _name, _command in _COMMANDS.items():
-    app.command(_name)(_command)
 
 
-@app.callback(invoke_without_command=True)
 def _top(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
@@ -50,6 +43,20 @@ def _top(
     if version:
         output.show(f"tidlcheck {__version__}")
         raise typer.Exit
+
+
+@cache
+def _parser(word: str) -> Any:
+    """The command line with only that command, since each takes time to build; or with them all."""
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(_top)
+    for name in [word] if word in _COMMANDS else _COMMANDS:
+        app.command(name)(_COMMANDS[name])
+    return typer.main.get_command(app)
 
 
 def _refuse_misspelt_command(word: str) -> None:
@@ -68,7 +75,7 @@ def dispatch(arguments: list[str]) -> int:
     elif arguments[0] not in (*_COMMANDS, "-h", "--help", "--version"):
         _refuse_misspelt_command(arguments[0])
         arguments = ["check", *arguments]
-    command = typer.main.get_command(app)
+    command = _parser(arguments[0])
     try:
         # Not command.main(): it would print errors on several lines, and take a closed pipe for 1.
         with command.make_context("tidlcheck", arguments) as context:

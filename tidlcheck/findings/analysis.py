@@ -147,7 +147,7 @@ def _of_the_whole(partition: Partition, now: Tally) -> Iterator[Problem]:
     if partition.graph.unsorted and not any(unsorted_symptoms(partition)):
         text = "Shape inference goes through the nodes in the order of the file."
         yield Problem(Reason("model.unsorted", text, "note"))
-    if partition.target.optimised_first and partition.graph.is_editable:
+    if partition.target.optimised_first and partition.graph.is_onnx:
         text = "The config leaves model_surgery on; this is the partition of the file as it is."
         yield Problem(Reason("config.optimised", text, "note", uncertain=True))
 

@@ -28,13 +28,14 @@ class Command:
 
 @dataclass(frozen=True)
 class Edit:
-    """A remedy in PyTorch's terms."""
+    """A remedy in the terms of the model's source."""
 
     code: str  # an expression in x, a module, or for the export its statements
     instead_of: str = ""  # empty for the export
     equal: bool = True  # otherwise the network needs training
     first: tuple[str, ...] = ()  # statements that go before the expression
     nodes: int = 0  # how many of the finding's nodes it is for, if not all
+    framework: Literal["PyTorch", "Keras"] = "PyTorch"
 
 
 FIX = Command("fix")

@@ -103,7 +103,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "options": dict(finding.options),
     }
     if finding.edits:
-        data["pytorch"] = phrases.pytorch_lines(finding)
+        data[phrases.framework(finding).lower()] = phrases.edit_lines(finding)
     if finding.gain:
         data["what_if"] = {
             "supposing": finding.gain.supposing,

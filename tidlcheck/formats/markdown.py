@@ -63,7 +63,8 @@ def _findings(outcome: Outcome) -> Iterator[str]:
         yield from (f"- At: {code(line)}" for line in place_lines(analysis.graph, finding.culprits))
         yield from (f"- {escaped(line)}" for line in phrases.details(finding))
         yield f"- Fix: {escaped(phrases.remedy(finding).replace('`', ''))}"
-        yield from (f"- PyTorch: {with_code(line)}" for line in phrases.pytorch_lines(finding))
+        lead = phrases.framework(finding)
+        yield from (f"- {lead}: {with_code(line)}" for line in phrases.edit_lines(finding))
         if gain := phrases.effect_of_cure(analysis, finding):
             yield f"- {escaped(str(gain))}"
     notes = [code(finding.rule) for finding in outcome.findings if finding.severity == "note"]

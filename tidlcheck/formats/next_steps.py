@@ -32,7 +32,9 @@ def next_commands(outcome: Outcome, model: str | None = None) -> list[str]:
         prototxt = path.with_suffix(".new.prototxt")
     target = outcome.invocation.overridden(guesses).target_flags
     lines = {
-        "fix": _command("fix", path, target, path.with_suffix(".fixed.onnx")),
+        "fix": _command(
+            "fix", path, target, path.with_suffix(f".fixed.{outcome.analysis.graph.format}")
+        ),
         "cut": _command("cut", path, (*sizes, ("--at", "heads")), path.with_suffix(".heads.onnx")),
         "meta-arch": _command("meta-arch", path, sizes, prototxt),
     }

@@ -192,8 +192,13 @@ def remedy(finding: Finding) -> str:
     return " ".join(filter(None, (finding.remedy, options, fixing, finding.denial)))
 
 
-def pytorch_lines(finding: Finding) -> list[str]:
+def edit_lines(finding: Finding) -> list[str]:
     return list(map(_edit, finding.edits))
+
+
+def framework(finding: Finding) -> str:
+    """The one in whose terms its edits are."""
+    return finding.edits[0].framework if finding.edits else ""
 
 
 def _edit(edit: Edit) -> str:
@@ -210,7 +215,7 @@ def summary(analysis: Analysis, finding: Finding) -> str:
     where = f"Nodes: {node_list(analysis, finding)}." if finding.nodes else ""
     gain = f"{line}." if (line := effect_of_cure(analysis, finding)) else ""
     at = (f"At {line}." for line in place_lines(analysis.graph, finding.culprits))
-    edits = (f"PyTorch: {line}" for line in pytorch_lines(finding))
+    edits = (f"{framework(finding)}: {line}" for line in edit_lines(finding))
     fix = f"Fix: {remedy(finding)}"
     parts = (f"{title(finding)}.", *details(finding), where, *at, fix, *edits, gain)
     return " ".join(filter(None, parts))

@@ -78,10 +78,10 @@ def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool
     for line in phrases.details(finding, most):
         out.add(line, indent=2)
     out.add(phrases.remedy(finding), indent=2, lead="fix:", style="green")
-    for edit, line in zip(finding.edits, phrases.pytorch_lines(finding), strict=True):
+    for edit, line in zip(finding.edits, phrases.edit_lines(finding), strict=True):
         again = "The same edit as above." if edit.instead_of else "Export as above."
         text = line if out.is_first(edit) else again  # one way to export cures several findings
-        out.add(text, indent=2, lead="PyTorch:", style="green", wrap=False)
+        out.add(text, indent=2, lead=f"{edit.framework}:", style="green", wrap=False)
     if effect := phrases.effect_of_cure(analysis, finding):
         out.add(effect.text, indent=2, lead=effect.kind, style="green")
 

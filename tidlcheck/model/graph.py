@@ -16,6 +16,7 @@ from weakref import WeakKeyDictionary
 
 from tidlcheck.base.terms import Format, Severity, Shape
 from tidlcheck.base.words import shortened
+from tidlcheck.errors import ModelError
 from tidlcheck.targets.runtimes import RUNTIMES, Runtime
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ Exporter = Literal["dynamo", "torchscript"]  # PyTorch's current one, and its ol
 # What ONNX Runtime appends to the names of its copies of a shared DequantizeLinear.
 COPY_SUFFIX = "/duplicated"
 SHAPE_READERS = ("Shape", "Size", "SHAPE", "RANK")
+_INTEGER_RANGES = {"int8": (-128, 127), "uint8": (0, 255)}
 _STRUCT_CODES = {"float32": "=f", "int32": "=i", "int64": "=q", "int8": "=b", "uint8": "=B"}
 
 
@@ -34,6 +36,12 @@ def bits_of(dtype: str) -> int:
     """The width of an element: the first number in its type's name, or a byte."""
     width = re.search(r"\d+", dtype)
     return int(width[0]) if width else 8
+
+
+class ChannelScales(NamedTuple):
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,7 @@ class Tensor:
     is_empty: bool = False  # a size is really 0, not just unknown
     scale: float | None = None  # in TFLite; the first, if each channel has its own
     zero_point: int = 0
+    by_channel: ChannelScales | None = field(default=None, repr=False)
     in_int32_data: bool = False  # ONNX's other way to store small integers, beside raw_data
     is_state: bool = False  # TFLite's is_variable
     file_name: str = ""  # TFLite names need not be unique; `name` is
@@ -64,6 +73,21 @@ class Tensor:
         import numpy as np
 
         return np.frombuffer(self.data, self.dtype).reshape(self.shape or ())
+
+    def reals(self) -> NDArray[Any]:
+        """What the stored integers of a tensor with a scale stand for."""
+        import numpy as np
+
+        levels = self.values()
+        if levels is None:
+            raise ModelError(f"its weight {self.name} is too large, or of a type that is not read")
+        scales, zero_points, axis = self.by_channel or ((self.scale,), (self.zero_point,), 0)
+        axis = min(axis, levels.ndim - 1)  # some converters give a bias the axis of its weights
+        shape = [len(scales) if each == axis else 1 for each in range(levels.ndim)]
+        if len(scales) > 1 and levels.shape[axis:][:1] != (len(scales),):
+            raise ModelError(f"its weight {self.name} has scales that fit none of its axes")
+        offsets = np.resize(zero_points or (0,), shape)
+        return np.asarray((levels - offsets) * np.reshape(np.array(scales), shape), np.float32)
 
     def numbers(self) -> list[Any] | None:
         """The values in a flat list. Importing numpy for this would add a tenth to a check."""
@@ -77,6 +101,26 @@ class Tensor:
     @property
     def has_scale(self) -> bool:
         return self.scale is not None
+
+    @property
+    def has_scaled_integers(self) -> bool:
+        return bool(self.scale) and "int" in (self.dtype or "")
+
+    @property
+    def is_8_bit(self) -> bool:
+        return self.has_scale and self.dtype in _INTEGER_RANGES
+
+    @property
+    def holds_reals(self) -> bool:
+        """Whether TIDL gives it a scale of its own. Whole numbers get none."""
+        return self.dtype in ("float32", None) or self.is_8_bit
+
+    @property
+    def real_range(self) -> tuple[float, float]:
+        """What the integers of an 8-bit tensor can stand for."""
+        least, greatest = _INTEGER_RANGES[self.dtype or ""]
+        step = self.scale or 0.0
+        return (least - self.zero_point) * step, (greatest - self.zero_point) * step
 
     @property
     def is_large(self) -> bool:
@@ -100,6 +144,7 @@ class Source:
     file: str = ""
     line: int | None = None
     code: str = ""  # the text of that line
+    layer: str = ""  # its Keras layer
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +163,10 @@ class Node:
     version: int = 1  # TFLite's operator version
     source: Source = Source()
     valid: bool = True  # its inputs, attributes and shapes are as ONNX prescribes
+
+    @property
+    def short_name(self) -> str:
+        return self.source.layer or self.label
 
 
 class Caveat(NamedTuple):
@@ -150,8 +199,7 @@ class Graph:
         return RUNTIMES[self.format]
 
     @property
-    def is_editable(self) -> bool:
-        """Whether we can change the model, and run it."""
+    def is_onnx(self) -> bool:
         return self.format == "onnx"
 
     @property
@@ -166,6 +214,12 @@ class Graph:
     @property
     def has_quantised_weights(self) -> bool:
         return any(tensor.has_scale and tensor.stored for tensor in self.tensors.values())
+
+    @cached_property
+    def is_8_bit(self) -> bool:
+        """Whether it computes in TFLite's integers. A float file may have 8-bit weights too."""
+        made = (self.tensors[name] for name in self.producers)
+        return any(tensor.is_8_bit for tensor in made)
 
     @property
     def lacks_weights(self) -> bool:
@@ -311,7 +365,7 @@ class Graph:
 
     def title(self, node: Node, width: int | None = None) -> str:
         """How a message refers to a node. `width` shortens its name."""
-        label = shortened(node.label, width) if width else node.label
+        label = shortened(node.short_name, width) if width else node.short_name
         return f"{node.index}:{node.op} {label}".rstrip() if self.format == "tflite" else label
 
 

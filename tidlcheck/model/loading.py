@@ -23,7 +23,9 @@ def load(path: Path, target: Target) -> Graph:
     if format_of(path) == "onnx":
         return load_onnx(path.absolute(), target)
     if target.input_shapes:
-        raise UsageError("--input-shape is for ONNX: a TFLite model must be converted at its size")
+        raise UsageError(
+            "a TFLite model is checked at its own size; `tidlcheck fix --input-shape` gives it another"
+        )
     from tidlcheck.model.tflite.reader import read
 
     return _validated(read(path))

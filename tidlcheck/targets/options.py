@@ -14,7 +14,8 @@ from tidlcheck.targets.rule_files import rule_file
 META_ARCH_FILE = "object_detection:meta_layers_names_list"
 META_ARCH_TYPE = "object_detection:meta_arch_type"
 DENIED_NAMES = "deny_list:layer_name"
-DENY_LISTS = ("deny_list", "deny_list:layer_type", DENIED_NAMES)
+DENIED_OPERATORS = "deny_list"
+DENY_LISTS = (DENIED_OPERATORS, "deny_list:layer_type", DENIED_NAMES)
 ALLOW_LIST = "allow_list:layer_name"
 CALIBRATION_FRAMES = "advanced_options:calibration_frames"
 SCALE_TYPE = "advanced_options:quantization_scale_type"

@@ -14,8 +14,8 @@ from tidlcheck.tidl.nodes.views import NodeView
 _NEWER = ("op.unsupported", "pad.mode", "resize.coordinate-mode")
 
 # Importing a module of rewrites registers them.
-for _module in pkgutil.iter_modules(rewrites.__path__):
-    importlib.import_module(f"{rewrites.__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(rewrites.__path__, f"{rewrites.__name__}."):
+    importlib.import_module(_module.name)
 
 REWRITES = sorted(REGISTERED, key=lambda r: (r.apply.__module__, r.precedence, r.name))
 
@@ -55,5 +55,5 @@ def _those_that_fit(
             continue
         replacement.tensors.update((tensor.name, tensor) for tensor in node.outputs)
         replacement.results = tuple(value.name for value in results)
-        replacement.ms = time_on_c7x(replacement.drafted(node.target, node.graph.opset))
+        replacement.ms = time_on_c7x(replacement.drafted(node.target, node.graph))
         yield replacement

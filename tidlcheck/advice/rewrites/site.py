@@ -5,7 +5,7 @@ can state its idea and leave axes, strides and releases to the others.
 """
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, zip_longest
 from math import prod
@@ -28,6 +28,7 @@ from tidlcheck.tidl.nodes.views import NodeView
 from tidlcheck.tidl.rulebook.judge import judge, observe_offloaded
 
 _MOST_STEPS = 200
+_READABLE = {"onnx": ("float32", "int64"), "tflite": ("float32", "int32")}
 Made = TypeVar("Made")
 # How drafted nodes are judged: with no rewrite of their own; as parts of a LayerNorm, which some
 # releases require; as parts of a pattern, which the import replaces as a whole; or with the range
@@ -99,13 +100,13 @@ class Replacement:
         authors = (self.authors[step.id] for step in self.steps)
         return [author for author in authors if author is not self.rewrite]
 
-    def drafted(self, target: Target, opset: int) -> Offload:
+    def drafted(self, target: Target, model: Graph) -> Offload:
         """The new nodes as a graph of their own, all offloaded."""
         nodes = tuple(replace(step, index=index) for index, step in enumerate(self.steps))
         made = {name for node in nodes for name in node.outputs}
         read = dict.fromkeys(name for node in nodes for name in node.inputs if name)
         entering = tuple(n for n in read if n not in made and not self.tensors[n].stored)
-        graph = Graph("onnx", nodes, self.tensors, entering, self.results, opset=opset)
+        graph = Graph(model.format, nodes, self.tensors, entering, self.results, opset=model.opset)
         subgraph = Subgraph(0, nodes, entering, tuple(n for n in self.results if n in made))
         return Offload(Context(graph, target, placement=Placement(subgraphs=(subgraph,))))
 
@@ -279,7 +280,9 @@ class Site:
             raise NotApplicable from error
         tensor = replace(self._tensor(array.shape, dtype), stored=True, data=lambda: array)
         self._replacement.constants[tensor.name] = array
-        return Value(Operand("constant", tensor, tensor, readable=dtype in ("float32", "int64")))
+        return Value(
+            Operand("constant", tensor, tensor, readable=dtype in _READABLE[self._model.format])
+        )
 
     def zeros(self, shape: Shape) -> Value:
         """A weight of which only the shape matters."""
@@ -292,6 +295,15 @@ class Site:
         """Draft a node of one output. Without `shape`, the inputs broadcast."""
         shape = broadcast(*(value.shape for value in inputs)) if shape is None else shape
         return self.emit_many(op, inputs, [(tuple(shape), inputs[0].dtype)], **attributes)[0]
+
+    def emit_with(
+        self,
+        op: str,
+        inputs: Sequence[Value],
+        attributes: Mapping[str, Any],
+        shape: Shape | None = None,
+    ) -> Value:
+        return self.emit(op, *inputs, shape=shape, **attributes)
 
     def emit_many(
         self,
@@ -358,7 +370,10 @@ class Site:
         return [reason.rule for reason in judge(view).reasons or late]
 
     def _tensor(self, shape: Shape, dtype: str) -> Tensor:
-        names = (f"{self._replacement.node.id}/fix{number}" for number in self._replacement.names)
+        node = self._replacement.node
+        layer = node.source.layer  # a name of Keras's form keeps it
+        stem = f"fix/{layer}/{node.id.rpartition('/')[2]}_" if layer else f"{node.id}/fix"
+        names = (f"{stem}{number}" for number in self._replacement.names)
         name = next(name for name in names if name not in self._model.tensors)
         return Tensor(
             name, dtype, shape, read_shape=shape, written_shape=shape, listed_as_scalar=not shape
@@ -377,6 +392,8 @@ class Site:
         require(all(len({isinstance(item, str) for item in items}) == 1 for items in lists))
         names = tuple(tensor.name for tensor in outputs)
         node = Node(0, names[0], "", op, tuple(value.name for value in inputs), names, "", plain)
+        if op == self.op:  # its settings may need that version of a TFLite operator
+            node = replace(node, version=self.view.node.version)
         # Whatever the file stores now, `fix` will store each shape.
         operands = {value.name: value.operand for value in inputs if value.name}
         for value in (v for v in inputs if v.name and v.operand.tensor.read_shape != v.shape):
@@ -385,7 +402,7 @@ class Site:
         tensors = {
             tensor.name: tensor for tensor in (*(o.tensor for o in operands.values()), *outputs)
         }
-        graph = Graph("onnx", (node,), tensors, (), names, opset=self.opset)
+        graph = Graph(self._model.format, (node,), tensors, (), names, opset=self.opset)
         variables = tuple(name for name, o in operands.items() if o.kind == "variable")
         placement = Placement(
             subgraphs=(Subgraph(0, (node,), variables, names),),

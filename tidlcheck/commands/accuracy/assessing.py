@@ -18,6 +18,7 @@ from tidlcheck.commands.cut.cutting import find_tail
 from tidlcheck.errors import UsageError
 from tidlcheck.estimate.quantisation.losses import Loss, losses
 from tidlcheck.estimate.quantisation.passes import fewer_passes
+from tidlcheck.estimate.quantisation.runnable import runnable_for
 from tidlcheck.estimate.quantisation.scheme import scheme_of
 from tidlcheck.estimate.quantisation.simulation import Simulation, Simulator
 from tidlcheck.estimate.quantisation.tasks import tasks_of
@@ -27,16 +28,17 @@ from tidlcheck.model.frames.inputs import inputs_of
 from tidlcheck.model.frames.sets import FrameSource, Split, split_frames
 from tidlcheck.model.graph import Graph
 from tidlcheck.model.loading import load
-from tidlcheck.model.onnx import shapes
 from tidlcheck.model.onnx.editing.clips import write_with_bounds
-from tidlcheck.model.onnx.editing.preparing import (
-    as_compiled,
-    require_editable,
-    require_fixed_sizes,
-)
-from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
+from tidlcheck.model.onnx.editing.weight_store import WeightStore
+from tidlcheck.model.running import require_fixed_sizes
 from tidlcheck.pipeline import analyse, errors_named_after
-from tidlcheck.targets.options import CALIBRATION_FRAMES, CALIBRATION_PASSES, PREQUANTIZED
+from tidlcheck.targets.options import (
+    CALIBRATION_FRAMES,
+    CALIBRATION_PASSES,
+    CONVERSIONS,
+    PREQUANTIZED,
+    SCALE_TYPE,
+)
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.partition.results import Problem
 from tidlcheck.tidl.rulebook.judge import Reason
@@ -146,8 +148,7 @@ def assess(
     analysis = analyse(path, target)
     _refuse_unless_simulable(analysis)
     graph = analysis.graph
-    # Unless the user has a recipe of their own, a quantised model gets that of `script`.
-    assumed = {} if target.options.text(PREQUANTIZED) else recipe_for(analysis)
+    assumed = _recipe(analysis)
     placed = under(analysis, assumed).partition
     is_calibrated = placed.offload.is_calibrated
     taking = target if is_calibrated else target.with_options({CALIBRATION_FRAMES: 1})
@@ -155,28 +156,36 @@ def assess(
     if is_calibrated and (passes := fewer_passes(placed, len(frames.calibration))):
         assumed = {**assumed, CALIBRATION_PASSES: passes}
     analysis = analyse(path, target.with_options(assumed)) if assumed else analysis
-    tasks = tasks_of(graph, _tail_of(path, target))
-    labels = labels_for(labels_file, (tests or inputs).path, frames.test, graph, tasks)
+    tail = _tail_of(path, target) if graph.is_onnx else None
+    seen, unseen = (
+        replace(each, is_for_twin=not graph.is_onnx) for each in (frames.calibration, frames.test)
+    )
     # Frames may hold values that overflow, and the figures then say so.
     with errors_named_after(path), scratch_folder() as scratch, np.errstate(all="ignore"):
         store = WeightStore(scratch)
-        model = read_whole(path, graph, store)
-        shapes.set_input_shapes(model, target.input_shapes)
-        model = as_compiled(model, store, target)
-        simulator = Simulator(model, store, analysis.partition, frames.calibration, tasks)
-        count = counted(len(frames.calibration), "frame")
-        tested = counted(len(frames.test), "frame")
+        model, in_onnx = runnable_for(path, analysis.partition, store)
+        tasks = tasks_of(in_onnx, tail)
+        labels = labels_for(labels_file, (tests or inputs).path, frames.test, in_onnx, tasks)
+        simulator = Simulator(model, in_onnx, store, analysis.partition, seen, tasks)
         progress(
-            f"calibrating on {count}, and testing on {len(frames.test):,}"
+            f"calibrating on {counted(len(seen), 'frame')}, and testing on {len(unseen):,}"
             if is_calibrated
-            else f"testing on {tested}"
+            else f"testing on {counted(len(unseen), 'frame')}"
         )
-        run = simulator.run(simulator.compile({}), frames.test, with_layers=True)
+        run = simulator.run(simulator.compile({}), unseen, with_layers=True)
         cures = Cures()
         if advises and run.grade != "not judged":
-            cures = cure(analysis, run, simulator, frames.calibration, frames.test, progress)
+            cures = cure(analysis, run, simulator, seen, unseen, progress)
     lost = losses(run, simulator.calibrator.in_float)
     return Assessment(analysis, assumed, run, lost, *cures, frames, labels)
+
+
+def _recipe(analysis: Analysis) -> Options:
+    """The options of `script`, where the user has no recipe of their own."""
+    given = analysis.target.options
+    recipe = {} if given.text(PREQUANTIZED) else recipe_for(analysis)
+    overrules = any(given.text(name) for name in (SCALE_TYPE, CONVERSIONS) if name in recipe)
+    return {} if overrules else recipe
 
 
 def write_moved_clips(assessment: Assessment, output: Output) -> Path | None:
@@ -200,7 +209,6 @@ def _tail_of(path: Path, target: Target) -> tuple[Path, Graph] | None:
 def _refuse_unless_simulable(analysis: Analysis) -> None:
     graph = analysis.graph
     path = analysis.path
-    require_editable(path, graph, "accuracy", "export the source model to ONNX")
     if any(node.op.startswith("QLinear") or node.op.endswith("Integer") for node in graph.nodes):
         raise UsageError(
             f"{path}: TIDL runs none of its integer operators; quantise it with quant_format=QuantFormat.QDQ"
@@ -209,6 +217,8 @@ def _refuse_unless_simulable(analysis: Analysis) -> None:
         raise UsageError(
             f"{path}: it computes in float16, which TIDL does not take; run `tidlcheck fix` first"
         )
+    if analysis.target.options.number(SCALE_TYPE) == 3 and not graph.is_8_bit:
+        raise UsageError(f"{path}: quantization_scale_type 3 is for an int8 TFLite file")
     require_fixed_sizes(path, graph)
     if not analysis.partition.subgraphs:
         raise UsageError(

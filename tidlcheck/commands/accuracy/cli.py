@@ -13,7 +13,9 @@ from tidlcheck.errors import UsageError
 
 @arguments.with_target
 def accuracy(
-    model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX file, float or quantised.")],
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="An ONNX or TFLite file, float or quantised.")
+    ],
     target: arguments.TargetArguments,
     inputs: arguments.Inputs = None,
     test_inputs: arguments.TestInputs = None,

@@ -77,6 +77,8 @@ def _setting(assessment: Assessment) -> str:
     text = f"At {compiled.scheme.bits} bits with scale type {options.number(SCALE_TYPE)}"
     if options.number(PREQUANTIZED):
         text += ", against the quantised model as ONNX Runtime runs it"
+    elif assessment.analysis.graph.is_8_bit:
+        text += ", against the file's own 8-bit result"
     if not compiled.is_calibrated:
         return f"{text}; tested on {counted(len(frames.test), 'frame')}."
     passes = options.number(CALIBRATION_PASSES)
@@ -107,7 +109,7 @@ def _add_advice(out: Lines, assessment: Assessment) -> None:
     advice = assessment.advice
     if advice is None:
         text = "No option that is safe for this model made every output usable, not even 16 bits. "
-        if assessment.run.compile.is_calibrated:
+        if assessment.run.compile.is_calibrated and not assessment.analysis.graph.is_8_bit:
             text += "Remove any cause above from the model; failing that, quantisation-aware training is next."
         else:
             text += "Remove any cause above, or give TIDL the float model."

@@ -13,15 +13,16 @@ from tidlcheck.base.terms import Shape
 from tidlcheck.base.words import did_you_mean, some
 from tidlcheck.errors import ModelError, UsageError
 from tidlcheck.model.detectors.families import Found, recognise
+from tidlcheck.model.equality.comparison import Comparison
 from tidlcheck.model.graph import Graph
 from tidlcheck.model.loading import load
 from tidlcheck.model.onnx import protos, shapes, stripped
-from tidlcheck.model.onnx.editing.preparing import normalized, require_editable, require_fixed_sizes
+from tidlcheck.model.onnx.editing.preparing import normalized
 from tidlcheck.model.onnx.editing.saving import save_model
 from tidlcheck.model.onnx.editing.tidying import prune
 from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
-from tidlcheck.model.onnx.equality.comparison import Comparison
-from tidlcheck.model.onnx.equality.tester import Tester
+from tidlcheck.model.onnx.tester import Tester
+from tidlcheck.model.running import require_fixed_sizes
 from tidlcheck.pipeline import errors_named_after
 from tidlcheck.targets.target import Target
 
@@ -45,7 +46,10 @@ def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output)
     with errors_named_after(path), scratch_folder() as scratch:
         # Some exporters leave the heads without sizes until constants are folded.
         graph = load(path, replace(target, ort_opt="basic"))
-        require_editable(path, graph, "cut", "end the source model at its heads")
+        if not graph.is_onnx:
+            raise UsageError(
+                f"{path}: cut is for ONNX; for TFLite, end the source model at its heads"
+            )
         output = output.sparing(path, *graph.data_files)
         tail_output = Output(tail_of(output.path), ONNX, output.inputs)
         if tail_output.path.exists() and not _are_halves(output.path, tail_output.path):

@@ -4,24 +4,23 @@ from bisect import bisect_left
 from collections import Counter
 
 from tidlcheck.base.words import some
-from tidlcheck.commands.fix.candidate import Candidate
-from tidlcheck.commands.fix.evaluator import Evaluator
+from tidlcheck.commands.fix.candidate import Candidate, Model
+from tidlcheck.commands.fix.evaluator import Evaluator, Tester
 from tidlcheck.commands.fix.search import Progress, best_from
-from tidlcheck.model.onnx.equality.comparison import Comparison
-from tidlcheck.model.onnx.equality.tester import Tester
+from tidlcheck.model.equality.comparison import Comparison
 
 # After so many of its nodes have failed, a rewrite is dropped for all the others too.
 _MOST_FAILURES = 3
 
 
 def equal_result(
-    start: Candidate, evaluator: Evaluator, tester: Tester, progress: Progress
-) -> tuple[Candidate, Comparison | None, list[str]]:
+    start: Candidate[Model], evaluator: Evaluator[Model], tester: Tester[Model], progress: Progress
+) -> tuple[Candidate[Model], Comparison | None, list[str]]:
     """The best result that passes the test, its comparison, and what the user should know."""
     dropped: dict[str, list[str]] = {}  # the labels of nodes, by the summary of their rewrite
     failures: Counter[str] = Counter()
 
-    def attempt(excluded: frozenset[str]) -> tuple[Candidate, Comparison | None, list[str]]:
+    def attempt(excluded: frozenset[str]) -> tuple[Candidate[Model], Comparison | None, list[str]]:
         evaluator.excluded = excluded
         best, obstacles = best_from(start, evaluator, progress)
         if not best.changes:

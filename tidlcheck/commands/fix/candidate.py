@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Generic, TypeVar
 
 from onnx import ModelProto
 
@@ -12,6 +13,8 @@ from tidlcheck.estimate.objective import FaultCounts
 from tidlcheck.estimate.sizes import macs_by_node
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.model.graph import Graph, Node
+
+Model = TypeVar("Model", bound=ModelProto | Graph)  # a TFLite model is changed as its graph
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,8 @@ class Change:
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    model: ModelProto
+class Candidate(Generic[Model]):
+    model: Model
     analysis: Analysis  # under its options
     changes: tuple[Change, ...] = ()
     options: Mapping[str, object] = field(default_factory=dict)  # to add to the user's
@@ -45,7 +48,7 @@ class Candidate:
         warned = any(f.nodes and f.severity != "note" for f in self.analysis.findings)
         return not (warned or any(self.fault_counts) or self.analysis.tally.cpu_nodes)
 
-    def after(self, *changes: Change) -> "Candidate":
+    def after(self, *changes: Change) -> "Candidate[Model]":
         return replace(self, changes=tuple(dict.fromkeys((*self.changes, *changes))))
 
     def has_node(self, node: Node) -> bool:
@@ -58,14 +61,19 @@ class Candidate:
 
     @cached_property
     def _wiring(self) -> set[tuple[str, tuple[str, ...], tuple[str, ...]]]:
-        return {(n.op_type, tuple(n.input), tuple(n.output)) for n in self.model.graph.node}
+        model: ModelProto | Graph = self.model
+        if isinstance(model, Graph):
+            return {(node.op, node.inputs, node.outputs) for node in model.nodes}
+        return {(n.op_type, tuple(n.input), tuple(n.output)) for n in model.graph.node}
 
 
 def changes_of(replacements: Sequence[Replacement], graph: Graph) -> Iterator[Change]:
     for rewrite in dict.fromkeys(replacement.rewrite for replacement in replacements):
         own = [replacement for replacement in replacements if replacement.rewrite is rewrite]
         replaced = sum(macs_by_node(graph)[replacement.node.index] for replacement in own)
-        made = sum(sum(macs_by_node(Graph("onnx", tuple(d.steps), d.tensors, (), ()))) for d in own)
+        made = sum(
+            sum(macs_by_node(Graph(graph.format, tuple(d.steps), d.tensors, (), ()))) for d in own
+        )
         yield Change(
             rewrite.summary,
             nodes=tuple(replacement.node.label for replacement in own),

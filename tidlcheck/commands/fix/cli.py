@@ -12,7 +12,9 @@ from tidlcheck.commands.arguments import flag
 
 @arguments.with_target
 def fix(
-    model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX file. It is never changed.")],
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="An ONNX or TFLite file. It is never changed.")
+    ],
     out: Annotated[str, flag("-o --output OUT", "Where to write the result.")],
     target: arguments.TargetArguments,
     max_cpu_nodes: Annotated[
@@ -25,17 +27,21 @@ def fix(
     white: arguments.White = None,
     form: arguments.TextOrJson = "text",
 ) -> int:
-    """Rewrite an ONNX model so that TIDL runs it faster and rightly, and test that it is equal.
+    """Rewrite a model so that TIDL runs it faster and rightly, and test that it is equal.
 
     The exit status is 1 if an error remains under the options that it prints. Nothing is written
     if no result passes the test, or none suits all the targets of the settings.
     """
-    from tidlcheck.base.outputs import ONNX, Output, output_path
+    from tidlcheck.base.outputs import MODELS, Output, output_path
     from tidlcheck.commands.fix import fixing, report
+    from tidlcheck.model.sniff import format_of
+    from tidlcheck.pipeline import errors_named_after
 
     jobs = target.jobs(model)
     job = jobs[0]
-    place = Output(output_path(out, job.model.name), ONNX, tuple(job.inputs))
+    with errors_named_after(job.model):
+        kind = MODELS[format_of(job.model)]
+    place = Output(output_path(out, job.model.name), kind, tuple(job.inputs))
     given = arguments.InputArguments(inputs, mean, scale, white)
     with output.noting_replacement(place.path):
         fixed = fixing.fix(

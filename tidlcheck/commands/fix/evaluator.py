@@ -1,83 +1,108 @@
 """Builds candidate models, and predicts what TIDL would make of each."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-
-from onnx import ModelProto
+from typing import Generic, Protocol, TypeVar
 
 from tidlcheck.advice.rewrites.site import Replacement
-from tidlcheck.commands.fix.candidate import Candidate, changes_of
-from tidlcheck.commands.fix.editing import with_replacements
-from tidlcheck.commands.fix.names import mentioned_names
+from tidlcheck.commands.fix.candidate import Candidate, Model, changes_of
+from tidlcheck.commands.fix.names import NamedNode, mentioned_names
 from tidlcheck.estimate.objective import Score, score
 from tidlcheck.findings.analysis import Analysis, diagnose
 from tidlcheck.findings.finding import Finding
-from tidlcheck.model.graph import Node
-from tidlcheck.model.loading import load_onnx
-from tidlcheck.model.onnx.editing.preparing import normalized
-from tidlcheck.model.onnx.editing.weight_store import WeightStore
+from tidlcheck.model.equality.comparison import Comparison
+from tidlcheck.model.graph import Graph, Node
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.partition.engine import partition
 
-# ONNX Runtime may move what it has just moved once more.
-_MOST_NORMALIZATIONS = 3
+Tested = TypeVar("Tested", contravariant=True)
 
 
-class Evaluator:
-    def __init__(
-        self, original: ModelProto, target: Target, store: WeightStore, most_cpu_nodes: int | None
-    ) -> None:
+class Tester(Protocol[Tested]):
+    def compare(self, result: Tested) -> Comparison: ...
+
+
+class Evaluator(ABC, Generic[Model]):
+    """The search sees a model only through this. Each format has a subclass."""
+
+    def __init__(self, original: Model, target: Target, most_cpu_nodes: int | None) -> None:
         self.target = replace(target, input_shapes={})
-        self.store = store
         self.most_cpu_nodes = most_cpu_nodes
-        self.names, self.kept_tensors = mentioned_names(original.graph, target)
+        self.names, self.kept_tensors = mentioned_names(self.named_nodes(original), target)
         self.excluded: frozenset[str] = frozenset()  # the ids of nodes that must not be rewritten
-        self.start = self.evaluate(original)  # no result may have a fault that this has not
-        # An option may be forgotten, so none makes up for a new fault, unless nothing could be worse.
-        self.may_need_options = not self.start.analysis.compiles
+        # No result may have a fault that this has not.
+        self.start: Candidate[Model] = self.evaluate(original)
 
-    def evaluate(self, model: ModelProto, parent: Candidate | None = None) -> Candidate:
+    @property
+    def may_need_options(self) -> bool:
+        """An option may be forgotten, so none makes up for a new fault, unless nothing could be worse."""
+        return not self.start.analysis.compiles
+
+    @abstractmethod
+    def graph_of(self, model: Model, target: Target) -> Graph:
+        """The model as TIDL would see it."""
+
+    @abstractmethod
+    def named_nodes(self, model: Model) -> Iterable[NamedNode]: ...
+
+    @abstractmethod
+    def edited(self, model: Model, replacements: Sequence[Replacement]) -> Model: ...
+
+    @abstractmethod
+    def forms(self, best: Candidate[Model]) -> tuple[list[Candidate[Model]], list[str]]:
+        """The forms of the model that are worth improving, and why one could not be made."""
+
+    def normalize(self, model: Model, parent: Candidate[Model]) -> Candidate[Model]:
+        """Checks a model in the form that its runtime leaves alone."""
+        return self.evaluate(model, parent)
+
+    def normalized(self, best: Candidate[Model]) -> Candidate[Model]:
+        """The same, as a change that the user is told of."""
+        return best
+
+    def mended(self, candidate: Candidate[Model]) -> Candidate[Model]:
+        """Without the faults that span several nodes."""
+        return candidate
+
+    def finished(self, best: Candidate[Model]) -> Candidate[Model]:
+        return best
+
+    def evaluate(self, model: Model, parent: Candidate[Model] | None = None) -> Candidate[Model]:
         """Checks a model. The candidate takes over its parent's changes and options."""
         changes, options = (parent.changes, parent.options) if parent else ((), {})
         target = self.target.with_options(options)
-        graph = load_onnx(self.store.strip_weights(model), target)
-        return Candidate(model, diagnose(partition(graph, target)), changes, options)
+        analysis = diagnose(partition(self.graph_of(model, target), target))
+        return Candidate(model, analysis, changes, options)
 
-    def with_options(self, candidate: Candidate, options: Mapping[str, object]) -> Candidate:
+    def with_options(
+        self, candidate: Candidate[Model], options: Mapping[str, object]
+    ) -> Candidate[Model]:
         placed = partition(candidate.analysis.graph, self.target.with_options(options))
         return replace(candidate, analysis=diagnose(placed), options=options)
 
-    def normalize(self, model: ModelProto, parent: Candidate) -> Candidate:
-        for _ in range(_MOST_NORMALIZATIONS):
-            model = normalized(model, self.store, self.target, self.kept_tensors)
-            candidate = self.evaluate(model, parent)
-            if candidate.is_normalized:
-                break
-        return candidate
-
-    def edited(self, model: ModelProto, replacements: Sequence[Replacement]) -> ModelProto:
-        return with_replacements(model, replacements, self.store, self.kept_tensors)
-
-    def rewritten(self, base: Candidate, replacements: Sequence[Replacement]) -> Candidate:
+    def rewritten(
+        self, base: Candidate[Model], replacements: Sequence[Replacement]
+    ) -> Candidate[Model]:
         candidate = self.normalize(self.edited(base.model, replacements), base)
         return candidate.after(*changes_of(replacements, base.analysis.graph))
 
-    def may_rewrite(self, base: Candidate, node: Node) -> bool:
+    def may_rewrite(self, base: Candidate[Model], node: Node) -> bool:
         return base.has_node(node) and node.id not in self.excluded
 
-    def score(self, candidate: Candidate) -> Score:
+    def score(self, candidate: Candidate[Model]) -> Score:
         return score(candidate.analysis.tally, self.most_cpu_nodes, candidate.fault_counts)
 
-    def keeps_names(self, candidate: Candidate) -> bool:
-        nodes = candidate.model.graph.node
-        return self.names <= {name for node in nodes for name in (node.name, *node.output)}
+    def keeps_names(self, candidate: Candidate[Model]) -> bool:
+        nodes = self.named_nodes(candidate.model)
+        return self.names <= {name for node in nodes for name in (node.name, *node.outputs)}
 
-    def is_better(self, candidate: Candidate, than: Candidate) -> bool:
+    def is_better(self, candidate: Candidate[Model], than: Candidate[Model]) -> bool:
         gains = self.score(candidate) < self.score(than)
         return gains and self.keeps_names(candidate) and not self.is_worse(candidate)
 
-    def is_worse(self, candidate: Candidate) -> bool:
+    def is_worse(self, candidate: Candidate[Model]) -> bool:
         """Whether it has a fault that the start lacks, under its own options or under the user's."""
         if self.new_faults(candidate.analysis):
             return True

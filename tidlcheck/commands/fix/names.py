@@ -1,16 +1,22 @@
 """The names that a user's options and prototxt mention, and that must therefore survive."""
 
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-from onnx import GraphProto
+from typing import NamedTuple
 
 from tidlcheck.base.files import read_bytes
 from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.targets.target import Target
 
 
-def mentioned_names(graph: GraphProto, target: Target) -> tuple[set[str], set[str]]:
+class NamedNode(NamedTuple):
+    name: str
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+
+
+def mentioned_names(nodes: Iterable[NamedNode], target: Target) -> tuple[set[str], set[str]]:
     """The names in the user's options, and the tensors to pin so that no fusion removes one."""
     given = target.given_options
     listing = (str(given[name]) for name in given if name.endswith(("_list", "layer_name")))
@@ -23,9 +29,9 @@ def mentioned_names(graph: GraphProto, target: Target) -> tuple[set[str], set[st
         )
     words.discard("")
     names, pinned = set(), set()
-    for node in (node for node in graph.node if node.op_type != "Constant"):
-        names |= words.intersection((node.name, *node.output))
-        pinned |= words.intersection(node.output)
+    for node in nodes:
+        names |= words.intersection((node.name, *node.outputs))
+        pinned |= words.intersection(node.outputs)
         if node.name in words:
-            pinned.update((*node.input[:1], *node.output[:1]))
+            pinned.update((*node.inputs[:1], *node.outputs[:1]))
     return names, pinned

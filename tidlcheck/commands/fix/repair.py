@@ -6,14 +6,14 @@ from functools import partial
 
 from tidlcheck.advice.options import Options, Proposal, curing, denying, settled
 from tidlcheck.advice.plan import distinct, replacements_for
-from tidlcheck.commands.fix.candidate import Candidate
+from tidlcheck.commands.fix.candidate import Candidate, Model
 from tidlcheck.commands.fix.evaluator import Evaluator
 from tidlcheck.findings.analysis import Analysis
 
 _MOST_ROUNDS = 4
 
 
-def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
+def repaired(candidate: Candidate[Model], evaluator: Evaluator[Model]) -> Candidate[Model]:
     """Removes new faults by further rewrites, or else by TI's options where those are allowed."""
     left = math.inf
     for _ in range(_MOST_ROUNDS):
@@ -32,25 +32,29 @@ def repaired(candidate: Candidate, evaluator: Evaluator) -> Candidate:
     return with_options_for_new_faults(candidate, evaluator)
 
 
-def with_options_for_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
+def with_options_for_new_faults(
+    candidate: Candidate[Model], evaluator: Evaluator[Model]
+) -> Candidate[Model]:
     if not evaluator.may_need_options:
         return candidate
     return _settled(candidate, lambda analysis: curing(evaluator.new_faults(analysis)))
 
 
-def without_new_faults(candidate: Candidate, evaluator: Evaluator) -> Candidate:
+def without_new_faults(
+    candidate: Candidate[Model], evaluator: Evaluator[Model]
+) -> Candidate[Model]:
     """Denies the nodes that would newly go wrong, so that they stay on the CPU."""
     if not (evaluator.may_need_options or candidate.options):
         return candidate
     return _settled(candidate, lambda analysis: denying(analysis, evaluator.new_faults(analysis)))
 
 
-def without_faults(candidate: Candidate) -> Candidate:
+def without_faults(candidate: Candidate[Model]) -> Candidate[Model]:
     """Denies every node that would go wrong."""
     return _settled(candidate, lambda analysis: denying(analysis, analysis.serious_faults))
 
 
-def with_cures(best: Candidate, evaluator: Evaluator) -> Candidate:
+def with_cures(best: Candidate[Model], evaluator: Evaluator[Model]) -> Candidate[Model]:
     """The candidate with the options that its remaining findings need, and no others."""
     for rule in dict.fromkeys(fault.rule for fault in best.analysis.serious_faults):
         for cure in (_by_options, _by_denial):
@@ -75,6 +79,6 @@ def _by_denial(rule: str, analysis: Analysis) -> Options:
     return denying(analysis, (f for f in faults if f.severity == "error" or f.entry.no_layer))
 
 
-def _settled(candidate: Candidate, propose: Proposal) -> Candidate:
+def _settled(candidate: Candidate[Model], propose: Proposal) -> Candidate[Model]:
     analysis, added = settled(candidate.analysis, propose)
     return replace(candidate, analysis=analysis, options={**candidate.options, **added})

@@ -12,7 +12,7 @@ from tidlcheck.formats import next_steps, phrases, timing
 from tidlcheck.formats.data import model_data
 from tidlcheck.formats.lines import Lines
 from tidlcheck.formats.text import add_finding
-from tidlcheck.model.onnx.equality.comparison import Comparison
+from tidlcheck.model.equality.comparison import Comparison
 from tidlcheck.workflow.invocation import Invocation
 from tidlcheck.workflow.outcome import Outcome
 
@@ -115,10 +115,6 @@ def _state(analysis: Analysis) -> str:
 
 
 def _change(change: Change) -> str:
-    if not change.exact:
-        return (
-            f"{change.summary}. This is not exact, since less is rounded, and so it is not tested."
-        )
     if not change.nodes:
         return f"{change.summary}."
     macs = f"{'+' if change.added_macs > 0 else '-'}{scaled(abs(change.added_macs), 'MACs')}"

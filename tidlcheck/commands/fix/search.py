@@ -1,49 +1,39 @@
 """Looks for the changes that make a model better, and keeps only those."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from tidlcheck.advice.plan import Plan, distinct, plan, replacements_for
 from tidlcheck.advice.rewrites.site import Replacement
 from tidlcheck.base.words import counted
-from tidlcheck.commands.fix.candidate import Candidate, Change
+from tidlcheck.commands.fix.candidate import Candidate, Model
 from tidlcheck.commands.fix.evaluator import Evaluator
-from tidlcheck.commands.fix.lowering import lowered
-from tidlcheck.commands.fix.pairs import with_pairs_mended
 from tidlcheck.commands.fix.repair import repaired, with_cures, without_faults, without_new_faults
 from tidlcheck.findings.causes import SUBGRAPH_LIMIT
-from tidlcheck.model.onnx.editing.preparing import with_shapes
 from tidlcheck.targets.options import is_listable
 
 Progress = Callable[[str], None]
-_NORMALIZED = {
-    "basic": Change(
-        "Saved the graph as ONNX Runtime rewrites it, with constants folded, nodes named and each shape stored once"
-    ),
-    "disable": Change("Folded constants, named the nodes and stored each shape once"),
-}
 _MOST_WEIGHED = 200
 _MOST_SINGLE_TRIALS = 3  # of each rewrite
 _MOST_RETRIES = 3
 
 
 def best_from(
-    best: Candidate, evaluator: Evaluator, progress: Progress
-) -> tuple[Candidate, list[str]]:
+    best: Candidate[Model], evaluator: Evaluator[Model], progress: Progress
+) -> tuple[Candidate[Model], list[str]]:
     """Searches until a whole round changes nothing, so that `fix` leaves its own output alone."""
     while True:
-        forms, obstacles = lowered(best, evaluator)
+        forms, obstacles = evaluator.forms(best)
         before = best
         for form in forms:
             result = _improved(form, evaluator, progress)
             best = result if evaluator.is_better(result, best) else best
         if best is before:
             best = _cured_in_either_order(_as_the_runtime_leaves_it(best, evaluator), evaluator)
-            return _with_stored_shapes(best), obstacles
+            return evaluator.finished(best), obstacles
 
 
-def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
+def plan_for(base: Candidate[Model], evaluator: Evaluator[Model]) -> Plan:
     analysis = base.analysis
     # A note that the model came with is no reason to change it.
     findings = [f for f in analysis.findings if f.severity != "note" or f.on_cpu]
@@ -53,16 +43,14 @@ def plan_for(base: Candidate, evaluator: Evaluator) -> Plan:
     return plan(analysis.partition, findings, analysis.tally, found, most, _MOST_WEIGHED)
 
 
-def _normalized(best: Candidate, evaluator: Evaluator) -> Candidate:
-    return evaluator.normalize(best.model, best).after(_NORMALIZED[evaluator.target.ort_opt])
-
-
-def _improved(best: Candidate, evaluator: Evaluator, progress: Progress) -> Candidate:
+def _improved(
+    best: Candidate[Model], evaluator: Evaluator[Model], progress: Progress
+) -> Candidate[Model]:
     """Applies rewrites for as long as they lower the score."""
     if best.is_perfect:
         return best
     progress("folding constants and storing shapes")
-    base = with_pairs_mended(_normalized(best, evaluator), evaluator)
+    base = evaluator.mended(evaluator.normalized(best))
     sound = without_new_faults(repaired(base, evaluator), evaluator)
     if evaluator.new_faults(best.analysis) or evaluator.is_better(sound, best):
         best = sound
@@ -96,10 +84,12 @@ def _trials(planned: Plan) -> Iterator[Sequence[Replacement]]:
             yield trial
 
 
-def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator) -> Candidate:
+def _attempt(
+    base: Candidate[Model], trial: Sequence[Replacement], evaluator: Evaluator[Model]
+) -> Candidate[Model]:
     """Applies the replacements, leaving out those whose own nodes would go wrong beyond repair."""
     for _ in range(_MOST_RETRIES):
-        candidate = with_pairs_mended(evaluator.rewritten(base, trial), evaluator)
+        candidate = evaluator.mended(evaluator.rewritten(base, trial))
         candidate = repaired(candidate, evaluator)
         faulty = {
             node.id for fault in evaluator.new_faults(candidate.analysis) for node in fault.nodes
@@ -112,16 +102,18 @@ def _attempt(base: Candidate, trial: Sequence[Replacement], evaluator: Evaluator
     return candidate
 
 
-def _as_the_runtime_leaves_it(best: Candidate, evaluator: Evaluator) -> Candidate:
+def _as_the_runtime_leaves_it(
+    best: Candidate[Model], evaluator: Evaluator[Model]
+) -> Candidate[Model]:
     """A changed model in the form whose verdict is the same at either level of optimisation."""
     if not (best.changes and best.analysis.graph.rewritten) or best.is_normalized:
         return best
-    saved = _normalized(best, evaluator)
+    saved = evaluator.normalized(best)
     is_as_good = evaluator.score(saved) <= evaluator.score(best) and evaluator.keeps_names(saved)
     return saved if is_as_good and not evaluator.is_worse(saved) else best
 
 
-def _cured_in_either_order(best: Candidate, evaluator: Evaluator) -> Candidate:
+def _cured_in_either_order(best: Candidate[Model], evaluator: Evaluator[Model]) -> Candidate[Model]:
     """With the options that it needs.
 
     Past the limit of subgraphs, the order of the nodes decides which are kept, and normalizing changes
@@ -134,14 +126,6 @@ def _cured_in_either_order(best: Candidate, evaluator: Evaluator) -> Candidate:
     )
     if not has_odd_names and all(f.rule != SUBGRAPH_LIMIT for f in cured.analysis.findings):
         return cured
-    base = _normalized(best, evaluator)
+    base = evaluator.normalized(best)
     other = with_cures(without_faults(base), evaluator)
     return other if evaluator.is_better(other, cured) else cured
-
-
-def _with_stored_shapes(best: Candidate) -> Candidate:
-    """Stores the inferred shapes, which the prediction assumes and only TI's scripts infer."""
-    if not best.analysis.graph.shapes_missing:
-        return best
-    stored = replace(best, model=with_shapes(best.model))
-    return stored.after(Change("Stored the shapes that inference finds"))

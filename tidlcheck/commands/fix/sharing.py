@@ -5,19 +5,21 @@ from dataclasses import replace
 
 from tidlcheck.commands.fix import repair
 from tidlcheck.commands.fix.bisecting import equal_result
-from tidlcheck.commands.fix.candidate import Candidate
-from tidlcheck.commands.fix.evaluator import Evaluator
+from tidlcheck.commands.fix.candidate import Candidate, Model
+from tidlcheck.commands.fix.evaluator import Evaluator, Tester
 from tidlcheck.commands.fix.search import Progress
-from tidlcheck.model.onnx.equality.comparison import Comparison
-from tidlcheck.model.onnx.equality.tester import Tester
+from tidlcheck.model.equality.comparison import Comparison
 from tidlcheck.targets.releases import releases
 
 _MOST_ROUNDS = 3
 
 
 def shared_result(
-    start: Candidate, evaluators: Sequence[Evaluator], tester: Tester, progress: Progress
-) -> tuple[list[Candidate], Comparison | None, list[str]]:
+    start: Candidate[Model],
+    evaluators: Sequence[Evaluator[Model]],
+    tester: Tester[Model],
+    progress: Progress,
+) -> tuple[list[Candidate[Model]], Comparison | None, list[str]]:
     """The model on each target with its options there, the comparison, and what the user should know."""
     if len(evaluators) == 1:
         only, comparison, cautions = equal_result(start, evaluators[0], tester, progress)
@@ -45,7 +47,9 @@ def shared_result(
     return best, tester.compare(best[0].model) if best[0].changes else None, cautions
 
 
-def _on_each(candidate: Candidate, evaluators: Sequence[Evaluator]) -> list[Candidate]:
+def _on_each(
+    candidate: Candidate[Model], evaluators: Sequence[Evaluator[Model]]
+) -> list[Candidate[Model]]:
     judged = (
         (each.evaluate(candidate.model).after(*candidate.changes), each) for each in evaluators
     )
@@ -57,7 +61,9 @@ def _on_each(candidate: Candidate, evaluators: Sequence[Evaluator]) -> list[Cand
     ]
 
 
-def _joint_score(found: Sequence[Candidate], evaluators: Sequence[Evaluator]) -> list[float]:
+def _joint_score(
+    found: Sequence[Candidate[Model]], evaluators: Sequence[Evaluator[Model]]
+) -> list[float]:
     """One score for all targets. A new fault on any of them outweighs every gain."""
     scores = []
     for candidate, evaluator in zip(found, evaluators, strict=True):

@@ -92,7 +92,7 @@ def operator_rules(
 def explanation(rule: Rule, width: int | None, *, verbose: bool) -> Lines:
     out = Lines(width)
     rows = [row for row in all_rows() if row.rule == rule.id]
-    subjects = {op for row in rows for op in row.operators.get("onnx", ())}
+    subjects = {op for row in rows for ops in row.operators.values() for op in ops}
     rewritten = {op for rewrite in rewrites_for([rule.id]) for op in rewrite.operators}
     fixed = sorted(rewritten if not rows or EVERY_OPERATOR in subjects else rewritten & subjects)
     out.add(f"{rule.summary}.", lead=f"{rule.id}:", style="bold")

@@ -14,6 +14,7 @@ from tidlcheck.targets.options import (
     CALIBRATION_PASSES,
     CONVERSIONS,
     DENIED_NAMES,
+    DENIED_OPERATORS,
     PREQUANTIZED,
     SCALE_TYPE,
 )
@@ -23,6 +24,11 @@ from tidlcheck.tidl.partition.engine import partition
 _RECIPE = {
     PREQUANTIZED: "The model holds its own scales",
     SCALE_TYPE: "4 keeps a quantised model's zero points; 0 is for one that has a fault under 4",
+}
+_TFLITE_SETTINGS = {
+    SCALE_TYPE: "Calibrated, since scale type 3 does not suit this file or this target",
+    CONVERSIONS: "With this scale type, any other value misreads the inputs or the outputs",
+    DENIED_OPERATORS: "TIDL computes QUANTIZE and DEQUANTIZE wrongly in a calibrated file",
 }
 
 
@@ -62,7 +68,7 @@ def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
 
     analysis = diagnose(partition(graph, with_choices(target, choices)))
     for name, value in recipe_for(analysis).items():
-        choices[name] = Choice(_as_tidl_reads(value), _RECIPE[name])
+        choices[name] = Choice(_as_tidl_reads(value), _why(graph, name, value))
     analysis, _ = settled(under(analysis, with_choices(target, choices).given_options), propose)
     if analysis.partition.offload.is_calibrated:
         why = "With fewer runs than this, TIDL writes nothing, and says nothing"
@@ -79,6 +85,15 @@ def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
     return choices
 
 
+def _why(graph: Graph, name: str, value: object) -> str:
+    """The reason for an option of the recipe."""
+    if graph.is_onnx:
+        return _RECIPE[name]
+    if (name, value) == (SCALE_TYPE, 3):
+        return _RECIPE[PREQUANTIZED]
+    return _TFLITE_SETTINGS[name]
+
+
 def _as_tidl_reads(value: object) -> int | str:
     text = {"true": "1", "false": "0"}.get(str(value).lower(), str(value))
     return int(text) if re.fullmatch("0|-?[1-9][0-9]{0,8}", text) else text
@@ -86,13 +101,7 @@ def _as_tidl_reads(value: object) -> int | str:
 
 def _usual(graph: Graph, target: Target) -> dict[str, Choice]:
     why = "The C7x converts inputs and outputs. Without that, a compile was seen to hang"
-    choices = {CONVERSIONS: Choice(3, why)}
-    is_quantised = graph.has_quantised_weights
-    if is_quantised and target.has_scale_type_3 and SCALE_TYPE not in target.given_options:
-        choices = {
-            SCALE_TYPE: Choice(3, "The model holds its own scales"),
-            CONVERSIONS: Choice(0, "As TI's examples have it for scale type 3"),
-        }
+    choices = {} if graph.is_8_bit else {CONVERSIONS: Choice(3, why)}
     if target.is_among("releases-with-quiet-logs"):
         choices["debug_level"] = Choice(1, "Without it, this release's log gives no reasons")
     return choices

@@ -16,6 +16,7 @@ from tidlcheck.commands.script import board_apps
 from tidlcheck.commands.script.compile_script import compile_script, layer_listing
 from tidlcheck.commands.script.options import Choice, choose, with_choices
 from tidlcheck.findings.analysis import NOTHING_OFFLOADED, Analysis
+from tidlcheck.model.equality.trials import Trials
 from tidlcheck.model.frames.arrays import Arrays
 from tidlcheck.model.frames.inputs import inputs_of
 from tidlcheck.model.frames.sets import FrameSource, Split, split_frames
@@ -24,7 +25,6 @@ from tidlcheck.model.loading import load
 from tidlcheck.model.onnx import shapes
 from tidlcheck.model.onnx.editing.preparing import with_shapes
 from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
-from tidlcheck.model.onnx.equality.trials import Trials
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.options import CALIBRATION_FRAMES, META_ARCH_FILE
 from tidlcheck.targets.target import Target
@@ -126,7 +126,7 @@ def _remarks(analysis: Analysis, tail: Path | None) -> Iterator[str]:
 
 def _copy_with_tail(path: Path, graph: Graph, target: Target, place: Path) -> Path | None:
     """Copies the model. If it was cut, this copies its tail too, and gives that."""
-    if not graph.is_editable:
+    if not graph.is_onnx:
         shutil.copyfile(path, place)
         return None
     _copy_with_shapes(path, graph, target, place)

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from itertools import count
 
-from onnx import ModelProto
-
 from tidlcheck.estimate.quantisation.calibration import (
     Calibration,
     bias_axis,
@@ -13,6 +11,12 @@ from tidlcheck.estimate.quantisation.calibration import (
     range_of,
 )
 from tidlcheck.estimate.quantisation.draft import Draft
+from tidlcheck.estimate.quantisation.file_scales import (
+    coarsen_factors,
+    convert_outputs,
+    in_file,
+    round_as_in_file,
+)
 from tidlcheck.estimate.quantisation.observing import KeptTensors, Observed, Watch, observe
 from tidlcheck.estimate.quantisation.quantising import Quantised, Quantiser, clip_of
 from tidlcheck.estimate.quantisation.scheme import Scheme, scheme_of
@@ -20,8 +24,8 @@ from tidlcheck.estimate.quantisation.splitting import rounding_layers
 from tidlcheck.estimate.sizes import size_in_bytes
 from tidlcheck.model.frames.sets import Frames
 from tidlcheck.model.onnx.editing.clips import Clips, with_bounds
-from tidlcheck.model.onnx.editing.preparing import in_helper
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
+from tidlcheck.model.running import Runnable, in_helper
 from tidlcheck.tidl.network.imported import Imported
 from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.network import Network
@@ -36,7 +40,7 @@ class Calibrator:
     """Each subgraph is calibrated by itself, on the inputs that it has in float."""
 
     def __init__(
-        self, model: ModelProto, store: WeightStore, frames: Frames, stem: str = "input"
+        self, model: Runnable, store: WeightStore, frames: Frames, stem: str = "input"
     ) -> None:
         self._stem = stem  # of the files that keep the subgraphs' inputs
         self.in_float: dict[str, Observed] = {}
@@ -48,7 +52,8 @@ class Calibrator:
 
     def with_bounds(self, clips: Clips) -> "Calibrator":
         """One for the model with moved Clips, whose float pass is another in the last bits."""
-        return Calibrator(with_bounds(self._model, clips), self._store, self._frames, "moved")
+        moved = self._model._replace(model=with_bounds(self._model.model, clips))
+        return Calibrator(moved, self._store, self._frames, "moved")
 
     def new_draft(self, name: str) -> Draft:
         """It takes the place of any earlier draft of that name."""
@@ -60,8 +65,8 @@ class Calibrator:
         wanted: dict[str, Watch] = {}
         for imported in imports:
             network = rounding_layers(imported, draft, {})
-            for layer in (layer for layer in network.layers if layer.given):
-                if layer.activation:  # in float, a pair is a Clip
+            for layer in (layer for layer in network.layers if layer.has_files_range):
+                if layer.activation:  # in float, that range is a Clip
                     draft.clip_output(layer.outputs[0], layer.activation.low, layer.activation.high)
             # As if every bias were calibrated, so that other options need no further pass.
             every = scheme_of(network.target)._replace(calibrates_biases=True, asymmetric=True)
@@ -93,7 +98,7 @@ class Calibrator:
         extremes = scheme_of(network.target).takes_extremes or not imported.is_calibrated
         inner = (name for layer in computing_layers(network) for name in layer.outputs)
         ranges = {name: range_of(self.in_float[name], takes_extremes=extremes) for name in inner}
-        floats = (name for name in network.inputs if network.tensors[name].dtype == "float32")
+        floats = (name for name in network.inputs if network.tensors[name].holds_reals)
         return Calibration(ranges | {name: self.in_float[name].extremes for name in floats})
 
     def calibrate(self, imported: Imported, passes: int, clips: Clips) -> Calibration:
@@ -141,8 +146,16 @@ class Calibrator:
 
 def quantise(imported: Imported, draft: Draft, state: Calibration, clips: Clips) -> Quantised:
     network = rounding_layers(imported, draft, clips)
-    quantiser = Quantiser(network, draft, scheme_of(network.target), state)
-    return quantiser.run(imported.subgraph.nodes)
+    scheme = scheme_of(network.target)
+    if scheme.keeps_files_scales:
+        coarsen_factors(draft, network)
+        round_as_in_file(
+            draft, (each for layer in imported.parsed.layers for each in layer.results)
+        )
+        return Quantised(network, {}, {name: in_file(t) for name, t in network.tensors.items()})
+    quantised = Quantiser(network, draft, scheme, state).run(imported.subgraph.nodes)
+    convert_outputs(draft, imported, quantised.scales)
+    return quantised
 
 
 def _watches(network: Network, scheme: Scheme, layers: Iterable[Layer]) -> dict[str, Watch]:

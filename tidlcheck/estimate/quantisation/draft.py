@@ -13,10 +13,14 @@ from tidlcheck.estimate.quantisation.rounding import Quantisation
 from tidlcheck.model.graph import Graph, Node
 from tidlcheck.model.onnx import protos
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
+from tidlcheck.model.running import Runnable
 
 
-def with_real_weights(graph: Graph, model: ModelProto, store: WeightStore) -> Graph:
-    """The graph with the constants of `model`, which has the weights that the runtime merged."""
+def with_real_weights(graph: Graph, runnable: Runnable, store: WeightStore) -> Graph:
+    """The graph with the constants of the model, which has the weights that ONNX Runtime merged."""
+    if runnable.members is not None:
+        return graph
+    model = runnable.model
     constants = protos.constants_of(model.graph)
     inputs = {name: node.input for node in model.graph.node for name in node.output}
     tensors = dict(graph.tensors)
@@ -29,16 +33,19 @@ def with_real_weights(graph: Graph, model: ModelProto, store: WeightStore) -> Gr
 
 # Halves round up, as in TIDL, whichever way float32 has left them.
 _TIE = 1e-3
+ADDED = "tidlcheck/"  # begins the names of what is inserted
 
 
 class Draft:
-    """An ONNX model into which rounding is inserted. A node is found by its first output."""
+    """An ONNX model into which rounding is inserted. A node is found by its id."""
 
-    def __init__(self, source: ModelProto, store: WeightStore) -> None:
-        self._source = source
+    def __init__(self, runnable: Runnable, store: WeightStore) -> None:
+        self._source = source = runnable.model
+        self._members = runnable.members
         self._store = store  # for its new constants
         self._nodes = list(protos.copy_of(source).graph.node)
         self._by_output = {name: node for node in self._nodes for name in node.output}
+        self._last_makers = dict(self._by_output)  # with what has been put after them
         self._constants: list[TensorProto] = []
         self._before: dict[int, list[NodeProto]] = {}
         self._after: dict[int, list[NodeProto]] = {}
@@ -46,17 +53,28 @@ class Draft:
     def computes(self, name: str) -> bool:
         return name in self._by_output
 
+    def has(self, node: Node) -> bool:
+        return any(map(self.computes, self._outputs_for(node)))
+
+    def _outputs_for(self, node: Node) -> Sequence[str]:
+        if self._members is None or node.id.startswith(ADDED):
+            return (node.id,)
+        return self._members.get(node.id, ())
+
+    def _main(self, node: Node) -> NodeProto:
+        return self._by_output[self._outputs_for(node)[0]]
+
     def inputs_of(self, node: Node) -> Sequence[str]:
-        return self._by_output[node.id].input
+        return self._main(node).input
 
     def constant(self, values: Any) -> str:
-        name = f"tidlcheck/constant{len(self._constants)}"
+        name = f"{ADDED}constant{len(self._constants)}"
         tensor = numpy_helper.from_array(np.asarray(values, np.float32), name)
         self._constants.append(self._store.add(tensor))
         return name
 
     def set_input(self, node: Node, position: int, name: str) -> None:
-        inputs = self._by_output[node.id].input
+        inputs = self._main(node).input
         inputs.extend([""] * (position + 1 - len(inputs)))
         inputs[position] = name
 
@@ -69,7 +87,7 @@ class Draft:
     ) -> str:
         """Inserts a node, and gives its output."""
         made = self._make(op, inputs, name, **attributes)
-        self._before.setdefault(id(self._by_output[node.id]), []).append(made)
+        self._before.setdefault(id(self._main(node)), []).append(made)
         return made.output[0]
 
     def largest_before(self, node: Node, source: str) -> str:
@@ -80,36 +98,64 @@ class Draft:
         return self.add_before(node, "ReduceMax", [source, axes])
 
     def add_copy_before(self, node: Node, name: str) -> None:
-        self.add_before(node, self._by_output[node.id].op_type, self.inputs_of(node), name)
-        self._by_output[name].attribute.extend(self._by_output[node.id].attribute)
+        self.add_before(node, self._main(node).op_type, self.inputs_of(node), name)
+        self._by_output[name].attribute.extend(self._main(node).attribute)
 
     def replace(self, node: Node, op: str, inputs: Sequence[str]) -> None:
-        proto = self._by_output[node.id]
+        proto = self._main(node)
         proto.CopyFrom(helper.make_node(op, list(inputs), proto.output[:1]))
+
+    def drop_activation(self, node: Node) -> None:
+        """Takes out the Relu or the Clip that the node is, or ends in."""
+        proto = self._by_output[node.outputs[0]]
+        if proto.op_type in ("Relu", "Clip"):
+            proto.CopyFrom(helper.make_node("Identity", proto.input[:1], proto.output[:1]))
 
     def clip_before(self, node: Node, source: str, low: float, high: float) -> str:
         made = self._clip(source, low, high)
-        self._before.setdefault(id(self._by_output[node.id]), []).append(made)
+        self._before.setdefault(id(self._main(node)), []).append(made)
         return made.output[0]
 
     def round_output(self, name: str, quantisation: Quantisation) -> None:
         self._follow(name, lambda source: self._rounding(source, quantisation))
+
+    def truncate_output(self, name: str, quantisation: Quantisation) -> None:
+        """Makes integers as a cast in C does: with the zero point added, and towards 0."""
+
+        def truncation(source: str) -> list[NodeProto]:
+            zero = self.constant(quantisation.zero_point)
+            nodes = [self._make("Mul", [source, self.constant(quantisation.scale)])]
+            nodes.append(self._clip(nodes[-1].output[0], *quantisation.ends))
+            nodes.append(self._make("Add", [*nodes[-1].output, zero]))
+            nodes.append(self._make("Cast", nodes[-1].output, to=TensorProto.INT32))
+            nodes.append(self._make("Cast", nodes[-1].output, to=TensorProto.FLOAT))
+            nodes.append(self._make("Sub", [*nodes[-1].output, zero]))
+            step = self.constant(1 / quantisation.scale)
+            return [*nodes, self._make("Mul", [*nodes[-1].output, step])]
+
+        self._follow(name, truncation)
+
+    def scale_output(self, name: str, gain: float) -> None:
+        self._follow(name, lambda source: [self._make("Mul", [source, self.constant(gain)])])
 
     def clip_output(self, name: str, low: float, high: float) -> None:
         self._follow(name, lambda source: [self._clip(source, low, high)])
 
     def _follow(self, name: str, by: Callable[[str], list[NodeProto]]) -> None:
         """Puts nodes after a result, the last of which takes its name."""
-        proto = self._by_output[name]
-        unrounded = f"{name}/unrounded"
+        proto = self._last_makers.get(name) or self._by_output[name]
+        unrounded = f"{name}/unrounded{len(self._by_output)}"
         proto.output[list(proto.output).index(name)] = unrounded
         nodes = by(unrounded)
         nodes[-1].output[0] = name
+        self._last_makers[name] = nodes[-1]
         self._after.setdefault(id(proto), []).extend(nodes)
 
     def round_input(self, name: str, readers: Iterable[Node], quantisation: Quantisation) -> str:
         """Rounds a tensor only for these nodes and those added beside them, and gives what they now read."""
-        own = {id(self._by_output.get(node.id)) for node in readers}
+        own = {
+            id(self._by_output.get(name)) for node in readers for name in self._outputs_for(node)
+        }
         members = (each for node in self._nodes if id(node) in own for each in self._around(node))
         if reading := [node for node in members if name in node.input]:
             nodes = self._rounding(name, quantisation)
@@ -137,7 +183,7 @@ class Draft:
             yield from self._around(each)
 
     def _make(self, op: str, inputs: Sequence[str], name: str = "", **attributes: Any) -> NodeProto:
-        name = name or f"tidlcheck/value{len(self._by_output)}"
+        name = name or f"{ADDED}value{len(self._by_output)}"
         self._by_output[name] = helper.make_node(op, list(inputs), [name], **attributes)
         return self._by_output[name]
 

@@ -28,7 +28,8 @@ class Loss(NamedTuple):
     @property
     def name(self) -> str:
         """The model's own name for the result, also where the layer is a part of a node."""
-        return self.layer.nodes[-1].id
+        last = self.layer.nodes[-1]
+        return last.source.layer or last.outputs[0] or last.id
 
     @property
     def added_noise(self) -> float:

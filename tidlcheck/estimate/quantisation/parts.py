@@ -1,6 +1,6 @@
 """What is compared with the float model: each output, and the parts that it is made of."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,11 +33,12 @@ class Part:
         return picked
 
 
-def judged_tensors(placed: Partition) -> list[str]:
+def judged_tensors(placed: Partition, runnable: Container[str]) -> list[str]:
     """The outputs; or, where their rows cannot be paired with the float model's, their sources.
 
     That is the heads of a detection layer, which computes in float; and for rows that are selected,
-    or whose number depends on the data, the last tensors before that.
+    or whose number depends on the data, the last tensors before that. Likewise for a tensor
+    that is not among the `runnable`.
     """
     graph = placed.graph
     detector = placed.context.detector
@@ -53,7 +54,8 @@ def judged_tensors(placed: Partition) -> list[str]:
         if name in seen or (node and detector.heads and node.index in detector.absorbed):
             continue
         seen.add(name)
-        if node and (node.index in selected or not graph.tensors[name].is_static):
+        is_comparable = graph.tensors[name].is_static and name in runnable
+        if node and (node.index in selected or not is_comparable):
             pending += filter(None, reversed((*node.inputs, *node.captured)))
         elif name in graph.output_set or (node and node.index in offloaded):
             judged.append(name)

@@ -9,13 +9,14 @@ import numpy as np
 from tidlcheck.estimate.quantisation import rounding
 from tidlcheck.estimate.quantisation.calibration import Calibration
 from tidlcheck.estimate.quantisation.draft import Draft
+from tidlcheck.estimate.quantisation.file_scales import in_file
 from tidlcheck.estimate.quantisation.kernels import take_chips_kernel
 from tidlcheck.estimate.quantisation.rounding import LARGEST_RANGE, Array, Quantisation, single
 from tidlcheck.estimate.quantisation.scheme import Scheme, constant
 from tidlcheck.estimate.quantisation.weights import Weights, floats_of, weights_of
 from tidlcheck.model.graph import Node
 from tidlcheck.tidl.network import signs
-from tidlcheck.tidl.network.layer import Activation, Layer, layer_rule
+from tidlcheck.tidl.network.layer import Activation, Layer
 from tidlcheck.tidl.network.network import Network
 from tidlcheck.tidl.network.signs import KEEP_THEIR_SCALE, POOLS
 
@@ -89,10 +90,8 @@ class Quantiser:
         draft = self._draft
         take_chips_kernel(draft, self.network, layer, self._scheme, self._scale_of(layer.data))
         if layer.given or (clip_of(layer) and not self._scheme.asymmetric):
-            for node in (node for node in layer.nodes if node.op in layer_rule("activations")):
-                draft.replace(
-                    node, "Identity", draft.inputs_of(node)[:1]
-                )  # only saturation applies it
+            for node in layer.nodes:
+                draft.drop_activation(node)  # only saturation applies it
         for name in layer.outputs:
             draft.round_output(name, quantisation)
 
@@ -129,6 +128,8 @@ class Quantiser:
             is_unsigned = (self.network.tensors[name].dtype or "").startswith("u")
             return Quantisation(1, bits, signed=not is_unsigned)
         given = self.network.given.get(name)
+        if self._scheme.asymmetric and self.network.tensors[name].is_8_bit and bits == 8:
+            return in_file(self.network.tensors[name])
         low, high = given[:2] if given else self._ranges[name]
         size = rounding.size_of(low, high)
         signed = low < 0 if given else low <= 0 or not self._scheme.asymmetric
@@ -136,6 +137,8 @@ class Quantiser:
             scale = single((rounding.steps(bits, signed=signed) - 1) / size)
             return Quantisation(scale, bits, signed, has_ties=False)
         start = constant("input_scale_at_8_bits") if bits == 8 else 2.0**60
+        if step := self.network.tensors[name].scale:
+            start = single(rounding.half(bits) / step)
         shifted = rounding.shifted(start, size, bits, signed=signed)
         readers = self.network.readers(name) if shifted.scale < start and not given else []
         return self._with_bias_headroom(shifted, readers)
@@ -179,9 +182,9 @@ class Quantiser:
         """The last bit of the input's scale can cost one shift too many, which doubles the Clip's bound."""
         is_doubled = 0.4 * wanted < shifted.scale < 0.75 * wanted
         if not source.is_exact:
-            self._result.perhaps_doubled.extend(() if layer.given else [layer])
+            self._result.perhaps_doubled.extend(() if layer.has_files_range else [layer])
             return replace(shifted, scale=wanted) if is_doubled else shifted
-        if is_doubled and not layer.given:  # beyond a pair's range there is next to nothing
+        if is_doubled and not layer.has_files_range:  # beyond that range there is next to nothing
             self._result.doubled.append(layer)
         return shifted
 

@@ -20,6 +20,7 @@ class Scheme(NamedTuple):
     bits: int
     asymmetric: bool  # scale type 4
     powers_of_two: bool  # scale type 1
+    keeps_files_scales: bool  # scale type 3
     trims: bool
     takes_extremes: bool  # over all frames, in place of the mean of each frame's
     clamps: bool
@@ -33,9 +34,9 @@ def scheme_of(target: Target) -> Scheme:
     bits = number("tensor_bits")
     kind = number("quantization_scale_type")
     level = number("accuracy_level")
-    if bits not in (8, 16) or kind not in (0, 1, 4):
+    if bits not in (8, 16) or kind not in (0, 1, 3, 4):
         raise UsageError(
-            "accuracy simulates tensor_bits 8 and 16, and quantization_scale_type 0, 1 and 4"
+            "accuracy simulates tensor_bits 8 and 16, and quantization_scale_type 0, 1, 3 and 4"
         )
 
     def is_on(switch: str) -> bool:
@@ -47,6 +48,7 @@ def scheme_of(target: Target) -> Scheme:
         bits=bits,
         asymmetric=kind == 4,
         powers_of_two=kind == 1 or (by_channel and kind == 0),
+        keeps_files_scales=kind == 3,
         trims=is_on("activation_clipping"),
         takes_extremes=level == 2,
         clamps=is_on("weight_clipping"),

@@ -1,10 +1,8 @@
 """Calibrates and runs a model as TIDL would, under any of its options."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-
-from onnx import ModelProto
 
 from tidlcheck.estimate.quantisation.agreement import Agreement, Task
 from tidlcheck.estimate.quantisation.calibrating import (
@@ -14,6 +12,7 @@ from tidlcheck.estimate.quantisation.calibrating import (
 )
 from tidlcheck.estimate.quantisation.calibration import Calibration
 from tidlcheck.estimate.quantisation.draft import Draft, with_real_weights
+from tidlcheck.estimate.quantisation.file_scales import round_as_in_file
 from tidlcheck.estimate.quantisation.grades import USABLE, Grade, Output, worst_of
 from tidlcheck.estimate.quantisation.measuring import Answers, Noise, Questions, compare
 from tidlcheck.estimate.quantisation.parts import Part, judged_tensors, parts_of
@@ -22,9 +21,10 @@ from tidlcheck.estimate.quantisation.scheme import Scheme, scheme_of
 from tidlcheck.estimate.quantisation.splitting import is_in
 from tidlcheck.estimate.sizes import macs_by_node, size_in_bytes
 from tidlcheck.model.frames.sets import Frames
+from tidlcheck.model.graph import Graph, Node
 from tidlcheck.model.onnx.editing.clips import Clips
-from tidlcheck.model.onnx.editing.preparing import in_helper
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
+from tidlcheck.model.running import Runnable, in_helper
 from tidlcheck.targets.options import CALIBRATION_PASSES
 from tidlcheck.targets.rule_files import table
 from tidlcheck.tidl.network.layer import Layer
@@ -83,26 +83,34 @@ class Simulation:
 class Simulator:
     def __init__(
         self,
-        model: ModelProto,
+        model: Runnable,
+        in_onnx: Graph,
         store: WeightStore,
         checked: Partition,
         calibration: Frames,
         tasks: Sequence[Task],
     ) -> None:
+        """`in_onnx` is the graph of `model`: for a TFLite file, not that of the partition."""
         self.folder = store.folder
         self.calibrator = Calibrator(model, store, calibration)
         self._target = checked.target
+        self._tensors = in_onnx.tensors
         self._graph = with_real_weights(checked.graph, model, store)
         exact = self.calibrator.new_draft("exact")
+        self._round_as_in_file(exact, checked.graph.nodes)
         self._exact = exact.written("exact")
         self._computes = exact.computes
         self._tasks = [task for task in tasks if all(map(exact.computes, task.outputs))]
         self._parts = {
-            name: [part for part in parts_of(checked.graph, name) if exact.computes(part.tensor)]
-            for name in judged_tensors(checked)
+            name: [part for part in parts_of(in_onnx, name) if exact.computes(part.tensor)]
+            for name in judged_tensors(checked, in_onnx.tensors)
         }
         self._graded = {Part(name, name) for name in self._parts if exact.computes(name)}
         self._graded.update(*self._parts.values())
+
+    def _round_as_in_file(self, draft: Draft, nodes: Iterable[Node]) -> None:
+        made = (name for node in nodes for name in node.outputs if name)
+        round_as_in_file(draft, (self._graph.tensors[name] for name in made))
 
     def compile(self, options: Mapping[str, object], clips: Clips | None = None) -> Compile:
         placed = self._placed(options)
@@ -138,6 +146,7 @@ class Simulator:
 
     def _quantised(self, compiled: Compile) -> tuple[Draft, list[Quantised]]:
         draft = self.calibrator.new_draft("rounded")
+        self._round_as_in_file(draft, compiled.partition.on_cpu)
         pairs = zip(compiled.partition.offload.imports, compiled.calibrations, strict=True)
         return draft, [
             quantise(imported, draft, state, compiled.clips) for imported, state in pairs
@@ -148,7 +157,7 @@ class Simulator:
         shown = dict(self._shown_as(quantised)) if with_layers else {}
         read = {*shown.values(), *(part.tensor for part in self._graded)}
         read.update(name for task in self._tasks for name in task.outputs)
-        sizes = {name: size_in_bytes(self._graph.tensors[name]) for name in read}
+        sizes = {name: size_in_bytes(self._tensors[name]) for name in read}
         asked = Questions(self._graded, set(shown.values()), self._tasks, sizes)
         answers = in_helper(compare, self._exact, draft.written("rounded"), frames, asked)
         ratios = {
@@ -208,7 +217,7 @@ class Simulator:
                 continue
             # Of an unknown layer only the result is rounded, which is too little if it has weights.
             hides_weights = layer.kind == "other" and macs_by_node(graph)[index]
-            is_rounded = any(graph.tensors[name].dtype == "float32" for name in layer.outputs)
+            is_rounded = any(graph.tensors[name].holds_reals for name in layer.outputs)
             # Weights that reach it through a Transpose have no scale here.
             hides_weights = hides_weights or any(
                 graph.producers[name].index not in graph.data_nodes

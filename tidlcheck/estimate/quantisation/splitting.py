@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tidlcheck.estimate.quantisation.draft import Draft
+from tidlcheck.estimate.quantisation.draft import ADDED, Draft
 from tidlcheck.model.graph import Tensor
 from tidlcheck.model.onnx.editing.clips import Clips
 from tidlcheck.tidl.network.imported import Imported
@@ -15,7 +15,7 @@ from tidlcheck.tidl.nodes.operands import DEQUANTIZE, QUANTIZE, Operand
 
 
 def rounding_layers(imported: Imported, draft: Draft, clips: Clips) -> Network:
-    """The network of the layers that have float results, split as they are in the draft.
+    """The network of the layers that have real results, split as they are in the draft.
 
     `clips` has new bounds for some Clips.
     """
@@ -25,7 +25,7 @@ def rounding_layers(imported: Imported, draft: Draft, clips: Clips) -> Network:
     wide = set(network.wide_tensors)
     wide_weights: set[Layer] = set()
     for layer in network.layers:
-        floats = tuple(n for n in layer.outputs if network.tensors[n].dtype in ("float32", None))
+        floats = tuple(n for n in layer.outputs if network.tensors[n].holds_reals)
         if floats and layer.kind != "detection" and is_in(draft, layer):
             parts = list(_split(_with_bounds(replace(layer, outputs=floats), clips), draft))
             layers += parts
@@ -52,12 +52,13 @@ def _with_bounds(layer: Layer, clips: Clips) -> Layer:
 
 
 def is_in(draft: Draft, layer: Layer) -> bool:
-    return all(draft.computes(node.id) for node in layer.nodes)
+    return all(map(draft.has, layer.nodes))
 
 
 def _split(layer: Layer, draft: Draft) -> Iterator[Layer]:
     node = layer.main
     name = layer.main.id
+    added = f"{ADDED}{name}"
 
     def part(kind: Kind, function: str, output: str, *operands: Operand) -> Layer:
         inputs = tuple(each.tensor.name for each in operands if each.kind == "variable")
@@ -73,7 +74,7 @@ def _split(layer: Layer, draft: Draft) -> Iterator[Layer]:
         and layer.operand(1).kind == "variable"
     ):
         dividend, divisor = draft.inputs_of(node)
-        inverse = draft.add_before(node, "Reciprocal", [divisor], f"{name}/inverse")
+        inverse = draft.add_before(node, "Reciprocal", [divisor], f"{added}/inverse")
         draft.replace(node, "Mul", [dividend, inverse])
         yield part("table", "Reciprocal", inverse, variable(layer.inputs[-1]))
         operands = (layer.operands[0], variable(inverse))
@@ -82,14 +83,14 @@ def _split(layer: Layer, draft: Draft) -> Iterator[Layer]:
         )
     elif layer.function == "LayerNormalization" and layer.constants and len(node.outputs) == 1:
         _, gain, *bias = filter(None, draft.inputs_of(node))
-        normal = part("layernorm", layer.function, f"{name}/normal", variable(layer.data))
+        normal = part("layernorm", layer.function, f"{added}/normal", variable(layer.data))
         draft.add_copy_before(node, normal.main.id)
         draft.set_input(normal.main, 1, draft.constant(np.ones(layer.operand(1).shape)))
         draft.set_input(normal.main, 2, "")
         yield normal
         last = normal.main.id
         if bias:
-            last = draft.add_before(node, "Mul", [last, gain], f"{name}/scaled")
+            last = draft.add_before(node, "Mul", [last, gain], f"{added}/scaled")
             yield part("elementwise", "Mul", last, variable(normal.main.id), layer.operand(1))
         function = "Add" if bias else "Mul"
         draft.replace(node, function, [last, *(bias or [gain])])

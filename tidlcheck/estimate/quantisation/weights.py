@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from tidlcheck.estimate.quantisation.draft import Draft
+from tidlcheck.estimate.quantisation.draft import ADDED, Draft
 from tidlcheck.estimate.quantisation.rounding import Array
 from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.passes.affine import scales_and_shifts
@@ -42,6 +42,8 @@ def floats_of(operand: Operand) -> Array | None:
     values = operand.source.values() if operand.source and operand.kind == "constant" else None
     if values is None or not values.size:
         return None
+    if operand.tensor.has_scaled_integers:
+        return operand.tensor.reals()
     if values.dtype == np.float32:  # behind a pair too, it is taken unrounded
         return values
     scale, zero = (each.values() if each else None for each in operand.import_scale or (None, None))
@@ -70,7 +72,10 @@ def _of_steps(draft: Draft, layer: Layer) -> Weights:
     first, last = layer.after[0], layer.after[-1].main
     scales, shifts = np.array(scales_and_shifts(layer.after)).T
     has_norm = any(step.function == "BatchNormalization" for step in layer.after)
-    trailing = len(first.x.tensor.shape or ()) - 2 if has_norm else 2
+    rank = len(first.x.tensor.shape or ())
+    lengths = (each.tensor.shape[-1:] for each in first.constants if each.tensor.shape)
+    has_channels_last = rank != 4 and (len(scales),) in lengths
+    trailing = rank - 2 if has_norm else 0 if has_channels_last else 2
     shape = (-1, *[1] * trailing) if len(scales) > 1 else ()
 
     def write(kernel: Array, bias: Array) -> None:
@@ -95,7 +100,7 @@ def _of_dense(draft: Draft, layer: Layer) -> Weights | None:
         if bias is not None:
             draft.set_input(adding.main, place, draft.constant(rounded_bias))
         elif rounded_bias.any():  # calibration has given it one
-            product = f"{layer.main.id}/product"
+            product = f"{ADDED}{layer.main.id}/product"
             draft.add_copy_before(layer.main, product)
             draft.replace(layer.main, "Add", [product, draft.constant(rounded_bias)])
 

@@ -47,7 +47,7 @@ function fillHeader() {
 
 function addRemedy(parent, finding) {
   addLine(parent, "Fix:", finding.remedy);
-  for (const line of finding.pytorch) addLine(parent, "PyTorch:", line);
+  for (const line of finding.edits) addLine(parent, `${finding.framework}:`, line);
   if (finding.gain) addLine(parent, ...finding.gain.split(/ (.*)/, 2));
 }
 

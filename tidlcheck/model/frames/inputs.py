@@ -64,6 +64,12 @@ class Input(NamedTuple):
         """Height, width and channels."""
         return self.shape[1:] if self.channel_axis == 3 else (*self.shape[2:], self.shape[1])
 
+    def for_twin(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Its values as the ONNX twin of a TFLite model takes them."""
+        if self.is_integer and (steps := self.quantisation):
+            values = (values.astype(np.float32) - steps.zero_point) * np.float32(steps.scale)
+        return np.ascontiguousarray(np.moveaxis(values, 3, 1)) if values.ndim == 4 else values
+
 
 class PixelMap(NamedTuple):
     """value = (pixel - mean) * scale, in the input's own numbers. The channels are red first."""

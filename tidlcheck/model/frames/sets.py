@@ -39,11 +39,17 @@ class Frames:
     inputs: tuple[Input, ...]
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     remarks: tuple[str, ...] = ()  # on what was passed over
+    is_for_twin: bool = False  # they come as real values, and a map with its channels first
 
     def __len__(self) -> int:
         return len(self.places)
 
     def __iter__(self) -> Iterator[Arrays]:
+        if not self.is_for_twin:
+            return self._read()
+        return ({i.name: i.for_twin(frame[i.name]) for i in self.inputs} for frame in self._read())
+
+    def _read(self) -> Iterator[Arrays]:
         for file, places in groupby(self.places, key=lambda place: place.file):
             if is_picture(file):
                 (wanted,) = self.inputs
@@ -61,8 +67,9 @@ class Frames:
 
     def saved(self, folder: Path) -> Frames:
         """The same frames, prepared once for the many runs that will read them."""
-        files = _save_frames(self, folder)
-        return Frames(tuple(Place(file, 0, False) for file in files), self.inputs)
+        files = _save_frames(self._read(), folder)
+        places = tuple(Place(file, 0, False) for file in files)
+        return Frames(places, self.inputs, is_for_twin=self.is_for_twin)
 
     @property
     def pixel_map(self) -> PixelMap | None:

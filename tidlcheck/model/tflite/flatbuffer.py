@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from tidlcheck.base import bounds
 from tidlcheck.errors import ModelError
+from tidlcheck.model.graph import ChannelScales
 
 DAMAGED = "it is a TFLite model, but cut short or damaged"
 # Entries may share a string or a vector, so a small file could name far more than it holds.
@@ -22,7 +23,7 @@ _BYTES_READ_PER_BYTE = 8
 _BUILTIN_CODE_SLOT = 10
 _SMALL_BYTES = 256
 # What flatbuffers, numpy and mmap raise for an offset that leads nowhere.
-_BAD_OFFSET = (struct.error, TypeError, ValueError, OverflowError)
+BAD_OFFSET = (struct.error, TypeError, ValueError, OverflowError)
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class TensorRecord(NamedTuple):
     data: bytes | Stretch | None
     scale: float | None
     zero_point: int
+    by_channel: ChannelScales | None
     is_variable: bool
 
 
@@ -82,7 +84,7 @@ def read_records(path: Path) -> Records:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     try:
         return _Copier(path.absolute(), mapped).records()
-    except _BAD_OFFSET as error:
+    except BAD_OFFSET as error:
         raise ModelError(DAMAGED) from error
 
 
@@ -150,8 +152,14 @@ class _Copier:
             self._data(entry.Buffer()),
             scaling.Scale(0) if scaling and scaling.ScaleLength() else None,
             scaling.ZeroPoint(0) if scaling and scaling.ZeroPointLength() else 0,
+            self._by_channel(scaling) if scaling and scaling.ScaleLength() > 1 else None,
             entry.IsVariable(),
         )
+
+    def _by_channel(self, scaling: Any) -> ChannelScales:
+        scales, zero_points = scaling.ScaleAsNumpy(), scaling.ZeroPointAsNumpy()
+        axis = scaling.QuantizedDimension()
+        return ChannelScales(self._numbers(scales), self._numbers(zero_points), axis)
 
     def _data(self, index: int) -> bytes | Stretch | None:
         if index >= self._model.BuffersLength():
@@ -183,6 +191,9 @@ def _options(operator: Any) -> dict[str, Any]:
     options = kind()
     options.Init(table.Bytes, table.Pos)
     found = {name: getter(options) for name, getter in _getters(kind).items()}
+    if kind is tflite.SqueezeOptions:
+        count = min(options.SqueezeDimsLength(), bounds.MAX_RANK)
+        found["squeeze_dims"] = tuple(map(options.SqueezeDims, range(count)))
     enums = {"padding": tflite.Padding, "fused_activation_function": tflite.ActivationFunctionType}
     for name in enums.keys() & found.keys():
         found[name] = enum_names(enums[name]).get(found[name], "unknown")

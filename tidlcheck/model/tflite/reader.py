@@ -1,5 +1,6 @@
 """Reads a TFLite model into a graph. Large weights are read only if a rule asks."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,6 +22,9 @@ from tidlcheck.model.tflite import flatbuffer
 POST_PROCESS = "TFLite_Detection_PostProcess"
 # Converters store its outputs as scalars; TFLite sizes them from the number of detections.
 _POST_PROCESS_SHAPES = ((1, 0, 4), (1, 0), (1, 0), (1,))
+# TensorFlow's names for the operation in a layer with weights.
+_OWN_OPERATION = re.compile("(?i)(conv[12]d|convolution|depthwise|matmul)")
+_WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 _WITH_BODIES = ("IF", "WHILE", "STABLEHLO_COMPOSITE")
 
 
@@ -37,15 +41,17 @@ def read(path: Path) -> Graph:
         code = codes[operator.code]
         outputs = _names(operator.outputs, tensors)
         label = by_name[outputs[0]].file_name if outputs and outputs[0] else ""
+        inputs = _names(operator.inputs, tensors)
+        weights = by_name[inputs[1]].file_name if inputs[1:] and inputs[1] else ""
         node = replace(
             code,
             index=index,
             id=str(index),
             name=label,
             label=label,
-            inputs=_names(operator.inputs, tensors),
+            inputs=inputs,
             outputs=outputs,
-            source=Source(_module_in(label)),
+            source=Source(_module_in(label), layer=_layer_in(code.op, label, weights)),
             attributes={**code.attributes, **operator.options},
             inner_operators=inner if code.op in _WITH_BODIES else frozenset(),
         )
@@ -97,6 +103,7 @@ def _tensors(records: Sequence[flatbuffer.TensorRecord]) -> Iterator[Tensor]:
             stored=record.data is not None,
             data=None if record.data is None else partial(_values, record),
             scale=record.scale,
+            by_channel=record.by_channel,
             zero_point=record.zero_point,
             is_state=record.is_variable,
             file_name=record.name,
@@ -122,3 +129,19 @@ def _values(record: flatbuffer.TensorRecord) -> NDArray[Any] | None:
 def _module_in(name: str) -> str:
     """The module in a tensor's name, which joins the names of all fused operations with semicolons."""
     return ".".join(filter(None, name.partition(";")[0].split("/")[:-1]))
+
+
+def _layer_in(op: str, name: str, weights: str) -> str:
+    """The Keras layer, from names of the form model/layer/operation.
+
+    The converter joins those of all that it fuses, and also of layers that merely share a constant.
+    A layer's own convolution comes after those. An output has no such name, but its weights do.
+    """
+    is_weighted = op in _WITH_WEIGHTS
+    names = name if "/" in name or not is_weighted else weights
+    paths = [path for each in names.split(";") if len(path := each.split("/")) > 1]
+    own = [path for path in paths if is_weighted and _OWN_OPERATION.match(path[-1])]
+    scopes = (own[-1] if own else paths[0])[:-1] if paths else []
+    if scopes[2:] and scopes[0].startswith(f"{scopes[1]}_"):  # Keras 3 may name the model twice
+        del scopes[0]
+    return "/".join(scopes[1:] or scopes)

@@ -6,8 +6,9 @@ from functools import cached_property
 
 from tidlcheck.base.terms import Shape
 from tidlcheck.model.graph import Node
-from tidlcheck.targets.options import OUTPUTS_16BIT, PREQUANTIZED, WEIGHTS_16BIT
+from tidlcheck.targets.options import OUTPUTS_16BIT, PREQUANTIZED, SCALE_TYPE, WEIGHTS_16BIT
 from tidlcheck.tidl.network import signs
+from tidlcheck.tidl.network.forms import Form, forms_of
 from tidlcheck.tidl.network.layer import GivenRange, Layer
 from tidlcheck.tidl.network.lowering import onnx, tflite
 from tidlcheck.tidl.network.network import Network
@@ -84,6 +85,8 @@ class Imported:
 
     @property
     def is_calibrated(self) -> bool:
+        if self.context.graph.is_8_bit:
+            return self.context.target.options.number(SCALE_TYPE) != 3
         return not self.is_prequantised or bool(self.without_range)
 
     def _with_merges(self, network: Network, given: Mapping[str, GivenRange]) -> Network:
@@ -103,6 +106,10 @@ class Imported:
     @cached_property
     def wrong_shapes(self) -> Mapping[str, Shape | None]:
         return wrong_shapes(self.parsed, self.in_pattern)
+
+    @cached_property
+    def forms(self) -> Mapping[str, Form]:
+        return forms_of(self.parsed, self.context.graph)
 
     @cached_property
     def zero_point_takers(self) -> Mapping[Layer, bool]:

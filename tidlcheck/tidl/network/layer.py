@@ -83,6 +83,7 @@ class Layer:
     epsilon: float = 0.0
     given: GivenRange | None = None  # of a QuantizeLinear, and then of the layer that it follows
     is_step: bool = False  # it only scales and shifts each channel
+    holds_integers: bool = False  # the file gives its result 8 bits and a scale
     # What has merged into it.
     activation: Activation | None = None
     pad: "Layer | None" = None
@@ -93,6 +94,11 @@ class Layer:
 
     def operand(self, position: int) -> Operand:
         return self.operands[position] if position < len(self.operands) else ABSENT
+
+    @property
+    def has_files_range(self) -> bool:
+        """Whether its Clip is only the range that a quantised model gives its result."""
+        return self.given is not None or self.holds_integers
 
     @property
     def variables(self) -> list[Operand]:

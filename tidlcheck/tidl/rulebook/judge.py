@@ -1,7 +1,7 @@
 """Applies the rows that hold for one target."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from tidlcheck.base.terms import Format, Severity
@@ -108,10 +108,7 @@ def observe_offloaded(node: LayerView) -> Iterator[Reason]:
     stages = [*VERDICT_STAGES, "late"]
     if not node.imported.in_pattern(node.node):
         stages.append("imported")
-    for reason in observe(node, stages, node.node.op):
-        # For TFLite, what follows the partition was read and not recorded.
-        is_read = node.graph.format == "tflite" and reason.severity == "error"
-        yield replace(reason, uncertain=True) if is_read else reason
+    return observe(node, stages, node.node.op)
 
 
 def observe_refused(context: Context, node: Node) -> Iterator[Reason]:

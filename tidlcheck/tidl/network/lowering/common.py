@@ -33,7 +33,7 @@ def layer_of(
     kind = kinds().get(function, "other")
     if kind in _WINDOWED:
         parameters["window"] = if_known(_window, node)
-    elif function in ("Relu", "Clip"):
+    elif function in ("Relu", "Clip") and "activation" not in parameters:
         parameters["activation"] = if_known(_activation, node)
     elif function == "Pad":
         parameters["pad_sides"] = if_known(_pad_sides, node)

@@ -9,7 +9,7 @@ from tidlcheck.base.terms import Shape
 from tidlcheck.model.graph import Tensor
 from tidlcheck.tidl.network.layer import Activation, Layer, function_of
 from tidlcheck.tidl.network.lowering import common
-from tidlcheck.tidl.nodes import axes
+from tidlcheck.tidl.nodes import axes, kernel
 from tidlcheck.tidl.nodes.operands import Operand
 from tidlcheck.tidl.nodes.views import NodeView
 
@@ -36,7 +36,11 @@ def lower(node: NodeView) -> Layer:
             _operand(operand, order, rank if function_of(node.node) in common.ARITHMETIC else 0)
         )
     parameters: dict[str, Any] = {"is_step": common.is_arithmetic_step(node, -1)}
-    if activation := _FUSED.get(node.attribute("fused_activation_function")):
+    result = next(iter(node.outputs), Tensor(""))
+    if result.is_8_bit:  # its range takes the place of any activation, and stops every merge
+        parameters["holds_integers"] = True
+        parameters["activation"] = Activation(*result.real_range, is_clip=True)
+    elif activation := _FUSED.get(node.attribute("fused_activation_function")):
         parameters["activation"] = activation
     shape = common.weight_shape(operands)
     if op == "FULLY_CONNECTED":
@@ -47,6 +51,17 @@ def lower(node: NodeView) -> Layer:
         groups = {"CONV_2D": max(channels // shape[1], 1), "DEPTHWISE_CONV_2D": shape[0]}
         parameters["weight_shape"] = shape
         parameters["groups"] = groups.get(op, 1)
+        parameters["is_step"] = (
+            op == "DEPTHWISE_CONV_2D"
+            and shape == (channels, 1, 1, 1)
+            and kernel.stride_pair(node) == (1, 1)
+        )
+    elif op == "STRIDED_SLICE" and given and rank == 4:
+        sizes = zip(
+            operands[0].tensor.shape or (), channels_first(result).shape or (), strict=False
+        )
+        cut = (axis - 4 for axis, (before, after) in enumerate(sizes) if before != after)
+        parameters["axis"] = next(cut, -4)
     elif op in ("CONCATENATION", "SOFTMAX"):
         axis = -1 if op == "SOFTMAX" else common.if_known(axes.axis, node)
         is_moved = rank == 4 and axis is not None and axis >= -4
@@ -61,6 +76,9 @@ def channels_first(tensor: Tensor, order: Shape = _CHANNELS_FIRST, rank: int = 0
         return tensor
     shape = tuple(padded[axis] for axis in order)
     data = partial(_transposed, tensor, padded, order) if tensor.stored else None
+    if scales := tensor.by_channel:
+        axis = min(scales.axis + 4 - len(tensor.shape or ()), 3)
+        tensor = replace(tensor, by_channel=scales._replace(axis=order.index(max(axis, 0))))
     return replace(tensor, shape=shape, read_shape=shape, written_shape=shape, data=data)
 
 

@@ -7,7 +7,11 @@ from tidlcheck.tidl.network.network import Network
 
 
 def merge_silu(network: Network) -> Network:
-    gates = (layer for layer in network.layers if layer.function == "Sigmoid")
+    gates = (
+        layer
+        for layer in network.layers
+        if layer.function == "Sigmoid" and not layer.holds_integers
+    )
     return network.merging(
         (replace(gate, function="Silu"), (gate, product))
         for gate in gates
@@ -35,6 +39,7 @@ def merge_activations(network: Network) -> Network:
         (replace(host, activation=layer.activation), (host, layer))
         for layer in network.layers
         if layer.function in functions
+        and not layer.holds_integers
         and (host := network.sole_feeder(layer))
         and host.kind in layer_rule("take-activations")
         and host.function not in functions

@@ -116,7 +116,9 @@ def _reals(operand: Operand) -> list[float]:
         raise Undetermined
     tensor = operand.tensor
     numbers = operand.numbers()
-    return [(n - tensor.zero_point) * tensor.scale for n in numbers] if tensor.scale else numbers
+    return (
+        list(tensor.reals().ravel().tolist()) if numbers and tensor.has_scaled_integers else numbers
+    )
 
 
 def _by_channel(*columns: Sequence[Any]) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """Facts about the scale or shift that the import folds into the convolution after it."""
 
 from tidlcheck.base.words import NAME_WIDTH, shortened
-from tidlcheck.tidl.network.layer import Layer
+from tidlcheck.tidl.network.layer import Layer, function_of
 from tidlcheck.tidl.network.passes.affine import biases_of, scales_and_shifts
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.operands import known
@@ -27,7 +27,7 @@ def takes_step(conv: LayerView) -> bool:
 @fact("that scale or shift")
 def step_name(conv: LayerView) -> str:
     last = _steps(conv)[-1].main
-    return f"{last.op} {shortened(last.label, NAME_WIDTH)}"
+    return f"{last.op} {shortened(last.short_name, NAME_WIDTH)}"
 
 
 @fact("that step ends in a 1x1 depthwise Conv without a bias")
@@ -67,7 +67,7 @@ def step_reads_model_input(conv: LayerView) -> bool:
     """It walks the graph and not the network, since the nodes on the way may be on the CPU."""
     name = _steps(conv)[0].data
     while (feeder := conv.graph.producers.get(name)) and feeder.inputs:
-        if feeder.op not in ("Cast", "Transpose", "Identity"):
+        if function_of(feeder) not in ("Cast", "Transpose", "Identity"):
             return False
         name = feeder.inputs[0]
     return name in conv.graph.input_set

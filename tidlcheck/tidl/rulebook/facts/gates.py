@@ -3,6 +3,7 @@
 from tidlcheck.tidl.network.layer import Layer
 from tidlcheck.tidl.network.network import Certainty
 from tidlcheck.tidl.network.views import LayerView
+from tidlcheck.tidl.nodes.operands import entry
 from tidlcheck.tidl.rulebook.facts.registry import fact
 
 
@@ -26,11 +27,18 @@ def gates_other_part(sigmoid: LayerView) -> bool:
     "whether, of its several readers, the first is a Mul by its input or by another part of its Split"
 )
 def shared_gate(sigmoid: LayerView) -> Certainty:
-    result = sigmoid.node.id
-    if len(sigmoid.parsed.readers(result)) < 2:
+    result = entry(sigmoid.layer.outputs, 0)
+    if sigmoid.layer.holds_integers or len(sigmoid.parsed.readers(result)) < 2:
         return "no"
     gated = {sigmoid.layer.data, *_other_parts(sigmoid)}
     return sigmoid.parsed.meets_first(result, lambda layer: _multiplies(sigmoid, layer, gated))
+
+
+@fact("its only reader is a MUL by its input, and it leaves the subgraph too")
+def gate_leaves(sigmoid: LayerView) -> bool:
+    layer = sigmoid.layer
+    gating = [_multiplies(sigmoid, r, {layer.data}) for r in sigmoid.parsed.followers(layer)]
+    return gating == [True] and not sigmoid.parsed.leaving.isdisjoint(layer.outputs)
 
 
 @fact("the SiLU or GELU whose only use it is")

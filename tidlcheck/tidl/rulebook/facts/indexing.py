@@ -47,11 +47,6 @@ def range_masks(node: NodeView) -> tuple[int, int]:
     return node.attribute("begin_mask", 0) & 0xFFFFFFFF, node.attribute("end_mask", 0) & 0xFFFFFFFF
 
 
-@fact("every begin and end lies within its axis")
-def bounds_in_range(node: NodeView) -> bool:
-    return all(begin >= 0 and 0 <= end <= size for begin, end, size in slice_bounds(node))
-
-
 @fact("the number of a Split's outputs, plus 1 if their sizes are given")
 def split_entries(node: NodeView) -> int:
     explicit = "split" in node.node.attributes or node.input(1).named

@@ -22,6 +22,11 @@ def one_pixel(view: LayerView) -> bool:
     return view.layer.x.sizes(slice(-2, None)) == (1, 1)
 
 
+@fact("the result is one pixel")
+def leaves_one_pixel(view: LayerView) -> bool:
+    return view.layer.output_shape[-2:] == (1, 1)
+
+
 @fact("the size of the larger bound")
 def clip_reach(view: LayerView) -> float:
     low, high, _ = known(view.layer.activation)
@@ -71,6 +76,11 @@ def patch_conv_side(view: LayerView) -> int:
     own = merged.layer_of.get(view.node)
     conv = merged.sole_feeder(own, "Conv") if own else None
     return _patch_side(conv) if conv and conv.kind == "convolution" else 0
+
+
+@fact("the side of its patches")
+def patch_side(view: LayerView) -> int:
+    return _patch_side(view.layer)
 
 
 @fact("the side of its patches, if neither it nor a scale or shift after it has a bias")

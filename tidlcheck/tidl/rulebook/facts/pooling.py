@@ -63,8 +63,3 @@ def rounding_changes_size(node: NodeView) -> bool:
         != entry(node.output_shape, axis - 2)
         for axis in (HEIGHT, WIDTH)
     )
-
-
-@fact("it averages the height and width of 4-D data")
-def averages_plane(node: NodeView) -> bool:
-    return len(node.x.shape) == 4 and {axis % 4 for axis in node.input(1).integers()} == {1, 2}

@@ -72,11 +72,6 @@ def ratio_is_power_of_two(node: NodeView) -> bool:
     return ratio(node) > 0 and resize.as_float32(math.log2(ratio(node))).is_integer()
 
 
-@fact("it enlarges more than one pixel")
-def interpolates(node: NodeView) -> bool:
-    return resize.axis_ratios(node) != [1, 1] and node.x.shape[1:3] != (1, 1)
-
-
 @fact("the ratio is larger than one layer's")
 def is_split(node: NodeView) -> bool:
     return len(resize.resize_stages(node)) > 1

@@ -25,9 +25,11 @@ def version(node: NodeView) -> int:
 
 @fact("the highest version in TI's TensorFlow Lite")
 def highest_version(node: NodeView) -> int:
-    return next(
-        (int(top) for top, ops in table("tflite-versions").items() if node.node.op in ops), 1
-    )
+    return highest_version_of(node.node.op)
+
+
+def highest_version_of(op: str) -> int:
+    return next((int(top) for top, ops in table("tflite-versions").items() if op in ops), 1)
 
 
 @fact("its version is newer than TI's TensorFlow Lite")

@@ -1,19 +1,30 @@
 """Tests that a changed model computes what the original does."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from pathlib import Path
+from typing import Any
 
 from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 
+from tidlcheck.model.equality.comparison import (
+    Comparison,
+    OriginalFails,
+    ResultFails,
+    RunFails,
+    Runner,
+    compare,
+)
+from tidlcheck.model.equality.trials import Trial, Trials
 from tidlcheck.model.extremes import mask_inputs
+from tidlcheck.model.frames.arrays import Arrays
 from tidlcheck.model.frames.inputs import inputs_of
 from tidlcheck.model.frames.sets import MOST_TEST_FRAMES, FrameSource, ready
 from tidlcheck.model.graph import Graph
 from tidlcheck.model.onnx import protos
-from tidlcheck.model.onnx.editing.preparing import in_helper
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
-from tidlcheck.model.onnx.equality.comparison import Comparison, compare_files
-from tidlcheck.model.onnx.equality.trials import Trials
+from tidlcheck.model.running import in_helper
 
 # The least rounding difference can change what these pick, or round to.
 _DISCONTINUOUS = (
@@ -59,7 +70,7 @@ class Tester:
             self._store.write_runnable(_seeded(model), f"compared{number}")
             for number, model in enumerate((original, *results))
         )
-        return in_helper(compare_files, first, others, self._trials, guides)
+        return in_helper(_compare_files, first, others, self._trials, guides)
 
     def _guided(self, result: ModelProto) -> Comparison | None:
         """Compare what enters each discontinuous node, and go on from the original's values."""
@@ -96,3 +107,29 @@ def _seeded(source: ModelProto) -> ModelProto:
             seed = zlib.crc32("".join(node.output).encode()) % 10_000
             node.attribute.append(helper.make_attribute("seed", float(seed)))
     return model
+
+
+def _compare_files(
+    original: Path, results: Sequence[Path], trials: Iterable[Trial], guides: Mapping[str, str]
+) -> Comparison:
+    """Compares the original with results that run in a row. `guides` feeds them its own outputs."""
+    from tidlcheck.model.onnx.runtime import RuntimeRefused, Session
+
+    def runner(path: Path, error: type[RunFails]) -> Runner:
+        def run(feeds: Arrays) -> Mapping[str, Any]:
+            try:
+                if not sessions:
+                    sessions.append(Session(path))
+                return sessions[0].run(dict(feeds))
+            except RuntimeRefused as refusal:
+                raise error("ONNX Runtime", refusal) from refusal
+
+        sessions: list[Session] = []
+        return run
+
+    runs = [runner(path, ResultFails) for path in results]
+
+    def in_a_row(feeds: Arrays) -> Mapping[str, Any]:
+        return reduce(lambda values, run: run(values), runs, feeds)
+
+    return compare(runner(original, OriginalFails), in_a_row, trials, guides)

@@ -1,18 +1,16 @@
 """Runs two models on the same inputs, and compares their outputs. This runs in the helper process."""
 
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tidlcheck.errors import ModelError
+from tidlcheck.model.equality.tolerance import difference_of
+from tidlcheck.model.equality.trials import Trial
 from tidlcheck.model.frames.arrays import Arrays
-from tidlcheck.model.onnx.equality.tolerance import difference_of
-from tidlcheck.model.onnx.equality.trials import Trial
 
 Runner = Callable[[Arrays], Mapping[str, Any]]
 _NUDGE, _NOISE_SPREAD, _MOST_SLACK = 1e-6, 16, 100
@@ -31,48 +29,34 @@ class Comparison:
     failure: str = ""  # why the result does not run
 
 
-def compare_files(
-    original: Path, results: Sequence[Path], trials: Iterable[Trial], guides: Mapping[str, str]
-) -> Comparison:
-    """Compares the original with results that run in a row. `guides` feeds them its own outputs."""
-    from tidlcheck.model.onnx.runtime import RuntimeRefused, Session
-
-    def runner(path: Path, error: type[Exception]) -> Runner:
-        def run(feeds: Arrays) -> Mapping[str, Any]:
-            try:
-                if not sessions:
-                    sessions.append(Session(path))
-                return sessions[0].run(dict(feeds))
-            except RuntimeRefused as refusal:
-                raise error(str(refusal)) from refusal
-
-        sessions: list[Session] = []
-        return run
-
-    runs = [runner(path, _ResultFails) for path in results]
-
-    def in_a_row(feeds: Arrays) -> Mapping[str, Any]:
-        return reduce(lambda values, run: run(values), runs, feeds)
-
-    try:
-        return compare(runner(original, _OriginalFails), in_a_row, trials, guides)
-    except _OriginalFails as error:
-        raise ModelError(
-            f"ONNX Runtime cannot run it, so no change could be tested: {error}"
-        ) from error
-    except _ResultFails as error:
-        return Comparison(equal=False, failure=str(error))
+class RunFails(Exception):
+    def __init__(self, runtime: str, why: object) -> None:
+        super().__init__(str(why))
+        self.runtime = runtime
 
 
-class _OriginalFails(Exception):
+class OriginalFails(RunFails):
     pass
 
 
-class _ResultFails(Exception):
+class ResultFails(RunFails):
     pass
 
 
 def compare(
+    original: Runner, result: Runner, trials: Iterable[Trial], guides: Mapping[str, str]
+) -> Comparison:
+    try:
+        return _compare(original, result, trials, guides)
+    except OriginalFails as error:
+        raise ModelError(
+            f"{error.runtime} cannot run it, so no change could be tested: {error}"
+        ) from error
+    except ResultFails as error:
+        return Comparison(equal=False, failure=str(error))
+
+
+def _compare(
     original: Runner, result: Runner, trials: Iterable[Trial], guides: Mapping[str, str]
 ) -> Comparison:
     """Runs the trials one by one, so that only one trial's outputs are held at a time."""
@@ -82,7 +66,7 @@ def compare(
     for trial in trials:
         try:
             expected = original(trial.feeds)
-        except _OriginalFails:
+        except OriginalFails:
             if trial.is_edge:
                 continue
             raise

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from onnx import ModelProto
+
 from tidlcheck.advice.opsets import newest_opset, spelled_out
 from tidlcheck.commands.fix.candidate import Candidate, Change, changes_of
 from tidlcheck.commands.fix.evaluator import Evaluator
@@ -11,7 +13,9 @@ from tidlcheck.targets.rule_files import table
 from tidlcheck.tidl.rulebook.judge import may_find
 
 
-def lowered(current: Candidate, evaluator: Evaluator) -> tuple[list[Candidate], list[str]]:
+def lowered(
+    current: Candidate[ModelProto], evaluator: Evaluator[ModelProto]
+) -> tuple[list[Candidate[ModelProto]], list[str]]:
     """The forms of the model that are worth improving, and why one could not be made."""
     rules = {finding.rule for finding in current.analysis.findings}
     obstacles = []
@@ -38,7 +42,9 @@ def lowered(current: Candidate, evaluator: Evaluator) -> tuple[list[Candidate], 
     return forms, obstacles
 
 
-def _opsets_for_slices(current: Candidate, evaluator: Evaluator) -> Iterator[int]:
+def _opsets_for_slices(
+    current: Candidate[ModelProto], evaluator: Evaluator[ModelProto]
+) -> Iterator[int]:
     """The nearest older opset at which the release reads a Slice, if rewrites will need one."""
     opset = protos.opset_of(current.model)
     usable = table("slice-opsets")
@@ -47,7 +53,9 @@ def _opsets_for_slices(current: Candidate, evaluator: Evaluator) -> Iterator[int
         yield max(each for each in usable if each < opset)
 
 
-def _at_opset(current: Candidate, opset: int, evaluator: Evaluator) -> Candidate:
+def _at_opset(
+    current: Candidate[ModelProto], opset: int, evaluator: Evaluator[ModelProto]
+) -> Candidate[ModelProto]:
     """The model at an older opset. It is normalized first, to store the axes that become attributes."""
     if opset >= protos.opset_of(current.model):
         return current

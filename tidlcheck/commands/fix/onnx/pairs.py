@@ -1,12 +1,16 @@
 """Cures the faults of a quantised model that one node's rewrite cannot, since they span several."""
 
+from onnx import ModelProto
+
 from tidlcheck.advice.pair_edits import edits_for
 from tidlcheck.commands.fix.candidate import Candidate, Change
 from tidlcheck.commands.fix.evaluator import Evaluator
 from tidlcheck.model.onnx.editing.pairs import PairEditor
 
 
-def with_pairs_mended(base: Candidate, evaluator: Evaluator) -> Candidate:
+def with_pairs_mended(
+    base: Candidate[ModelProto], evaluator: Evaluator[ModelProto]
+) -> Candidate[ModelProto]:
     """Makes each kind of edit that leaves the model with fewer faults."""
     for rule in dict.fromkeys(finding.rule for finding, _ in edits_for(base.analysis.findings)):
         for finding, edit in edits_for(f for f in base.analysis.findings if f.rule == rule):

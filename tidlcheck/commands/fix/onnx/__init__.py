@@ -1,0 +1,1 @@
+"""What `fix` does to an ONNX model, beside the search."""

@@ -1,0 +1,1 @@
+"""What `fix` does to a TFLite model, beside the search."""
