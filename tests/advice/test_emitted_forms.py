@@ -15,7 +15,7 @@ from rewrite_cases import CASES, EDGES, Dice
 from sample_models.onnx_builder import Net
 from tidlcheck.advice.plan import distinct
 from tidlcheck.advice.rewrites.choosing import REWRITES
-from tidlcheck.commands.fix.evaluator import Evaluator
+from tidlcheck.commands.fix.onnx.evaluator import OnnxEvaluator
 from tidlcheck.commands.fix.repair import repaired
 from tidlcheck.commands.fix.search import plan_for
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
@@ -119,7 +119,7 @@ def at_edge(rewrite, edge, seed):
     return None, None
 
 
-@pytest.mark.parametrize("rewrite", REWRITES, ids=lambda rewrite: rewrite.name)
+@pytest.mark.parametrize("rewrite", [r for r in REWRITES if r.name in CASES], ids=lambda r: r.name)
 def test_every_rewrite_at_every_edge(rewrite, tmp_path):
     """Without the search, which would only leave a faulty rewrite out."""
     met = 0
@@ -130,7 +130,7 @@ def test_every_rewrite_at_every_edge(rewrite, tmp_path):
         options = {SCALE_TYPE: 4 * ((seed + place) % 2), **dice.options}
         target = resolve_target("am62a", dice.tidl, options, ort_opt=dice.ort_opt)
         store = WeightStore(tmp_path)
-        evaluator = Evaluator(dice.net.model(), target, store, most_cpu_nodes=0)
+        evaluator = OnnxEvaluator(dice.net.model(), target, store, most_cpu_nodes=0)
         base = evaluator.normalize(evaluator.start.model, evaluator.start)
         if replacements := distinct(plan_for(base, evaluator).found.values()):
             met += 1

@@ -67,7 +67,8 @@ def torch():
 
     torch.manual_seed(0)
     # Half of an export's time goes into building this table, which is always the same.
-    with mock.patch.object(ONNXRegistry, "from_torchlib", cache(ONNXRegistry.from_torchlib)):
+    kept = staticmethod(cache(ONNXRegistry.from_torchlib))
+    with mock.patch.object(ONNXRegistry, "from_torchlib", kept):
         yield torch
 
 

@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 
+import lite_rewrite_cases
 from helpers import check, rules
 from rewrite_cases import CASES, Dice
 from tidlcheck.advice.rewrites.choosing import REWRITES
@@ -37,10 +38,12 @@ def outcome(report):
 
 
 def test_every_rewrite_has_a_case():
-    assert set(CASES) == {rewrite.name for rewrite in REWRITES}
+    assert sorted([*CASES, *lite_rewrite_cases.CASES]) == sorted(
+        rewrite.name for rewrite in REWRITES
+    )
 
 
-@pytest.mark.parametrize("rewrite", REWRITES, ids=lambda rewrite: rewrite.name)
+@pytest.mark.parametrize("rewrite", [r for r in REWRITES if r.name in CASES], ids=lambda r: r.name)
 def test_rewrite(rewrite, tmp_path):
     used = 0
     for seed in SEEDS:

@@ -122,7 +122,7 @@ def test_what_it_cannot_work_on(cli):
     def run(name, output="out.onnx"):
         return cli("fix", SAMPLES / name, *AM62A, "-o", output)
 
-    assert_refused(run("classifier.tflite"), "source model")
+    assert_refused(run("classifier.tflite"), "a model of another kind")
     assert_refused(run("dynamic_input.onnx"), "--input-shape 'image=?x3x64x64'")
     assert_refused(run("cut_in_two.onnx", SAMPLES / "cut_in_two.onnx"), "one of the inputs")
 

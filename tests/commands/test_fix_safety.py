@@ -11,8 +11,8 @@ import pytest
 from helpers import AM62A, chain, check, findings
 from sample_models.onnx_builder import Net
 from tidlcheck.advice.rewrites import activations, ops
-from tidlcheck.commands.fix import search
 from tidlcheck.commands.fix.candidate import Change
+from tidlcheck.commands.fix.onnx.evaluator import OnnxEvaluator
 from wrong_value_cases import CASES
 
 EVERYTHING = ("--max-cpu-nodes", 0)
@@ -145,12 +145,12 @@ def test_what_is_hard_to_test_does_not_cost_the_rest(fixed, build):
 
 
 def test_if_nothing_passes_the_test_nothing_is_written(cli, tmp_path, monkeypatch):
-    def damaged(best):
+    def damaged(_, best):
         model = copy.deepcopy(best.model)
         model.graph.node[-1].op_type = "Tanh"
         return replace(best, model=model).after(Change("Damaged it"))
 
-    monkeypatch.setattr(search, "_with_stored_shapes", damaged)
+    monkeypatch.setattr(OnnxEvaluator, "finished", damaged)
     chain("Relu", "Softsign", "Relu").save(tmp_path / "in.onnx")
     status, out, _ = cli("fix", "in.onnx", *AM62A, "-o", "out.onnx")
     assert status == 1 and "not equal" in out

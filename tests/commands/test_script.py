@@ -389,7 +389,7 @@ def test_an_open_size_is_marked_as_the_apps_mark_it(cli, tmp_path):
     assert -1 in output["shape"] and 0 not in output["shape"]
 
 
-@pytest.mark.parametrize(("soc", "scale_type"), [("am62a", 3), ("am68pa", None)])
+@pytest.mark.parametrize(("soc", "scale_type"), [("am62a", 3), ("am68pa", 0)])
 def test_a_quantised_tflite_file_keeps_its_scales_on_9_0(cli, tmp_path, soc, scale_type):
     quantised_tflite("int8", 1 / 255, -128).save(tmp_path / "m.tflite")
     cli("script", "m.tflite", "--soc", soc, "--tidl", "9.0", *NOISE, "-o", "out")

@@ -326,7 +326,6 @@ def test_a_check_warns_of_choices_that_no_simulation_shows(op, soc, options, rul
 
 def test_what_cannot_be_simulated_is_refused(cli, tmp_path):
     words = ("--soc", "am62a", "--inputs", "x.npy")
-    assert_refused(cli("accuracy", SAMPLES / "classifier.tflite", *words), "TFLite")
     assert_refused(cli("accuracy", SAMPLES / "dynamic_input.onnx", *words), "--input-shape")
     assert_refused(cli("accuracy", SAMPLES / "classifier.onnx", *words[:2]), "--inputs")
     assert_refused(cli("accuracy", SAMPLES / "classifier.onnx", *words), "no such file")

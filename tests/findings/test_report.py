@@ -145,7 +145,7 @@ def test_forum_pad():
     (finding,) = findings(check(FORUM / "pad.tflite", "TDA4VM", "8.6"), "fault.pad-hang")
     assert finding["severity"] == "warning" and 'deny_list "34"' in finding["remedy"]
     denied = check(FORUM / "pad.tflite", "TDA4VM", "8.6", options={"deny_list": "34"})
-    assert rules(denied) == {"option.denied"}
+    assert rules(denied) == {"option.denied", "values.unsigned-input"}
 
 
 def test_forum_outputs():

@@ -55,7 +55,7 @@ def test_sarif_has_what_github_needs(cli, monkeypatch):
 def test_junit_has_a_suite_for_each_model(cli):
     root = ElementTree.fromstring(cli(*MIXED, "--format", "junit")[1])
     counts = [[int(suite.get(key)) for key in ("tests", "failures", "errors")] for suite in root]
-    assert counts == [[1, 0, 0], [3, 2, 0], [3, 2, 0], [3, 2, 0], [1, 0, 1]]
+    assert counts == [[1, 0, 0], [3, 2, 0], [3, 2, 0], [4, 3, 0], [1, 0, 1]]
 
 
 def test_junit_cases_keep_their_names_and_show_the_verdict(cli, tmp_path):

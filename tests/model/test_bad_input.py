@@ -55,7 +55,7 @@ def test_a_file_that_is_no_model(cli, tmp_path, content, words):
         ([CLEAN, *AM62A, "--min-offload", "nan"], "min-offload"),
         ([CLEAN, *AM62A, "--frobnicate"], "--frobnicate"),
         ([CLEAN, *AM62A, "--rules", "none.toml"], "none.toml"),
-        ([SAMPLES / "classifier.tflite", *AM62A, "--input-shape", "1x8x8x3"], "is for ONNX"),
+        ([SAMPLES / "classifier.tflite", *AM62A, "--input-shape", "1x8x8x3"], "fix --input-shape"),
         (["explain", "nonsense"], "unknown rule"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

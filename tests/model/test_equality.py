@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tidlcheck.model.onnx.equality.comparison import compare
-from tidlcheck.model.onnx.equality.tolerance import difference_of
-from tidlcheck.model.onnx.equality.trials import Trial
+from tidlcheck.model.equality.comparison import compare
+from tidlcheck.model.equality.tolerance import difference_of
+from tidlcheck.model.equality.trials import Trial
 
 RANDOM = np.random.default_rng(0)
 

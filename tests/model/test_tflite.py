@@ -5,7 +5,6 @@ import zipfile
 import pytest
 
 from helpers import AM62A, SAMPLES, check, findings, rules
-from sample_models.build import lite_classifier
 from sample_models.tflite_builder import Lite
 
 SAMPLE = SAMPLES / "classifier.tflite"
@@ -30,19 +29,27 @@ def test_an_operator_that_ti_lacks_stops_the_compile(more, rule):
     assert not report["compiles"] and findings(report, rule)[0]["nodes"] == ["1"]
 
 
-def test_a_node_is_shown_by_index_operator_and_output_however_long(cli, tmp_path):
+@pytest.mark.parametrize(
+    ("op", "name", "shown"),
+    [
+        ("ABS", "block;" * 20 + "last", ";last\n"),
+        ("ABS", "model/size_1/Abs;model/other/Abs", "  1:ABS size_1\n"),
+        ("RELU6", "model_1/block_1/act_1/Relu6", "  1:RELU6 block_1/act_1\n"),
+    ],
+)
+def test_a_node_is_shown_by_index_operator_and_keras_layer(cli, tmp_path, op, name, shown):
     lite = Lite()
-    x = lite.conv(lite.input(1, 8, 8, 3), 4)
-    lite.op("ABS", [x], (1, 8, 8, 4), name="model/block;" * 20 + "last")
-    out = cli(lite.save(tmp_path / "m.tflite"), *AM62A)[1]
-    assert "  1:ABS ..." in out and ";last\n" in out
+    lite.op(op, [lite.conv(lite.input(1, 8, 8, 3), 4)], (1, 8, 8, 4), name=name)
+    assert shown in cli(lite.save(tmp_path / "m.tflite"), *AM62A)[1]
 
 
 def test_the_remedy_points_to_onnx_where_that_has_the_operator():
     def remedy(tidl):
-        return findings(check(lite_classifier(), tidl=tidl), "op.unsupported")[0]["remedy"]
+        lite = Lite()
+        lite.op("ABS", [lite.conv(lite.input(1, 8, 8, 3), 4)], (1, 8, 8, 4))
+        return findings(check(lite, tidl=tidl), "op.unsupported")[0]["remedy"]
 
-    assert "HardSwish" in remedy("11.2") and "HardSwish" not in remedy("9.2")
+    assert "(Abs)" in remedy("11.2") and "(Abs)" not in remedy("9.2")
 
 
 def test_a_dynamic_batch_is_one_cause_that_names_the_input():

@@ -74,6 +74,7 @@ def quantised_tflite(dtype, scale, zero_point):
     x = lite.input(1, 16, 16, 3, dtype=dtype, quantisation=(scale, zero_point))
     weight = lite.constant(np.ones((4, 1, 1, 3)), dtype, quantisation=(0.1, 0))
     inputs = [x, weight, lite.constant(np.zeros(4), "int32", quantisation=(0.1 * scale, 0))]
-    x = lite.op("CONV_2D", inputs, (1, 16, 16, 4), "Conv2DOptions", StrideH=1, StrideW=1)
-    lite.op("MEAN", [x, lite.constant([1, 2], "int32")], (1, 4), "ReducerOptions")
+    steps = {"dtype": dtype, "quantisation": (0.3 * scale, zero_point)}
+    x = lite.op("CONV_2D", inputs, (1, 16, 16, 4), "Conv2DOptions", StrideH=1, StrideW=1, **steps)
+    lite.op("MEAN", [x, lite.constant([1, 2], "int32")], (1, 4), "ReducerOptions", **steps)
     return lite

@@ -1,7 +1,6 @@
 """Cases for the rows that the recorded suites leave out."""
 
 import numpy as np
-import tflite
 from onnx import TensorProto, helper
 
 from helpers import chain
@@ -136,9 +135,6 @@ def scatter(reduction, indices=(2, 1), updates=(2, 8)):
 
 
 LITE_DECONV = [ints(1, 16, 16, 4, dtype="int32"), ones(4, 3, 3, 4)]
-LITE_ACTIVATIONS = tflite.ActivationFunctionType
-
-# The rule, whether it is met, the model, the release, and further arguments.
 CASES = [
     (
         "detection.not-4d",
@@ -252,44 +248,6 @@ CASES = [
     ("resize.align-corners", False, one("Resize", [X, "", ones(4)], mode="linear"), NEW),
     ("gather.axis-omitted", True, one("Gather", [[4, 8], ints(1)], [1, 8]), "11.2"),
     ("gather.axis-omitted", True, one("Gather", [[4], ints(1)], [1]), "11.2"),
-    (
-        "op.misread",
-        True,
-        lite(
-            "ADD",
-            constants=[ones(4)],
-            options="AddOptions",
-            FusedActivationFunction=LITE_ACTIVATIONS.RELU_N1_TO_1,
-        ),
-        "11.2",
-    ),
-    (
-        "op.misread",
-        True,
-        lite(
-            "TRANSPOSE_CONV",
-            constants=LITE_DECONV,
-            first=True,
-            options="TransposeConvOptions",
-            StrideH=2,
-            StrideW=2,
-        ),
-        "11.2",
-    ),
-    (
-        "op.misread",
-        True,
-        lite(
-            "RESIZE_BILINEAR",
-            constants=[ints(16, 16, dtype="int32")],
-            result=(1, 16, 16, 4),
-            options="ResizeBilinearOptions",
-            AlignCorners=True,
-        ),
-        "11.2",
-    ),
-    ("op.misread", True, lite("SOFTMAX", options="SoftmaxOptions", Beta=2.0), "11.2"),
-    ("op.misread", False, lite("SOFTMAX", options="SoftmaxOptions", Beta=1.0), "11.2"),
     (DOCUMENTS, False, scatter_run(), "9.1"),
     (DOCUMENTS, True, one("Gemm", [[2, 4], ones(4, 4)], [2, 4]), "9.0"),
     (DOCUMENTS, False, one("Gemm", [[1, 4], ones(4, 4)], [1, 4]), "9.0"),

@@ -2,16 +2,19 @@
 
 import pytest
 
+import lite_row_cases
 import merge_cases
 import pair_cases
+import row_cases
 import suite_runner
 import wrong_value_cases
 from helpers import check, rules
-from row_cases import CASES, DOCUMENTS
+from row_cases import DOCUMENTS
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.tidl.rulebook.row_files import all_rows
 
 pytestmark = suite_runner.ON_ONE_WORKER
+CASES = [*row_cases.CASES, *lite_row_cases.CASES]
 # These need files around the model, and other tests meet them.
 MET_ELSEWHERE = {
     "config.optimised",
@@ -26,9 +29,15 @@ MET_ELSEWHERE = {
 }
 # One rule for each row that was seen in a trial of the compiler, and that no suite holds.
 SEEN_ONLY_IN_TRIALS = [
-    *("compile.split-first", "deconv.pads", "gather.axis-omitted", "gather.axis-omitted"),
+    *(
+        "compile.lone-layer",
+        "compile.split-first",
+        "deconv.pads",
+        "gather.axis-omitted",
+        "gather.axis-omitted",
+    ),
     *("layernorm.axis", "op.undefined", "pad.axis", "tensor.boundary-type"),
-    "values.erf-series",
+    *("values.activation-parameter", "values.erf-series", "values.output-scale"),
 ]
 
 
