@@ -11,3 +11,11 @@ class ModelError(TidlcheckError):
 
 class UsageError(TidlcheckError):
     """An argument, or a file other than the model, cannot be used."""
+
+
+class NotSimulated(UsageError):
+    """The quantisation of this model, or under these options, cannot be simulated."""
+
+    def __init__(self, path: object, why: str) -> None:
+        super().__init__(f"{path}: {why}" if path else why)
+        self.why = why

@@ -81,7 +81,7 @@ def test_a_tail_is_replaced_only_with_its_first_part(cli, tmp_path):
 def test_what_a_killed_run_left_does_not_block_the_next(cli, tmp_path):
     (tmp_path / "out" / ".tidlcheck-0123456789abcdef" / "new").mkdir(parents=True)
     words = ("script", SAMPLES / "classifier.onnx", *AM62A, "--inputs", "random", "-o", "out")
-    assert cli(*words)[0] == 0 and not list(tmp_path.glob("out/.*"))
+    assert cli(*words)[0] == 0 and not list(tmp_path.glob("out/.tidlcheck-*"))
 
 
 def test_a_report_outlives_its_tflite_file(tmp_path):

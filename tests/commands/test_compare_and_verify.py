@@ -7,6 +7,7 @@ import onnx
 import pytest
 
 from helpers import AM62A, ROOT, SAMPLES, assert_refused, chain
+from sample_models.onnx_builder import Net
 
 ARTIFACTS = ROOT / "tests" / "suites" / "artifacts"
 TWO = ARTIFACTS / "two-subgraphs"
@@ -78,3 +79,28 @@ def test_artifacts_from_windows_are_read_and_cut_ones_refused(cli, tmp_path):
     (tmp_path / "a" / "allowedNode.txt").write_text("2\n2\n0\n1\n3\n5\n")
     assert_refused(cli("verify", TWO / "model.onnx", "a", *AS_COMPILED), "cut short")
     assert_refused(cli("verify", TWO / "model.onnx", ".", *AS_COMPILED), "no allowedNode.txt")
+
+
+def test_backbones_are_ranked_by_their_time_after_fix(cli, tmp_path):
+    for name, channels, ir_version in (("small", 8, 10), ("large", 256, 8), ("middle", 64, 10)):
+        net = Net(ir_version=ir_version)
+        net.conv(net.conv(net.input(1, 3, 64, 64), 3, channels), channels, channels)
+        net.save(tmp_path / f"{name}.onnx")
+    status, out, _ = cli("compare", ".", *AM62A, "--max-ms", "2.5")
+    rows = out.splitlines()[3:]
+    assert status == 1 and [row.split()[1] for row in rows] == [
+        "small.onnx",
+        "middle.onnx",
+        "large.onnx",
+    ]
+    assert "model.ir-version" in rows[0] and ["over 2.5 ms" in row for row in rows] == [
+        False,
+        False,
+        True,
+    ]
+    models = json.loads(cli("compare", ".", *AM62A, "--format", "json")[1])["models"]
+    assert [each["after_fix"] and each["after_fix"]["compiles"] for each in models] == [
+        None,
+        True,
+        True,
+    ]

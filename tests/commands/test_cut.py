@@ -58,7 +58,7 @@ def test_no_prototxt_where_the_layer_would_give_other_results(cli, tmp_path, fam
     path = detectors.ultralytics(3, **arguments).save(tmp_path / "m.onnx")
     assert_refused(cli("meta-arch", "m.onnx", "-o", "m.prototxt"), family, "tidlcheck cut")
     out = cli("m.onnx", *AM62A)[1]
-    assert "next: tidlcheck cut m.onnx --at heads" in out and "next: tidlcheck meta-arch" not in out
+    assert "next: tidlcheck prepare m.onnx" in out and "tidlcheck meta-arch" not in out
     assert findings(check(path), "detection.decoding")[0]["what_if"]["summary"]["subgraphs"] == 1
     options = {
         "object_detection:meta_arch_type": 8,

@@ -124,10 +124,6 @@ def test_what_the_graph_lacks_is_asked_for_or_named(cli, tmp_path):
     assert "nms_threshold: 0.7" in (tmp_path / "p").read_text()
 
 
-def test_the_suggested_command_replaces_no_file(cli):
-    assert "detector.new.prototxt\n" in cli(SAMPLES / "detector.onnx", *AM62A)[1]
-
-
 def test_an_open_size_is_asked_for_and_may_stand_in_the_settings(cli, tmp_path):
     net = build.detector()
     for size in net.graph.input[0].type.tensor_type.shape.dim[2:]:

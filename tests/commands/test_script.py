@@ -15,6 +15,7 @@ from PIL import Image
 
 import detectors
 from helpers import AM62A, HOSTILE, ROOT, SAMPLES, assert_refused, quantised_tflite
+from lite_dice import LiteDice
 from sample_models.onnx_builder import Net
 
 CLASSIFIER = SAMPLES / "classifier.onnx"
@@ -271,7 +272,8 @@ def test_names_stay_text(cli, tmp_path, name):
 def test_nothing_is_written_for_a_failing_model_or_over_files(cli, tmp_path):
     status, out, _ = cli("script", SAMPLES / "dynamic_input.onnx", *AM62A, *NOISE, "-o", "out")
     assert status == 1 and "Nothing was written" in out and not any(tmp_path.iterdir())
-    cli("script", CLASSIFIER, *AM62A, *NOISE, "-o", "out")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "compile.py").touch()
     assert_refused(cli("script", CLASSIFIER, *AM62A, *NOISE, "-o", "out"), "not an empty folder")
 
 
@@ -312,7 +314,7 @@ def test_what_the_board_needs_beyond_the_folder_is_told(cli, tmp_path):
     out = cli("script", "final.onnx", *AM62A, "--inputs", "a.png", "--mean", "9", "-o", "out")[1]
     assert (tmp_path / "out" / "model" / "final.tail.onnx").is_file() and "Without --scale" in out
     assert "(pixel - [9,9,9]) * [1,1,1]" in (tmp_path / "out" / "compile.py").read_text()
-    assert sorted(file.name for file in (tmp_path / "out").iterdir())[0] == "calibration"
+    assert not list(tmp_path.glob("out/.tidlcheck-*"))
 
 
 def test_noise_must_be_asked_for(cli, tmp_path):
@@ -395,3 +397,26 @@ def test_a_quantised_tflite_file_keeps_its_scales_on_9_0(cli, tmp_path, soc, sca
     cli("script", "m.tflite", "--soc", soc, "--tidl", "9.0", *NOISE, "-o", "out")
     options = settings_of(tmp_path / "out")["OPTIONS"]
     assert options.get("advanced_options:quantization_scale_type") == scale_type
+
+
+@pytest.mark.parametrize(
+    ("order", "steps"),
+    [((0, 1, 2, 3), {}), ((2, 0, 3, 1), {"shuffle_indices": [1, 3, 0, 2]})],
+)
+def test_the_apps_get_the_boxes_of_a_tflite_ssd_with_x_first(cli, tmp_path, order, steps):
+    dice = LiteDice()
+    x = dice.input(1, 8, 8, 3)
+    heads = [dice.reshape(dice.convolve(x, 1, filters=count), 1, 64, count) for count in (4, 3)]
+    name = "TFLite_Detection_PostProcess"
+    last = dice.op("CUSTOM", [*heads, dice.noise(64, 4)], (), custom=name, results=4)
+    dice.outputs = [last - 3 + place for place in order]
+    cli("script", dice.written(tmp_path / "m.tflite"), *AM62A, *NOISE, "-o", "out")
+    swap = {"src_indices": [1, 0, 3, 2], "dst_indices": [0, 1, 2, 3]}
+    found = yaml.safe_load((tmp_path / "out" / "param.yaml").read_text())["postprocess"]
+    assert found == {"formatter": swap, "normalized_detections": True, **steps}
+
+
+@pytest.mark.parametrize(("resize", "is_alike"), [("stretch", False), ("crop", True)])
+def test_it_says_where_the_apps_cannot_fit_a_picture_alike(cli, resize, is_alike):
+    out = cli("script", CLASSIFIER, *AM62A, *NOISE, "--resize", resize, "-o", "out")[1]
+    assert ("apps crop a picture for classification" in out) != is_alike

@@ -11,7 +11,7 @@ from sample_models.onnx_builder import Net
 from tidlcheck.estimate.quantisation.agreement import Agreement, Task, wilson
 from tidlcheck.estimate.quantisation.grades import Output
 from tidlcheck.estimate.quantisation.measuring import Noise
-from tidlcheck.model.detectors.boxes import Decoding
+from tidlcheck.portable.boxes import Decoding
 
 RANDOM = np.random.default_rng(0)
 QUICK = ("--soc", "am68a", "-O", "advanced_options:calibration_iterations=1")

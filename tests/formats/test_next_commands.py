@@ -59,7 +59,7 @@ def test_every_way_on_keeps_the_inputs_size(cli, tmp_path):
     del model.graph.value_info[:]
     onnx.save(model, tmp_path / "m.onnx")
     commands = suggested(cli("m.onnx", *AM62A, "--input-shape", f"my image={shape}")[1])
-    assert "cut" in [command[0] for command in commands]
+    assert [command[0] for command in commands] == ["prepare"]
     assert [cli(*command)[0] for command in commands] == [0] * len(commands)
     asked = cli("fix", "m.onnx", *AM62A, "-o", "out.onnx")[2].partition("run at: ")[2]
     assert shlex.split(asked) == ["--input-shape", f"my image=?{shape[1:]}"]

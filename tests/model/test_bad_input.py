@@ -38,7 +38,7 @@ def test_a_file_that_is_no_model(cli, tmp_path, content, words):
     ("arguments", "words"),
     [
         (["missing.onnx", *AM62A], "No such file"),
-        ([".", *AM62A], "a folder"),
+        (["fix", ".", *AM62A, "-o", "m.onnx"], "a folder"),
         ([CLEAN], "give --soc"),
         ([CLEAN, "--soc", "am62b"], "did you mean am62"),
         ([CLEAN, "--soc", "am62a", "--tidl", "7.3"], "unknown TIDL release"),

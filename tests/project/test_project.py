@@ -16,7 +16,7 @@ from sample_models.build import build
 from tidlcheck.base import bounds
 
 LAYERS = (
-    "base", "targets", "model", "tidl", "estimate", "findings", "advice", "pipeline", "workflow",
+    "portable", "base", "targets", "model", "tidl", "estimate", "findings", "advice", "pipeline", "workflow",
     "formats", "commands", "api", "__init__", "__main__",
 )  # fmt: skip
 SOURCES = sorted((ROOT / "tidlcheck").rglob("*.py"))

@@ -143,3 +143,36 @@ def test_settings_hold_beside_a_config_and_in_the_suggested_command(cli, tmp_pat
     assert "2 subgraphs" not in out
     fixed = cli(*out.splitlines()[-1].split()[2:])[1]
     assert "AM68A" in fixed and "1 subgraph\n" not in fixed
+
+
+def test_a_folder_stands_for_the_models_in_it(cli, tmp_path):
+    for name in ("a/ONE.ONNX", "a/b/two.onnx", "a/b/two.tail.onnx", "a/.old/three.onnx"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(SAMPLES / "classifier.onnx", tmp_path / name)
+    assert cli("a", "--soc", "am62a")[1].endswith("2 files: 2 passed\n")
+    (tmp_path / "empty").mkdir()
+    assert_refused(cli("empty", "--soc", "am62a"), "no .onnx or .tflite file")
+
+
+def test_the_type_follows_from_the_prototxt_unless_that_is_tis_own_option(cli):
+    words = (SAMPLES / "detector.onnx", "--soc", "am62a")
+    assert cli(*words, "--meta-arch", SAMPLES / "detector.prototxt")[0] == 0
+    option = f"object_detection:meta_layers_names_list={SAMPLES / 'detector.prototxt'}"
+    assert "detection.meta-arch-type" in cli(*words, "-O", option)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('[inputs]\nresize = "squash"', "stretch, crop or letterbox"),
+        ('[inputs]\nmean = ["a"]', "one number"),
+        ("[inputs]\nbgr = 1", "bgr must be"),
+        (
+            'targets = [{ soc = "am62a" }, { soc = "am62a", options = { tensor_bits = 16 } }]',
+            "other options",
+        ),
+    ],
+)
+def test_a_slip_in_the_inputs_or_the_targets_is_named(cli, tmp_path, text, words):
+    (tmp_path / "tidlcheck.toml").write_text(text)
+    assert_refused(cli(SAMPLES / "classifier.onnx", "--soc", "am62a"), words)

@@ -35,7 +35,7 @@ _LEVEL = "accuracy_level"
 _WIDENING = {"tensor_bits", OUTPUTS_16BIT, WEIGHTS_16BIT}
 _MOST_NAMED_LAYERS = 6
 _SUSPECTS = 3
-_MOST_FRAMES = 8
+_FEWEST_FRAMES, _MOST_FRAMES = 3, 8
 # The search is bounded by work, not by time, so that its result is the same on every machine.
 _FEWEST_TRIALS, _MOST_TRIALS = 6, 80
 _MOST_CONFIRMATIONS = 2  # of lists of names; more would only find one that suits the test by chance
@@ -67,7 +67,9 @@ def cure(
         is_good or first.compile.scheme.keeps_files_scales
     ):  # calibrating such a file only loses more
         return Cures()
-    few = seen.spread(_MOST_FRAMES).saved(simulator.folder / "frames")
+    affordable = constant("simulation_work")["search_run"] / work_of_run(analysis.partition, 1)
+    count = min(max(int(affordable), _FEWEST_FRAMES), _MOST_FRAMES)
+    few = seen.spread(count).saved(simulator.folder / "frames")
     search = _Search(analysis, first, simulator, few, len(seen), progress)
     if (
         first.is_usable

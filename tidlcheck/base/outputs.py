@@ -54,7 +54,7 @@ class Output:
 
     def __post_init__(self) -> None:
         path = self.path
-        with _writing(path):
+        with writing(path):
             if any(same_file(path, source) for source in self.inputs):
                 raise UsageError(f"cannot write {path}: it is one of the inputs")
             if path.suffix.lower() in _MODEL_SUFFIXES and path.suffix.lower() != self.kind.suffix:
@@ -77,7 +77,7 @@ class Output:
     def staged(self) -> Iterator[Path]:
         """A place to write the file, and any that go beside it. They appear only when whole."""
         real = self.real_path
-        with _writing(self.path), scratch_folder(_real_folder_of(real)) as folder:
+        with writing(self.path), scratch_folder(_real_folder_of(real)) as folder:
             yield folder / real.name
             for file in sorted(folder.iterdir(), key=lambda file: file.name == real.name):
                 destination = real.with_name(file.name)
@@ -112,7 +112,7 @@ def require_free_folder(path: Path) -> None:
 @contextlib.contextmanager
 def staged_folder(path: Path) -> Iterator[Path]:
     """A place to fill. It becomes `path`, which must be free, only when it is whole."""
-    with _writing(path):
+    with writing(path):
         require_free_folder(path)
         # A folder that exists is filled from within: it may be a mount, or a shell may stand in it.
         exists = path.is_dir()
@@ -131,7 +131,7 @@ def staged_folder(path: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps other runs from updating the file meanwhile. The lock leaves no file behind."""
-    with _writing(path):
+    with writing(path):
         descriptor = _lock_in(_real_folder_of(path))
     try:
         yield
@@ -140,7 +140,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

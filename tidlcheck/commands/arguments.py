@@ -13,10 +13,10 @@ from typer import Option
 
 from tidlcheck.base.files import relative_path
 from tidlcheck.errors import UsageError
-from tidlcheck.model.frames.preprocessing import Preprocessing, numbers_in
+from tidlcheck.model.frames.preprocessing import RANDOM_INPUTS, Preprocessing, Resize, numbers_in
 
 if TYPE_CHECKING:
-    from tidlcheck.model.frames.sets import FrameSource
+    from tidlcheck.model.frames.sets import Sources
     from tidlcheck.workflow.config import Config
     from tidlcheck.workflow.invocation import Invocation
     from tidlcheck.workflow.jobs import Job
@@ -47,7 +47,8 @@ class TargetArguments:
     ] = None
     meta_arch: Annotated[Path | None, flag("--meta-arch FILE", "A detector's prototxt.")] = None
     meta_arch_type: Annotated[
-        int | None, flag("--meta-arch-type N", "TI's meta_arch_type for it.")
+        int | None,
+        flag("--meta-arch-type N", "TI's meta_arch_type, if the prototxt does not tell it."),
     ] = None
     ort_opt: Annotated[
         str | None,
@@ -55,7 +56,7 @@ class TargetArguments:
     ] = None
     input_shape: Annotated[
         Words,
-        flag("--input-shape NAME=1x3x224x224", "Fix the size of an ONNX input."),
+        flag("--input-shape NAME=1x3x224x224", "Fix the size of an input."),
     ] = None
     limit: Annotated[
         Words,
@@ -96,6 +97,7 @@ class TargetArguments:
             input_shapes={name: parse_shape(sizes) for name, _, sizes in shapes},
             limits={name: int(value) for name, value in limits.items()},
             rules=self.rules,
+            infers_meta_arch_type=True if self.meta_arch else None,
         )
 
     def jobs(self, path: Path) -> "list[Job]":
@@ -122,7 +124,7 @@ class TargetArguments:
             flag = "-O" if name == "option" else "--" + name.replace("_", "-")
             values = value if isinstance(value, list) else [value]
             flags += [(flag, str(item)) for item in values if item is not None]
-        return Invocation(tuple(flags))
+        return Invocation(tuple(flags), settings_name_inputs="path" in job.config.inputs)
 
     def invocation_for_copy(self, job: "Job", path: Path, copy: Path) -> "Invocation":
         """The flags that give a new file the job's target. The settings may choose another by its name."""
@@ -136,10 +138,10 @@ class TargetArguments:
         target = job.config.target()
         flags = [("--config", str(relative_path(file))) for file in job.config_files]
         flags += [*Invocation.of(target).target_flags, ("--ort-opt", target.ort_opt)]
-        return Invocation().overridden(flags)
+        return replace(typed, target_flags=()).overridden(flags)
 
 
-def expand_wildcards(paths: list[Path]) -> list[Path]:
+def _expand_wildcards(paths: list[Path]) -> list[Path]:
     """Expands `*.onnx`, which Windows' shells leave to the program, unless a file has that name."""
     expanded = []
     for path in paths:
@@ -149,6 +151,17 @@ def expand_wildcards(paths: list[Path]) -> list[Path]:
     return expanded
 
 
+def models_named_by(paths: list[Path]) -> list[Path]:
+    """The files, with a folder standing for the models in it."""
+    from tidlcheck.workflow.jobs import models_in
+
+    return [
+        file
+        for path in _expand_wildcards(paths)
+        for file in (models_in(path) if path.is_dir() else [path])
+    ]
+
+
 def _pair(flag: str, text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals or not name.strip():
@@ -156,44 +169,12 @@ def _pair(flag: str, text: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def with_target(command: Callable[..., int]) -> Callable[..., int]:
-    """Give a command the shared options, in place of its parameter `target`."""
-    shared = inspect.signature(TargetArguments).parameters
-    parameters = [
-        parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for own in inspect.signature(command).parameters.values()
-        for parameter in (shared.values() if own.name == "target" else [own])
-    ]
-
-    @functools.wraps(command)
-    def gathered(**given: Any) -> int:
-        target = TargetArguments(**{name: given.pop(name) for name in shared})
-        return command(target=target, **given)
-
-    vars(gathered)["__signature__"] = inspect.Signature(parameters)
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
-
-
-Inputs = Annotated[
-    Path | None,
-    flag(
-        "--inputs PATH",
-        "Your own inputs: a .npy or .npz file, or a folder of those or of pictures.",
-    ),
-]
 TestInputs = Annotated[
     Path | None,
     flag(
         "--test-inputs PATH",
         "Frames to test on, which never calibrate. [default: some of --inputs]",
     ),
-]
-Mean = Annotated[str | None, flag("--mean R,G,B", "A picture becomes (pixel - mean) * scale.")]
-Scale = Annotated[str | None, flag("--scale R,G,B", "See --mean.")]
-White = Annotated[
-    float | None,
-    flag("--white N", "White in pictures of more than 8 bits, such as 1023.", min=1e-06),
 ]
 TextOrJson = Annotated[
     Literal["text", "json"],
@@ -203,34 +184,86 @@ TextOrJson = Annotated[
 
 @dataclass(frozen=True)
 class InputArguments:
-    inputs: Path | None
-    mean: str | None
-    scale: str | None
-    white: float | None
-    test_inputs: Path | None = None
+    inputs: Annotated[
+        Path | None,
+        flag("--inputs PATH", "Your own pictures or arrays: a folder, or a .npy or .npz file."),
+    ] = None
+    mean: Annotated[
+        str | None, flag("--mean R,G,B", "A picture becomes (pixel - mean) * scale.")
+    ] = None
+    scale: Annotated[str | None, flag("--scale R,G,B", "See --mean.")] = None
+    resize: Annotated[
+        Resize | None, flag("--resize", "How a picture is fitted to the input. [default: stretch]")
+    ] = None
+    bgr: Annotated[bool | None, flag("--bgr/--rgb", "The order of the model's channels.")] = None
+    white: Annotated[
+        float | None,
+        flag("--white N", "White in pictures of more than 8 bits, such as 1023.", min=1e-06),
+    ] = None
 
-    def __post_init__(self) -> None:
-        if self.inputs is None and (self.mean or self.scale or self.test_inputs):
-            raise UsageError("--mean, --scale and --test-inputs go with the pictures of --inputs")
+    def flags(self, tests: Path | None = None) -> tuple[tuple[str, str], ...]:
+        """As they were typed."""
+        given = {**vars(self), "bgr": None, "test-inputs": tests}
+        order = [] if self.bgr is None else [("--bgr" if self.bgr else "--rgb", "")]
+        return (*((f"--{n}", str(v)) for n, v in given.items() if v is not None), *order)
 
-    @property
-    def flags(self) -> tuple[tuple[str, str], ...]:
-        given = ((name, value) for name, value in vars(self).items() if value is not None)
-        return tuple(("--" + name.replace("_", "-"), str(value)) for name, value in given)
+    def sources(
+        self, job: "Job", tests: Path | None = None, *, takes_noise: bool = False
+    ) -> "Sources":
+        """The flags win over a TI config, that over the settings, and those over the model's metadata."""
+        from tidlcheck.model.frames.sets import FrameSource, Sources
 
-    def sources(self, job: "Job") -> "tuple[FrameSource | None, FrameSource | None]":
-        """The frames of --inputs and of --test-inputs. The flags win over a TI config."""
-        from tidlcheck.model.frames.sets import FrameSource
+        path = self.inputs or job.config.inputs.get("path")
+        tests = tests or (None if self.inputs else job.config.inputs.get("test-path"))
+        if path is None and takes_noise:
+            raise UsageError(
+                "give --inputs: TIDL calibrates on pictures or arrays like those that the model will see; "
+                f"`--inputs {RANDOM_INPUTS}` is noise, for timing only"
+            )
+        preprocessing = self._preprocessing(job)
+        if path is None and (preprocessing.is_on_command_line or tests):
+            raise UsageError(
+                "--mean, --scale, --resize, --bgr and --test-inputs go with the pictures of --inputs"
+            )
+        if path is None or (
+            takes_noise and str(path).lower() == RANDOM_INPUTS and not path.exists()
+        ):
+            return Sources(None, None, preprocessing)
+        test_source = FrameSource(tests, preprocessing) if tests else None
+        return Sources(FrameSource(path, preprocessing), test_source, preprocessing)
 
-        beneath = job.config.preprocessing or Preprocessing()
-        preprocessing = replace(
-            beneath,
-            mean=numbers_in(self.mean or "", "--mean") or beneath.mean,
-            scale=numbers_in(self.scale or "", "--scale") or beneath.scale,
-            white=self.white,
-            is_typed=bool(self.mean or self.scale),
-        )
-        return (
-            FrameSource(self.inputs, preprocessing) if self.inputs else None,
-            FrameSource(self.test_inputs, preprocessing) if self.test_inputs else None,
-        )
+    def _preprocessing(self, job: "Job") -> Preprocessing:
+        from tidlcheck.model.metadata import metadata_of
+        from tidlcheck.pipeline import errors_named_after
+
+        said = {name: value for name, value in vars(self).items() if value not in (None, "")}
+        said |= {n: numbers_in(said[n], f"--{n}") for n in ("mean", "scale") if n in said}
+        with errors_named_after(job.model):
+            of_model = metadata_of(job.model).preprocessing
+        beneath = job.config.preprocessing or of_model.with_said(job.config.inputs)
+        is_typed = bool(said.keys() - {"inputs", "white"})
+        return replace(beneath.with_said(said), is_on_command_line=is_typed)
+
+
+_GROUPS: dict[str, type] = {"target": TargetArguments, "given": InputArguments}
+
+
+def with_shared_flags(command: Callable[..., int]) -> Callable[..., int]:
+    """Gives a command the shared options, in place of its parameters `target` and `given`."""
+    own = inspect.signature(command).parameters
+    groups = {n: inspect.signature(kind).parameters for n, kind in _GROUPS.items() if n in own}
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name, each in own.items()
+        for parameter in (groups[name].values() if name in groups else [each])
+    ]
+
+    @functools.wraps(command)
+    def gathered(**values: Any) -> int:
+        for name, shared in groups.items():
+            values[name] = _GROUPS[name](**{each: values.pop(each) for each in shared})
+        return command(**values)
+
+    vars(gathered)["__signature__"] = inspect.Signature(parameters)
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered

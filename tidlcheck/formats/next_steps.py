@@ -8,11 +8,11 @@ from pathlib import Path
 from tidlcheck.base.outputs import is_free_folder
 from tidlcheck.base.words import for_shell
 from tidlcheck.findings.finding import Command
+from tidlcheck.model.frames.preprocessing import RANDOM_INPUTS
 from tidlcheck.model.in_memory import IN_MEMORY
-from tidlcheck.workflow.invocation import Flag, Invocation, pair_flags, shape_flags, words_of
+from tidlcheck.workflow.invocation import Flag, Invocation, pair_flags, words_of
 from tidlcheck.workflow.outcome import Outcome
 
-RANDOM_INPUTS = "random"
 RANDOM_HINT = (
     "`--inputs random` is for timing only: give your own pictures, with --mean and --scale."
 )
@@ -26,37 +26,38 @@ def next_commands(outcome: Outcome, model: str | None = None) -> list[str]:
         return ["tidlcheck.fix(model, ...), with the same arguments"] if "fix" in wanted else []
     path = Path(model or outcome.analysis.path)
     guesses = pair_flags("--input-shape", _guessed_shapes(wanted.values()))
-    sizes = Invocation().overridden([*shape_flags(outcome.analysis.target), *guesses]).target_flags
-    prototxt = path.with_suffix(".prototxt")
-    if Path(outcome.analysis.path).with_suffix(".prototxt").exists():  # the user's own, perhaps
-        prototxt = path.with_suffix(".new.prototxt")
-    target = outcome.invocation.overridden(guesses).target_flags
-    lines = {
-        "fix": _command(
-            "fix", path, target, path.with_suffix(f".fixed.{outcome.analysis.graph.format}")
-        ),
-        "cut": _command("cut", path, (*sizes, ("--at", "heads")), path.with_suffix(".heads.onnx")),
-        "meta-arch": _command("meta-arch", path, sizes, prototxt),
-    }
-    # A detector is best cut first, unless it does not even compile, or its sizes are open.
-    is_urgent = guesses or any(f.stops and f.fixable for f in outcome.findings)
-    order = ("fix", "cut", "meta-arch") if is_urgent else ("cut", "fix", "meta-arch")
-    return [lines[name] for name in order if name in wanted]
+    invocation = outcome.invocation.overridden(guesses)
+    if _has_routes(wanted):
+        return [_folder_command("prepare", path, invocation)]
+    fixed = path.with_suffix(f".fixed.{outcome.analysis.graph.format}")
+    return [_command("fix", path, invocation.target_flags, fixed)] if wanted else []
 
 
-def guess_hint(outcome: Outcome) -> str | None:
-    is_guessed = outcome.analysis.path != IN_MEMORY and _guessed_shapes(_wanted(outcome).values())
-    return _GUESS_HINT if is_guessed else None
+def hint(outcome: Outcome) -> str | None:
+    """What to know before running the next command."""
+    wanted = {} if outcome.analysis.path == IN_MEMORY else _wanted(outcome)
+    if _guessed_shapes(wanted.values()):
+        return _GUESS_HINT
+    return RANDOM_HINT if _has_routes(wanted) and not outcome.invocation.has_inputs else None
+
+
+def _has_routes(wanted: Mapping[str, Command]) -> bool:
+    """Whether it is a detector, for which only `prepare` can tell the fastest route."""
+    return "cut" in wanted or "meta-arch" in wanted
 
 
 def script_command(model: str, invocation: Invocation, options: Mapping[str, object]) -> str:
-    """The `script` command. Without inputs it asks for noise, and needs RANDOM_HINT beside it."""
-    path = Path(model)
+    return _folder_command("script", Path(model), invocation.overridden(pair_flags("-O", options)))
+
+
+def _folder_command(name: str, model: Path, invocation: Invocation) -> str:
+    """Without inputs it asks for noise, and needs RANDOM_HINT beside it."""
     suffixes = (f".{number}.compile" if number > 1 else ".compile" for number in count(1))
-    folder = next(filter(is_free_folder, map(path.with_suffix, suffixes)))
-    target = invocation.overridden(pair_flags("-O", options)).target_flags
-    inputs = invocation.input_flags or (("--inputs", RANDOM_INPUTS),)
-    return _command("script", path, (*target, *inputs), folder)
+    folder = next(filter(is_free_folder, map(model.with_suffix, suffixes)))
+    noise = () if invocation.has_inputs else (("--inputs", RANDOM_INPUTS),)
+    return _command(
+        name, model, (*invocation.target_flags, *invocation.input_flags, *noise), folder
+    )
 
 
 def moving_command(model: str, invocation: Invocation) -> str:

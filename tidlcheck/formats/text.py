@@ -100,8 +100,8 @@ def _add_closing(out: Lines, outcome: Outcome, unshown: list[Finding]) -> None:
         out.add("Export with verbose=True, and findings name their lines too.", style="dim")
     for place, command in enumerate(next_steps.next_commands(outcome)):
         out.add(command, lead="or:" if place else "next:", style="green", wrap=False)
-    if guess := next_steps.guess_hint(outcome):
-        out.add(guess, style="dim")
+    if hint := next_steps.hint(outcome):
+        out.add(hint, style="dim")
     for gate in outcome.failed_gates.values():
         out.add(gate, lead="failed:", style=_STYLES["error"])
 

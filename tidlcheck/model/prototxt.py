@@ -3,6 +3,7 @@
 import codecs
 import re
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from google.protobuf import (
@@ -13,8 +14,10 @@ from google.protobuf import (
     text_format,
 )
 
+from tidlcheck.base.files import read_bytes
 from tidlcheck.base.words import first_line
-from tidlcheck.targets.rule_files import rule_file
+from tidlcheck.errors import UsageError
+from tidlcheck.targets.rule_files import rule_file, table
 
 _Field = descriptor_pb2.FieldDescriptorProto
 _LABELS = {"*": _Field.LABEL_REPEATED, "!": _Field.LABEL_REQUIRED}
@@ -86,6 +89,22 @@ def parse_meta_arch(data: bytes) -> MetaArch:
         ),
         has_byte_order_mark=data.startswith(codecs.BOM_UTF8),
     )
+
+
+def implied_type(path: Path) -> int | None:
+    """The meta_arch_type that goes with the file; None if several may, or it cannot be read."""
+    try:
+        file = _parse(read_bytes(path), "TIDLMetaArch")
+    except (UsageError, PrototxtSyntaxError):  # the check reports those
+        return None
+    codes = _schema().FindEnumTypeByName("TIDLBoxCodeType").values_by_number
+    types = set()
+    for name, by_code in table("prototxt-types").items():
+        for section in getattr(file, name):
+            output = getattr(section, "detection_output_param", None)
+            code = codes[output.code_type].name if output else ""
+            types.add(by_code.get(code, by_code.get("other")))
+    return types.pop() if len(types) == 1 else None
 
 
 def parse_pipeline(data: bytes) -> MetaArch:

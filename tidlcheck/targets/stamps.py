@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from tidlcheck.base.words import listed
+from tidlcheck.targets.releases import find_release
 from tidlcheck.targets.rule_files import rule_file
+from tidlcheck.targets.target import Target
 
 
 def versions_with(stamp: int) -> Sequence[str]:
@@ -19,3 +21,15 @@ def stamp_in_words(stamp: int) -> str:
 def size_in_words(size: int) -> str:
     seen = rule_file("logs.toml")["io_sizes"].get(str(size))
     return f"TIDL {seen}" if seen else "an unknown release"
+
+
+def stamps_for(target: Target) -> tuple[list[int], list[int]]:
+    """The stamps of the target's release, if that of its build is known; and those of other lines."""
+    own, others = [], []
+    is_known = False
+    for stamp, versions in rule_file("logs.toml")["stamps"].items():
+        found = [find_release(version)[0] for version in versions]
+        is_known |= target.version in versions or target.release.line in versions
+        own += [int(stamp, 16)] if target.release in found else []
+        others += [int(stamp, 16)] if all(r.line != target.release.line for r in found) else []
+    return own if is_known else [], others

@@ -5,14 +5,23 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tidlcheck.base.terms import Shape
 from tidlcheck.errors import UsageError
 from tidlcheck.model.frames.preprocessing import Preprocessing
 from tidlcheck.targets.chips import find_chip
+from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 from tidlcheck.targets.releases import default_release, find_release
 from tidlcheck.targets.target import Target, resolve_target
+
+
+class Listed(NamedTuple):
+    """An entry of `targets`."""
+
+    soc: str | None
+    tidl: str | None
+    options: tuple[tuple[str, object], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -21,8 +30,7 @@ class Config:
 
     soc: str | None = None
     tidl: str | None = None
-    # Chips and releases; the two above pick among them.
-    targets: tuple[tuple[str, str | None], ...] = ()
+    targets: tuple[Listed, ...] = ()  # the two above pick among them
     ort_opt: str | None = None
     options: Mapping[str, object] = field(default_factory=dict)
     input_shapes: Mapping[str, Shape] = field(default_factory=dict)
@@ -32,6 +40,8 @@ class Config:
     for_runner: bool | None = None
     denied_ranges: tuple[tuple[str, str | None], ...] = ()
     preprocessing: Preprocessing | None = None  # of a TI config
+    inputs: Mapping[str, Any] = field(default_factory=dict)  # the settings' [inputs]
+    infers_meta_arch_type: bool | None = None  # the prototxt was not given as TI's own option
     fail_on: str | None = None
     max_subgraphs: int | None = None
     max_cpu_nodes: int | None = None
@@ -62,21 +72,31 @@ class Config:
             merged |= {"targets": self.targets, "soc": self.soc, "tidl": self.tidl}
         return Config(**merged)
 
-    def for_each_target(self) -> "list[Config]":
+    def for_each_target(self, typed: "Config") -> "list[Config]":
         """A config for each listed target. A chip or a release that none has replaces them."""
-        pairs = list(self.targets)
-        if pairs and self.soc:
+        entries = list(self.targets)
+        if entries and self.soc:
             chip = find_chip(self.soc).id
-            pairs = [pair for pair in pairs if pair[0] == chip]
-        if pairs and self.tidl:
-            release = find_release(self.tidl)[0]
-            alike = [p for p in pairs if find_release(p[1] or default_release().id)[0] == release]
-            is_a_build = find_release(self.tidl)[1] != release.version
-            pairs = (
-                alike if alike and not is_a_build else [(p[0], self.tidl) for p in alike or pairs]
+            entries = [entry for entry in entries if entry.soc == chip]
+        if entries and self.tidl:
+            release, version = find_release(self.tidl)
+            alike = [
+                e for e in entries if find_release(e.tidl or default_release().id)[0] == release
+            ]
+            if not alike or version != release.version:
+                alike = [entry._replace(tidl=self.tidl) for entry in alike or entries]
+            entries = alike
+        chosen = {entry[:2]: entry for entry in entries or [Listed(self.soc, self.tidl)]}
+        return [
+            replace(
+                self,
+                soc=soc,
+                tidl=tidl,
+                targets=(),
+                options={**self.options, **dict(own), **typed.options},
             )
-        chosen = dict.fromkeys(pairs) or [(self.soc, self.tidl)]
-        return [replace(self, soc=soc, tidl=tidl, targets=()) for soc, tidl in chosen]
+            for soc, tidl, own in chosen.values()
+        ]
 
     def target(self) -> Target:
         if self.soc is None:
@@ -84,8 +104,18 @@ class Config:
                 "no chip is chosen: give --soc, such as --soc am62a, or set soc in tidlcheck.toml"
             )
         level = self.ort_opt or "basic"
+        options = dict(self.options)
+        if (
+            self.infers_meta_arch_type
+            and options.get(META_ARCH_FILE)
+            and META_ARCH_TYPE not in options
+        ):
+            from tidlcheck.model.prototxt import implied_type  # protobuf is slow to import
+
+            if (kind := implied_type(Path(str(options[META_ARCH_FILE])))) is not None:
+                options[META_ARCH_TYPE] = kind
         target = resolve_target(
-            self.soc, self.tidl, self.options, level, self.input_shapes, self.limits, self.rules
+            self.soc, self.tidl, options, level, self.input_shapes, self.limits, self.rules
         )
         return replace(
             target,

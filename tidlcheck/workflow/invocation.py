@@ -18,6 +18,11 @@ _PATH_FLAGS = ("--config", "--meta-arch", "--rules")
 class Invocation:
     target_flags: tuple[Flag, ...] = ()
     input_flags: tuple[Flag, ...] = ()  # --inputs, and those that go with it
+    settings_name_inputs: bool = False
+
+    @property
+    def has_inputs(self) -> bool:
+        return self.settings_name_inputs or any(name == "--inputs" for name, _ in self.input_flags)
 
     @classmethod
     def of(cls, target: Target) -> Invocation:
@@ -54,7 +59,7 @@ def shape_flags(target: Target) -> list[Flag]:
 
 
 def words_of(flags: Iterable[Flag]) -> Iterator[str]:
-    return (word for flag in flags for word in flag)
+    return (word for flag in flags for word in flag if word)
 
 
 def _subject(flag: Flag) -> Flag:

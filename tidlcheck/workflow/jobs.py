@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tidlcheck.base import bounds
 from tidlcheck.errors import UsageError
 from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.workflow.config import Config
@@ -45,6 +46,28 @@ def expanded(path: Path) -> list[Path]:
     return indexed_configs(path)
 
 
+def models_in(folder: Path) -> list[Path]:
+    """The models below it; but not hidden ones, a cut's tail, an environment's or those of `script`."""
+    found = []
+    for count, (place, folders, files) in enumerate(os.walk(folder)):
+        if count >= bounds.MAX_INPUT_FILES:
+            raise UsageError(f"{folder}: it holds more than {bounds.MAX_INPUT_FILES:,} folders")
+        is_foreign = "pyvenv.cfg" in files or {"compile.py", "calibration"} <= {*files, *folders}
+        if is_foreign and count:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        names = (
+            name
+            for name in files
+            if not (name.startswith(".") or name.lower().endswith(".tail.onnx"))
+        )
+        found += [Path(place, name) for name in names if name.lower().endswith(_MODEL_SUFFIXES)]
+    if not found:
+        raise UsageError(f"{folder}: there is no .onnx or .tflite file in this folder")
+    return sorted(found)
+
+
 def jobs_for(path: Path, typed: Config, config_files: Sequence[Path]) -> list[Job]:
     """One job for each target. The command line wins over a TI config, and that over the settings."""
     model = path
@@ -63,7 +86,7 @@ def jobs_for(path: Path, typed: Config, config_files: Sequence[Path]) -> list[Jo
     if settings:
         beneath = settings.for_model(model)
         settings_paths = [settings.path]
-    configs = typed.over(beneath).for_each_target()
+    configs = typed.over(beneath).for_each_target(typed)
     if ti_paths:
         from tidlcheck.workflow.ti_config import runner_defaults
 

@@ -5,24 +5,25 @@ import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from tidlcheck.base.fields import Fields
 from tidlcheck.base.files import read_toml, relative_path
 from tidlcheck.errors import UsageError
+from tidlcheck.model.frames.preprocessing import Resize, numbers_in
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 from tidlcheck.targets.releases import find_release
 from tidlcheck.targets.target import ORT_LEVELS
 from tidlcheck.targets.team_rules import limit_name
-from tidlcheck.workflow.config import Config, parse_shape
+from tidlcheck.workflow.config import Config, Listed, parse_shape
 
 VERSION = 1
 _KEYS = (
     "soc", "tidl", "targets", "ort-opt", "options", "meta-arch", "meta-arch-type", "input-shapes",
     "limits", "rules", "fail-on", "max-subgraphs", "max-cpu-nodes", "min-offload", "max-ms",
-    "ignore", "baseline",
+    "ignore", "baseline", "inputs",
 )  # fmt: skip
 
 
@@ -110,15 +111,15 @@ def _config(table: Fields, folder: Path) -> Config:
     def file(key: str) -> Path | None:
         return folder / table.get(key, str) if key in table else None
 
-    options = dict(table.get("options", dict, {}))
+    options = _options(table, folder)
     if "meta-arch-type" in table:
         options[META_ARCH_TYPE] = table.get("meta-arch-type", int)
-    if prototxt := table.get("meta-arch", str, None) or options.get(META_ARCH_FILE):
-        options[META_ARCH_FILE] = str(relative_path(folder / str(prototxt)))
+    if prototxt := table.get("meta-arch", str, None):
+        options[META_ARCH_FILE] = str(relative_path(folder / prototxt))
     limits = Fields(
         table.get("limits", dict, {}), f"{table.where}, limits", table.get("limits", dict, {})
     )
-    targets = _targets(table)
+    targets = _targets(table, folder)
     with table.errors_named():
         return Config(
             soc=find_chip(table.get("soc", str)).id if "soc" in table else None,
@@ -138,27 +139,60 @@ def _config(table: Fields, folder: Path) -> Config:
             max_ms=_within(table, "max-ms", table.get("max-ms", float, None)),
             ignore=tuple(find_rule(name).id for name in table.many("ignore", str)),
             baseline=file("baseline"),
+            inputs=_inputs(table, folder),
+            infers_meta_arch_type=True if "meta-arch" in table else None,
         )
+
+
+def _inputs(table: Fields, folder: Path) -> dict[str, Any]:
+    keys = ("path", "test-path", "mean", "scale", "resize", "bgr", "white")
+    inputs = Fields(_tidied(table.get("inputs", dict, {})), f"{table.where}, inputs", keys)
+    said: dict[str, Any] = {}
+    for key in filter(inputs.__contains__, keys):
+        if key.endswith("path"):
+            said[key] = relative_path(folder / inputs.get(key, str))
+        elif key in ("mean", "scale"):
+            with inputs.errors_named():
+                said[key] = numbers_in(str(inputs.get(key, object)), key)
+        elif key == "resize":
+            said[key] = inputs.choice(key, get_args(Resize))
+        elif key == "white":
+            said[key] = _within(inputs, key, inputs.get(key, float))
+        else:
+            said[key] = inputs.get(key, bool)
+    return said
 
 
 def _version(table: Fields) -> str | None:
     return find_release(str(table.get("tidl", object)))[1] if "tidl" in table else None
 
 
-def _targets(table: Fields) -> tuple[tuple[str, str | None], ...]:
+def _options(table: Fields, folder: Path) -> dict[str, object]:
+    options = dict(table.get("options", dict, {}))
+    if prototxt := options.get(META_ARCH_FILE):
+        options[META_ARCH_FILE] = str(relative_path(folder / str(prototxt)))
+    return options
+
+
+def _targets(table: Fields, folder: Path) -> tuple[Listed, ...]:
     """The listed chips and releases. A `tidl` beside the list is for those that name none."""
     entries = table.many("targets", dict)
     if "targets" in table and ("soc" in table or not entries):
         table.fail("give either soc, or targets with at least one entry")
     with table.errors_named():
         common = _version(table)
-    pairs = []
+    found: dict[tuple[str | None, str | None], Listed] = {}
     for number, entry in enumerate(entries, start=1):
-        target = Fields(_tidied(entry), f"{table.where}, target {number}", ("soc", "tidl"))
+        target = Fields(
+            _tidied(entry), f"{table.where}, target {number}", ("soc", "tidl", "options")
+        )
         chip = target.get("soc", str)
+        options = tuple(_options(target, folder).items())
         with target.errors_named():
-            pairs.append((find_chip(chip).id, _version(target) or common))
-    return tuple(pairs)
+            listed = Listed(find_chip(chip).id, _version(target) or common, options)
+        if found.setdefault(listed[:2], listed) != listed:
+            target.fail("an earlier target has the same chip and release, with other options")
+    return tuple(found.values())
 
 
 def _within(table: Fields, key: str, number: Any, most: float = float("inf")) -> Any:

@@ -117,7 +117,29 @@ def _preprocessing(file: Mapping[str, Any], path: Path) -> Preprocessing:
         found = () if value is None else numbers_in(_text(value, path), f"{path}: {key}")
         return found[::-1] if bgr else found  # TI's tools reverse the channels first
 
-    return Preprocessing(numbers("input_mean"), numbers("input_scale"), bgr)
+    resize, details = _geometry(steps if isinstance(steps, Mapping) else {})
+    mean, scale = numbers("input_mean"), numbers("input_scale")
+    return Preprocessing(mean, scale, bgr, resize=resize, details=tuple(details.items()))
+
+
+def _geometry(steps: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """How TI's tools on the PC fit a picture. One number for `resize` is the shorter side."""
+
+    def first(key: str) -> float | None:
+        value = steps.get(key)
+        value = value[0] if isinstance(value, list) and value else value
+        return (
+            float(value) if isinstance(value, int | float) and 0 <= value <= _MOST_ITEMS else None
+        )
+
+    padding = steps.get("resize_with_pad")
+    if padding is True or (isinstance(padding, list) and padding[:1] == [True]):
+        in_corner = isinstance(padding, list) and "corner" in padding
+        return "letterbox", {"fill": first("pad_color") or 0.0, "in_corner": in_corner}
+    resize, crop = first("resize"), first("crop")
+    if resize and crop and not isinstance(steps["resize"], list):
+        return "crop", {"zoom": max(resize / crop, 1.0)}
+    return "stretch", {}
 
 
 def _load(path: Path) -> Mapping[str, Any]:

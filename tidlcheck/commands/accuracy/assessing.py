@@ -15,7 +15,7 @@ from tidlcheck.base.outputs import Output
 from tidlcheck.base.words import counted, some
 from tidlcheck.commands.accuracy.labelled import Labels, labels_for
 from tidlcheck.commands.cut.cutting import find_tail
-from tidlcheck.errors import UsageError
+from tidlcheck.errors import NotSimulated
 from tidlcheck.estimate.quantisation.losses import Loss, losses
 from tidlcheck.estimate.quantisation.passes import fewer_passes
 from tidlcheck.estimate.quantisation.runnable import runnable_for
@@ -143,7 +143,9 @@ def assess(
     labels_file: Path | None = None,
     *,
     advises: bool = True,
+    adopts: bool = False,
 ) -> Assessment:
+    """With `adopts`, the result is that of the advised options, if there are any."""
     scheme_of(target)  # refuses what cannot be simulated
     analysis = analyse(path, target)
     _refuse_unless_simulable(analysis)
@@ -174,8 +176,15 @@ def assess(
         )
         run = simulator.run(simulator.compile({}), unseen, with_layers=True)
         cures = Cures()
-        if advises and run.grade != "not judged":
+        is_beyond_help = adopts and all(
+            o.is_all_but_constant("as_constant") for o in run.outputs if o.grade != "fine"
+        )
+        if advises and run.grade != "not judged" and not (is_beyond_help and run.grade != "fine"):
             cures = cure(analysis, run, simulator, seen, unseen, progress)
+        if adopts and (best := cures.cheapest or cures.free):
+            run, cures = simulator.run(best.compile, unseen, with_layers=True), Cures()
+            assumed = {**assumed, **best.compile.options}
+            analysis = analyse(path, target.with_options(assumed))
     lost = losses(run, simulator.calibrator.in_float)
     return Assessment(analysis, assumed, run, lost, *cures, frames, labels)
 
@@ -190,8 +199,8 @@ def _recipe(analysis: Analysis) -> Options:
 
 def write_moved_clips(assessment: Assessment, output: Output) -> Path | None:
     """Writes the model that the advice is for, if that moves any bound."""
-    advice, analysis = assessment.advice, assessment.analysis
-    if advice is None or not advice.compile.clips:
+    advice, analysis = assessment.advice or assessment.run, assessment.analysis
+    if not advice.compile.clips:
         return None
     with errors_named_after(Path(analysis.path)):
         write_with_bounds(Path(analysis.path), analysis.graph, advice.compile.clips, output)
@@ -210,17 +219,18 @@ def _refuse_unless_simulable(analysis: Analysis) -> None:
     graph = analysis.graph
     path = analysis.path
     if any(node.op.startswith("QLinear") or node.op.endswith("Integer") for node in graph.nodes):
-        raise UsageError(
-            f"{path}: TIDL runs none of its integer operators; quantise it with quant_format=QuantFormat.QDQ"
+        raise NotSimulated(
+            path,
+            "TIDL runs none of its integer operators; quantise it with quant_format=QuantFormat.QDQ",
         )
     if any(tensor.dtype == "float16" for tensor in graph.tensors.values()):
-        raise UsageError(
-            f"{path}: it computes in float16, which TIDL does not take; run `tidlcheck fix` first"
+        raise NotSimulated(
+            path, "it computes in float16, which TIDL does not take; run `tidlcheck fix` first"
         )
     if analysis.target.options.number(SCALE_TYPE) == 3 and not graph.is_8_bit:
-        raise UsageError(f"{path}: quantization_scale_type 3 is for an int8 TFLite file")
+        raise NotSimulated(path, "quantization_scale_type 3 is for an int8 TFLite file")
     require_fixed_sizes(path, graph)
     if not analysis.partition.subgraphs:
-        raise UsageError(
-            f"{path}: nothing is offloaded, so nothing is quantised; `tidlcheck check` says why"
+        raise NotSimulated(
+            path, "nothing is offloaded, so nothing is quantised; `tidlcheck check` says why"
         )

@@ -11,17 +11,14 @@ from tidlcheck.commands.arguments import flag
 from tidlcheck.errors import UsageError
 
 
-@arguments.with_target
+@arguments.with_shared_flags
 def accuracy(
     model: Annotated[
         Path, Argument(metavar="MODEL", help="An ONNX or TFLite file, float or quantised.")
     ],
     target: arguments.TargetArguments,
-    inputs: arguments.Inputs = None,
+    given: arguments.InputArguments,
     test_inputs: arguments.TestInputs = None,
-    mean: arguments.Mean = None,
-    scale: arguments.Scale = None,
-    white: arguments.White = None,
     labels: Annotated[
         Path | None,
         flag(
@@ -45,9 +42,8 @@ def accuracy(
     from tidlcheck.commands.accuracy.assessing import assess, write_moved_clips
     from tidlcheck.commands.accuracy.data import data
 
-    given = arguments.InputArguments(inputs, mean, scale, white, test_inputs)
     job = target.job(model)
-    frames, tests = given.sources(job)
+    frames, tests, _ = given.sources(job, test_inputs)
     if frames is None:
         raise UsageError("give --inputs: some frames like those that you calibrate with")
     read = (*job.inputs, *filter(None, [labels]))
@@ -64,7 +60,7 @@ def accuracy(
             if written
             else target.invocation(job, model)
         )
-        invocation = replace(invocation, input_flags=given.flags)
+        invocation = replace(invocation, input_flags=given.flags(test_inputs))
         output.show(report.render(found, invocation, output.width(), written))
     if copy:
         output.progress(

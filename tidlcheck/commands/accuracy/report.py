@@ -43,12 +43,8 @@ def render(
     add_figures(out, run, assessment.labels)
     for warning in assessment.warnings:
         out.add(warning, indent=2, lead="warning:", style="bold yellow")
-    worst = notable(assessment.losses)
-    if worst and run.grade not in ("fine", "not judged"):
-        out.add()
-        out.add("Where the signal is lost", style="bold")
-        for loss in worst:
-            _add_loss(out, loss)
+    if run.grade not in ("fine", "not judged"):
+        add_losses(out, assessment)
     if assessment.advice or not (run.is_usable or run.grade == "not judged"):
         out.add()
         _add_advice(out, assessment)
@@ -93,6 +89,14 @@ def _next_command(assessment: Assessment, invocation: Invocation, moved: Path | 
     if advice and advice.compile.clips and not moved:
         return next_steps.moving_command(path, invocation)
     return next_steps.script_command(str(moved or path), invocation, assessment.advised_options)
+
+
+def add_losses(out: Lines, assessment: Assessment) -> None:
+    if worst := notable(assessment.losses):
+        out.add()
+        out.add("Where the signal is lost", style="bold")
+        for loss in worst:
+            _add_loss(out, loss)
 
 
 def _add_loss(out: Lines, loss: Loss) -> None:

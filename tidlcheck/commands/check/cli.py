@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import TargetArguments, Words, expand_wildcards, flag, with_target
+from tidlcheck.commands.arguments import (
+    TargetArguments,
+    Words,
+    flag,
+    models_named_by,
+    with_shared_flags,
+)
 
 if TYPE_CHECKING:
     from tidlcheck.workflow.outcome import Outcome, Result
@@ -16,7 +22,7 @@ if TYPE_CHECKING:
 Format = Literal["text", "json", "markdown", "sarif", "junit", "github"]
 
 
-@with_target
+@with_shared_flags
 def check(
     models: Annotated[
         list[Path],
@@ -95,7 +101,7 @@ def check(
     new_baseline = (
         output_path(write_baseline, "tidlcheck-baseline.json") if write_baseline else None
     )
-    paths = expand_wildcards(models)
+    paths = models_named_by(models)
     if changed:
         paths = models_affected_by(paths, lambda path: jobs_for(path, typed, target.config or ()))
     run = Run(paths, target, typed, Pictures(svg=svg, html=html), new_baseline)

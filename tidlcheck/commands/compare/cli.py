@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import TargetArguments, expand_wildcards, flag, with_target
+from tidlcheck.commands.arguments import TargetArguments, flag, models_named_by, with_shared_flags
 from tidlcheck.errors import UsageError
 
 
-@with_target
+@with_shared_flags
 def compare(
     models: Annotated[
         list[Path],
@@ -22,6 +22,10 @@ def compare(
         ),
     ],
     target: TargetArguments,
+    max_ms: Annotated[
+        float | None,
+        flag("--max-ms N", "Mark the models that take longer even after `fix`, and fail.", min=0),
+    ] = None,
     output_format: Annotated[
         Literal["text", "json", "markdown"],
         flag("--format", "What to print."),
@@ -29,9 +33,10 @@ def compare(
 ) -> int:
     """Compare two exports, rank candidates, or compare chips and releases."""
     from tidlcheck.commands.compare import exports, report
+    from tidlcheck.commands.compare.candidates import Candidate, after_fix
     from tidlcheck.pipeline import analyse
 
-    models = expand_wildcards(models)
+    models = models_named_by(models)
     pairs_typed = product(_each(target.soc), _each(target.tidl))
     variants = [replace(target, soc=soc, tidl=tidl) for soc, tidl in pairs_typed]
     jobs = [job for model in models for variant in variants for job in variant.jobs(model)]
@@ -49,15 +54,22 @@ def compare(
         two_exports = len(old) == len(new)
     targets = [job.config.target() for job in jobs]
     analyses = [analyse(job.model, chosen) for job, chosen in zip(jobs, targets, strict=True)]
+    limits = [replace(job.config, max_ms=max_ms).over(job.config).max_ms for job in jobs]
+    # Two exports of one model are compared as they are, unless that says nothing.
+    fixes = len(models) > 1 and not (two_exports and all(each.passes for each in analyses))
+    candidates = [
+        Candidate(analysis, after_fix(analysis, output.step) if fixes else None, limit)
+        for analysis, limit in zip(analyses, limits, strict=True)
+    ]
     if two_exports:
         pairs = list(map(exports.compare, analyses[: len(old)], analyses[len(old) :]))
-        output.show(report.two_exports(pairs, output_format, output.width()))
-        del analyses[: len(old)]
+        output.show(report.two_exports(pairs, candidates, output_format, output.width()))
+        del candidates[: len(old)]
     elif len(models) > 1:
-        output.show(report.ranked(analyses, output_format, output.width()))
+        output.show(report.ranked(candidates, output_format, output.width()))
     else:
-        output.show(report.across_targets(analyses, output_format, output.width()))
-    return output.PASSED if all(analysis.passes for analysis in analyses) else output.FAILED
+        output.show(report.across_targets(candidates, output_format, output.width()))
+    return output.PASSED if all(each.passes for each in candidates) else output.FAILED
 
 
 def _each(values: list[str] | None) -> list[list[str] | None]:

@@ -41,16 +41,6 @@ def compare(before: Analysis, after: Analysis) -> Comparison:
     )
 
 
-def ranking(analyses: Sequence[Analysis]) -> list[int]:
-    """The indices of the analyses: those without an error first, and then by estimated time."""
-
-    def rank(index: int) -> tuple[bool, bool, float]:
-        analysis = analyses[index]
-        return not analysis.passes, analysis.tally.ms is None, analysis.tally.latency.ms
-
-    return sorted(range(len(analyses)), key=rank)
-
-
 def _paired(before: Graph, after: Graph) -> dict[Node, Node]:
     """Pairs the nodes of two exports: by name, and the rest in order by ever looser likeness."""
     pairs: dict[Node, Node] = {}

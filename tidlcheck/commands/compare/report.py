@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from tidlcheck.base.words import counted, percent, scaled, some
-from tidlcheck.commands.compare.exports import Comparison, ranking
+from tidlcheck.commands.compare.candidates import Candidate, ranking
+from tidlcheck.commands.compare.exports import Comparison
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.verdict import verdict_on
 from tidlcheck.formats import json_report, markdown, phrases, timing
@@ -18,15 +19,25 @@ _COLUMNS = [*_SIZES, "C7x nodes", "CPU nodes", "subgraphs", "crossing", "verdict
 _MOST_LINES = 12
 
 
-def two_exports(pairs: Sequence[Comparison], output_format: str, width: int | None) -> Lines | str:
+def two_exports(
+    pairs: Sequence[Comparison],
+    candidates: Sequence[Candidate],
+    output_format: str,
+    width: int | None,
+) -> Lines | str:
     """The report on an old and a new export, with one comparison for each target."""
+    by_analysis = {each.exported: each for each in candidates}
+    rows = [(by_analysis[pair.before], by_analysis[pair.after]) for pair in pairs]
     if output_format == "json":
-        models = [model_data(each) for pair in pairs for each in (pair.before, pair.after)]
         changes = list(map(_changes_data, pairs))
         more = {"changes_by_target": changes} if len(pairs) > 1 else {}
-        passed = _passes([pair.after for pair in pairs])
-        return json_report.document(passed=passed, models=models, changes=changes[0], **more)
-    parts = [_two_exports(pair, output_format, width) for pair in pairs]
+        both = [each for row in rows for each in row]
+        return _document(both, [new for _, new in rows], changes=changes[0], **more)
+    parts = []
+    for pair, row in zip(pairs, rows, strict=True):
+        heading = f"Two exports on {phrases.target_line(pair.after.target)}"
+        table = _table(["model"], [[each.exported.path] for each in row], row)
+        parts.append(_laid_out(heading, table, _changes(pair), output_format, width))
     if output_format == "markdown":
         return "\n\n".join(map(str, parts))
     out = Lines(width)
@@ -37,50 +48,60 @@ def two_exports(pairs: Sequence[Comparison], output_format: str, width: int | No
     return out
 
 
-def _two_exports(pair: Comparison, output_format: str, width: int | None) -> Lines | str:
-    table = [
-        ["model", *_COLUMNS],
-        *([analysis.path, *_figures(analysis)] for analysis in (pair.before, pair.after)),
-    ]
-    heading = f"Two exports on {phrases.target_line(pair.after.target)}"
-    return _laid_out(heading, table, _changes(pair), output_format, width)
-
-
 def across_targets(
-    analyses: Sequence[Analysis], output_format: str, width: int | None
+    candidates: Sequence[Candidate], output_format: str, width: int | None
 ) -> Lines | str:
     if output_format == "json":
-        return json_report.document(
-            passed=_passes(analyses), models=list(map(model_data, analyses))
-        )
-    table = [["chip", "TIDL", "rules", *_COLUMNS, "errors and warnings"]]
-    for analysis in analyses:
-        target = analysis.target
-        rules = list(dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note"))
-        names = target.chip.id.upper(), target.version, target.evidence
-        table.append([*names, *_figures(analysis), some(rules)])
-    return _laid_out(analyses[0].path, table, [], output_format, width)
+        return _document(candidates, candidates)
+    targets = (each.exported.target for each in candidates)
+    names = [[target.chip.id.upper(), target.version, target.evidence] for target in targets]
+    table = _table(["chip", "TIDL", "rules"], names, candidates)
+    return _laid_out(candidates[0].exported.path, table, [], output_format, width)
 
 
-def ranked(analyses: Sequence[Analysis], output_format: str, width: int | None) -> Lines | str:
+def ranked(candidates: Sequence[Candidate], output_format: str, width: int | None) -> Lines | str:
     """The report on several candidates, the best first."""
-    order = ranking(analyses)
+    order = ranking(candidates)
     if output_format == "json":
-        models = list(map(model_data, analyses))
-        return json_report.document(passed=_passes(analyses), models=models, ranking=order)
-    lines = {phrases.target_line(analysis.target) for analysis in analyses}
-    table = [["", "model", *(["target"] if len(lines) > 1 else []), *_COLUMNS]]
-    for rank, analysis in enumerate((analyses[index] for index in order), start=1):
-        name = f"{analysis.target.chip.id.upper()} {analysis.target.version}"
-        target = [name] if len(lines) > 1 else []
-        table.append([str(rank), analysis.path, *target, *_figures(analysis)])
-    heading = "Candidates, the fastest first and those with errors last"
+        return _document(candidates, candidates, ranking=order)
+    lines = {phrases.target_line(each.exported.target) for each in candidates}
+    best_first = [candidates[index] for index in order]
+    names = []
+    for rank, analysis in enumerate((each.exported for each in best_first), start=1):
+        target = f"{analysis.target.chip.id.upper()} {analysis.target.version}"
+        names.append([str(rank), analysis.path, *[target] * (len(lines) > 1)])
+    table = _table(["", "model", *["target"] * (len(lines) > 1)], names, best_first)
+    after = " after `fix`" * any(each.fixed for each in candidates)
+    heading = f"Candidates, the fastest{after} first and those with errors last"
     heading = heading if len(lines) > 1 else f"{heading}, on {min(lines)}"
     return _laid_out(heading, table, [], output_format, width)
 
 
-def _passes(analyses: Sequence[Analysis]) -> bool:
-    return all(analysis.passes for analysis in analyses)
+def _document(shown: Sequence[Candidate], judged: Sequence[Candidate], **more: object) -> str:
+    def data(each: Candidate) -> dict[str, Any]:
+        fixed = each.fixed and {**model_data(each.fixed), "path": each.exported.path}
+        return {**model_data(each.exported), "after_fix": fixed, "too_slow": each.is_too_slow}
+
+    passed = all(each.passes for each in judged)
+    return json_report.document(passed=passed, models=list(map(data, shown)), **more)
+
+
+def _table(titles: Sequence[str], names: Table, candidates: Sequence[Candidate]) -> Table:
+    """A column that no candidate fills is left out."""
+    table = [[*titles, "after fix", "limit", *_COLUMNS, "errors and warnings"]]
+    for own, each in zip(names, candidates, strict=True):
+        rules = list(dict.fromkeys(f.rule for f in each.exported.findings if f.severity != "note"))
+        limit = f"over {each.most_ms:g} ms" if each.is_too_slow else ""
+        table.append([*own, _after_fix(each.fixed), limit, *_figures(each.exported), some(rules)])
+    filled = (column for column in zip(*table, strict=True) if any(column[1:]))
+    return list(map(list, zip(*filled, strict=True)))
+
+
+def _after_fix(fixed: Analysis | None) -> str:
+    if fixed is None:
+        return ""
+    time = "-" if fixed.tally.ms is None else timing.with_range(fixed.tally.latency)
+    return time if fixed.passes else f"{time}, with errors"
 
 
 def _figures(analysis: Analysis) -> list[str]:

@@ -7,11 +7,11 @@ from typing import Annotated
 from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import TargetArguments, flag, with_target
+from tidlcheck.commands.arguments import TargetArguments, flag, with_shared_flags
 from tidlcheck.errors import UsageError
 
 
-@with_target
+@with_shared_flags
 def cut(
     model: Annotated[Path, Argument(metavar="MODEL", help="An ONNX file. It is never changed.")],
     at: Annotated[

@@ -12,6 +12,7 @@ from tidlcheck.base.outputs import ONNX, Output
 from tidlcheck.base.terms import Shape
 from tidlcheck.base.words import did_you_mean, some
 from tidlcheck.errors import ModelError, UsageError
+from tidlcheck.findings.analysis import Analysis, diagnose
 from tidlcheck.model.detectors.families import Found, recognise
 from tidlcheck.model.equality.comparison import Comparison
 from tidlcheck.model.graph import Graph
@@ -25,6 +26,7 @@ from tidlcheck.model.onnx.tester import Tester
 from tidlcheck.model.running import require_fixed_sizes
 from tidlcheck.pipeline import errors_named_after
 from tidlcheck.targets.target import Target
+from tidlcheck.tidl.partition.engine import partition
 
 _TAIL_KEY = "tidlcheck.tail"  # in the first part's metadata, which outlives `fix` and a new name
 
@@ -94,6 +96,23 @@ def find_tail(front: Path) -> Path | None:
             f"{front} is the first part of a cut model: put its tail, {named}, beside it"
         )
     return found
+
+
+def on_cpu(target: Target) -> Target:
+    """The board's runtime without TIDL."""
+    return replace(
+        target, given_options={"max_num_subgraphs": 0}, ort_opt="disable", denied_ranges=()
+    )
+
+
+def tail_on_cpu(front: Path, target: Target) -> Analysis | None:
+    """The rest of an ONNX model that was cut, as the board would run it."""
+    tail = find_tail(front)
+    if tail is None:
+        return None
+    plain = replace(on_cpu(target), input_shapes={})
+    with errors_named_after(tail):
+        return diagnose(partition(load(tail, plain), plain), str(tail))
 
 
 def _are_halves(front: Path, tail: Path) -> bool:

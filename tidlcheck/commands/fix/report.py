@@ -28,17 +28,22 @@ def data(fixed: Fixed) -> dict[str, Any]:
         }
         for result in fixed.results
     ]
-    changes = [
-        {"summary": c.summary, "nodes": list(c.nodes), "added_macs": c.added_macs, "exact": c.exact}
-        for c in fixed.changes
-    ]
     return {
         "written": fixed.written,
         **targets[0],
-        "changes": changes,
+        "changes": list(map(change_data, fixed.changes)),
         "test": found and {"equal": found.equal, "inputs": found.trials, "message": tested(found)},
         "cautions": list(fixed.cautions),
         **({"targets": targets} if len(targets) > 1 else {}),
+    }
+
+
+def change_data(change: Change) -> dict[str, Any]:
+    return {
+        "summary": change.summary,
+        "nodes": list(change.nodes),
+        "added_macs": change.added_macs,
+        "exact": change.exact,
     }
 
 
@@ -47,11 +52,11 @@ def render(fixed: Fixed, invocation: Invocation, width: int | None) -> Lines:
     for result in fixed.results:
         out.add(phrases.header(result.before), style="bold")
         out.add()
-        out.add(_state(result.before), indent=2, lead="before:", style="bold")
+        out.add(state(result.before), indent=2, lead="before:", style="bold")
         if result.after:
             lead = "after: " if fixed.written else "at best:"
             condition = "; with the options below" if result.options and fixed.written else ""
-            out.add(_state(result.after) + condition, indent=2, lead=lead, style="bold")
+            out.add(state(result.after) + condition, indent=2, lead=lead, style="bold")
         out.add()
     for change in fixed.changes:
         out.add(_change(change), lead="-")
@@ -76,7 +81,7 @@ def render(fixed: Fixed, invocation: Invocation, width: int | None) -> Lines:
         command = next_steps.script_command(first.after.path, invocation, first.options)
         out.add()
         out.add(command, lead="next:", style="green", wrap=False)
-        if not invocation.input_flags:
+        if not invocation.has_inputs:
             out.add(next_steps.RANDOM_HINT, style="dim")
     return out
 
@@ -109,7 +114,7 @@ def _add_remainder(out: Lines, after: Analysis, options: Mapping[str, object], w
         add_finding(out, Outcome(after), replace(finding, command=None))
 
 
-def _state(analysis: Analysis) -> str:
+def state(analysis: Analysis) -> str:
     time = f"; an estimated {timing.with_range(analysis.tally.latency)}"
     return phrases.verdict(analysis) + ("" if analysis.tally.ms is None else time)
 

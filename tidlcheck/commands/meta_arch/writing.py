@@ -8,6 +8,7 @@ from google.protobuf import text_format
 
 from tidlcheck.base.words import counted, listed
 from tidlcheck.errors import ModelError, UsageError
+from tidlcheck.model.detectors.decoding import ordered_outputs
 from tidlcheck.model.detectors.families import Found, recognise
 from tidlcheck.model.detectors.reading import Anchors, anchors_of, thresholds_of
 from tidlcheck.model.detectors.walks import map_of, tensor_of
@@ -43,6 +44,7 @@ class Written(NamedTuple):
     found: Found
     text: str
     remarks: Sequence[str]
+    is_doubtful: bool  # it may not give the model's own boxes
 
 
 def write_prototxt(graph: Graph, given: Given) -> Written:
@@ -71,7 +73,8 @@ def write_prototxt(graph: Graph, given: Given) -> Written:
         if not taken and value not in (None, (), []):
             raise UsageError(f"--{name.replace('_', '-')} is not for {found.family}, which this is")
     writer = _Writer(graph, found, given)
-    return Written(found, text_format.MessageToString(writer.file, as_utf8=True), writer.remarks)
+    text = text_format.MessageToString(writer.file, as_utf8=True)
+    return Written(found, text, writer.remarks, writer.is_doubtful)
 
 
 class _Writer:
@@ -80,6 +83,7 @@ class _Writer:
         self._found = found
         self._given = given
         self.remarks: list[str] = []
+        self.is_doubtful = False
         self.file = new_message()
         self.file.name = found.family.lower()
         self._height, self._width = self._input_size()
@@ -93,18 +97,15 @@ class _Writer:
         self._fill_output(section.detection_output_param)
 
     def _fill_outputs(self, section: Any) -> None:
-        """Names the outputs in the order of TIDL's layer: boxes, classes, scores."""
         counts = table("detector-layer-outputs")
-        tensors = [self._graph.tensors[name] for name in self._graph.outputs]
-        tensors.sort(key=lambda tensor: "int" not in (tensor.dtype or ""))
-        tensors.sort(key=lambda tensor: (tensor.shape or ())[-1:] not in ((4,), (5,)))
-        outputs = [tensor.name for tensor in tensors]
+        outputs = ordered_outputs(self._graph)
         section.output.extend(outputs)
         wanted = counts.get(str(self._found.meta_arch_type))
         if wanted is None or len(outputs) == counts[FRAMEWORK]:
             section.framework = FRAMEWORK
             wanted = counts[FRAMEWORK]
         if wanted != len(outputs):
+            self.is_doubtful = True
             self.remarks.append(
                 f"The model has {counted(len(outputs), 'output')}, and TIDL's layer gives {wanted}: export it "
                 "with just those before you use this file, or cut it at its heads with `tidlcheck cut`."
@@ -150,6 +151,7 @@ class _Writer:
         read = [anchors for scale in scales if (anchors := anchors_of(self._graph, scale))]
         if len(read) == len(scales) and not self._given.anchors:
             if max(side for anchors in read for pair in anchors for side in pair) <= 1:
+                self.is_doubtful = True
                 self.remarks.append(
                     "No anchor in the model is larger than 1, but TIDL takes them for pixels; --anchors overrules them."
                 )

@@ -8,6 +8,7 @@ from tidlcheck.advice.options import under
 from tidlcheck.commands.script.options import Choice
 from tidlcheck.estimate.quantisation.scheme import constant, decibels
 from tidlcheck.findings.analysis import Analysis
+from tidlcheck.portable.board import DIGEST_FILE
 from tidlcheck.targets.releases import patches_of
 from tidlcheck.targets.rule_files import rule_file, table
 
@@ -28,6 +29,7 @@ def compile_script(
         "CHIP_NAMES": [name.lower() for name in (chip.id, *chip.aliases)],
         "DEVICE_NUMBERS": table("device-numbers").get(chip.id, []),
         "STAMPS": {stamp: " or ".join(v) for stamp, v in rule_file("logs.toml")["stamps"].items()},
+        "DIGEST_FILE": DIGEST_FILE,
         "COMPARE_AS": [_comparison(analysis, name) for name in graph.outputs],
         "RUINED_DB": decibels("ruined"),
         "RUINED_AGREEMENT": constant("agreement")["ruined"],
@@ -43,9 +45,9 @@ def compile_script(
     entries = [
         f"    {name!a}: {choice.value!a},  # {choice.why}." for name, choice in choices.items()
     ]
-    before, _, after = _template("compile").partition("# SETTINGS\n")
+    before, _, after = template("compile").partition("# SETTINGS\n")
     middle = "\n".join((*lines, "OPTIONS = {", *entries, "}\n"))
-    return before + middle + after.replace("# RUNTIME\n", _template(graph.format))
+    return before + middle + after.replace("# RUNTIME\n", template(graph.format))
 
 
 def layer_listing(analysis: Analysis) -> str:
@@ -88,7 +90,7 @@ def _comparison(analysis: Analysis, output: str) -> str | None:
     return "classes" if is_whole and not is_quantised else "signal"
 
 
-def _template(name: str) -> str:
+def template(name: str) -> str:
     return (
         resources.files("tidlcheck.commands.script").joinpath(f"{name}.py.txt").read_text("utf-8")
     )

@@ -43,12 +43,17 @@ def with_choices(target: Target, choices: Mapping[str, Choice]) -> Target:
     return replace(target, given_options=options, denied_ranges=(), optimised_first=False)
 
 
-def choose(graph: Graph, target: Target, frames: int) -> dict[str, Choice]:
+def choose(
+    graph: Graph, target: Target, frames: int, reasons: Mapping[str, str]
+) -> dict[str, Choice]:
     paths = ("tidl_tools_path", "artifacts_folder")
     given = {name: value for name, value in target.given_options.items() if name not in paths}
     whose = "Yours, or the default of TI's runner" if target.for_runner else "Yours"
-    choices = {name: Choice(_as_tidl_reads(value), whose) for name, value in given.items()}
-    asked = dict(choices)
+    choices = {
+        name: Choice(_as_tidl_reads(value), reasons.get(name, whose))
+        for name, value in given.items()
+    }
+    asked = {name: choice for name, choice in choices.items() if name not in reasons}
     for name, choice in _usual(graph, target).items():
         choices.setdefault(name, choice)
     if target.denied_ranges:

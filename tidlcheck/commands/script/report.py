@@ -22,8 +22,14 @@ def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
     if not script.passes:
         verdict = f"{verdict_on(script.analysis)}. Fix that first, and run this on the result."
         out.add(verdict, lead="warning:", style="bold red")
+    add_next_steps(out, script)
+    return out
+
+
+def add_next_steps(out: Lines, script: Script) -> None:
     out.add(
         f"Wrote {script.folder}. Copy it to the machine that has TI's tools, and in their Python run:"
     )
     out.add(next_steps.compile_command(script.folder), indent=2, wrap=False)
-    return out
+    if not script.analysis.target.is_for_pc:
+        out.add("Then copy it to the board, and run `python3 run.py` in it. At a desk, add --cpu.")

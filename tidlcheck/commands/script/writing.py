@@ -1,7 +1,7 @@
 """Writes a folder to copy to the machine that has TI's tools."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -10,16 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from tidlcheck.base.files import scratch_folder
-from tidlcheck.base.outputs import require_free_folder, staged_folder
-from tidlcheck.commands.cut.cutting import find_tail, tail_of
+from tidlcheck.commands.cut.cutting import tail_of, tail_on_cpu
 from tidlcheck.commands.script import board_apps
 from tidlcheck.commands.script.compile_script import compile_script, layer_listing
+from tidlcheck.commands.script.folder import filled
 from tidlcheck.commands.script.options import Choice, choose, with_choices
+from tidlcheck.commands.script.origin import Origin, origin_of
+from tidlcheck.commands.script.run_script import run_script, support_files
 from tidlcheck.findings.analysis import NOTHING_OFFLOADED, Analysis
 from tidlcheck.model.equality.trials import Trials
 from tidlcheck.model.frames.arrays import Arrays
-from tidlcheck.model.frames.inputs import inputs_of
-from tidlcheck.model.frames.sets import FrameSource, Split, split_frames
+from tidlcheck.model.frames.inputs import PixelMap, inputs_of, pixel_map
+from tidlcheck.model.frames.preprocessing import Preprocessing
+from tidlcheck.model.frames.sets import Frames, Sources, Split, split_frames
 from tidlcheck.model.graph import Graph
 from tidlcheck.model.loading import load
 from tidlcheck.model.onnx import shapes
@@ -29,6 +32,7 @@ from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.options import CALIBRATION_FRAMES, META_ARCH_FILE
 from tidlcheck.targets.target import Target
 
+PROTOTXT = "model/detector.prototxt"
 _RANDOM_FRAMES = 2
 
 
@@ -38,53 +42,105 @@ class Script(NamedTuple):
     choices: Mapping[str, Choice]
     remarks: Sequence[str] = ()
     obstacle: str | None = None  # why nothing was written
+    model: str | None = None  # within the folder, like `tail`
+    tail: str | None = None
 
     @property
     def passes(self) -> bool:
         return not self.obstacle and self.analysis.passes and not self.analysis.unrunnable
 
 
-def write_script(
-    path: Path, target: Target, folder: Path, source: FrameSource | None, tests: FrameSource | None
-) -> Script:
-    """Writes the folder. Without a `source`, the script calibrates on noise."""
-    require_free_folder(folder)
+class Plan(NamedTuple):
+    """The compile that a folder would hold."""
+
+    analysis: Analysis  # under the choices
+    choices: dict[str, Choice]
+    split: Split | None
+    obstacle: str | None
+
+
+def plan_compile(
+    path: Path, target: Target, sources: Sources, reasons: Mapping[str, str] = {}
+) -> Plan:
+    """`reasons` are for those of the target's options that are not the user's."""
     with errors_named_after(path):
         graph = load(path, target)
     has_sizes = all(graph.tensors[name].is_static for name in graph.fed_inputs)
-    inputs = inputs_of(graph)
-    split = split_frames(source, tests, inputs, target.options) if source and has_sizes else None
-    frames = split.calibration if split else None
-    choices = choose(graph, target, len(frames) if frames else _RANDOM_FRAMES)
+    split = None
+    if sources.frames and has_sizes:
+        split = split_frames(sources.frames, sources.tests, inputs_of(graph), target.options)
+    choices = choose(graph, target, len(split.calibration) if split else _RANDOM_FRAMES, reasons)
     analysis = analyse(path, with_choices(target, choices))
-    if obstacle := _obstacle(analysis, has_sizes=has_sizes):
-        return Script(analysis, folder, choices, obstacle=obstacle)
+    return Plan(analysis, choices, split, _obstacle(analysis, has_sizes=has_sizes))
+
+
+def write_script(
+    plan: Plan,
+    folder: Path,
+    said: Preprocessing,
+    origin: Origin | None = None,
+    more_files: Callable[[Analysis], Mapping[str, str]] = lambda _: {},
+) -> Script:
+    """Writes the folder. Without frames, the script calibrates on noise.
+
+    `origin` is of the user's model, if the plan is for one that was made of it.
+    """
+    analysis, choices = plan.analysis, dict(plan.choices)
+    if plan.obstacle:
+        return Script(analysis, folder, choices, obstacle=plan.obstacle)
+    path, graph, target = Path(analysis.path), analysis.graph, analysis.target
+    frames = plan.split.calibration if plan.split else None
     model = f"model/{path.stem}.{graph.format}"
-    with staged_folder(folder) as place:
+    remarks: list[str] = []
+    with filled(folder, remarks) as place:
         (place / "model").mkdir()
         tail = _copy_with_tail(path, graph, target, place / model)
-        written = analyse(place / model, replace(analysis.target, input_shapes={}))
+        tail_name = tail_of(Path(model)).as_posix() if tail else None
+        written = analyse(place / model, replace(target, input_shapes={}))
+        origin = origin or origin_of(path, graph, tail)
         if META_ARCH_FILE in choices:
-            shutil.copyfile(
-                str(choices[META_ARCH_FILE].value), place / "model" / "detector.prototxt"
-            )
-            choices[META_ARCH_FILE] = Choice("model/detector.prototxt", "A copy of yours")
-        drawn = (trial.feeds for trial in Trials(inputs, (), None))
+            shutil.copyfile(str(choices[META_ARCH_FILE].value), place / PROTOTXT)
+            choices[META_ARCH_FILE] = replace(choices[META_ARCH_FILE], value=PROTOTXT)
+        drawn = (trial.feeds for trial in Trials(inputs_of(graph), (), None))
         count = int(choices[CALIBRATION_FRAMES].value)
         _write_frames(place, islice(frames or drawn, count), "frame" if frames else "random")
-        text = compile_script(written, model, choices, frames.recipe if frames else "")
-        (place / "compile.py").write_text(text, "utf-8", newline="\n")
-        (place / "layers.json").write_text(layer_listing(written), "utf-8")
-        parameters, remark = board_apps.parameters(written, model, frames)
-        if parameters:
-            (place / "param.yaml").write_text(parameters, "utf-8")
-    remarks = [
-        *_frame_remarks(split, count, written),
-        *_remarks(written, tail and tail_of(Path(model))),
-    ]
+        picture = _picture(graph, frames, said)
+        for_apps, of_apps = board_apps.files(written, model, origin, picture, has_tail=bool(tail))
+        ending = (tail_name, tail) if tail and tail_name else None
+        texts = {
+            "compile.py": compile_script(written, model, choices, frames.recipe if frames else ""),
+            "run.py": run_script(written, model, ending, origin, picture),
+            "layers.json": layer_listing(written),
+            **dict(support_files()),
+            **for_apps,
+            **more_files(replace(written, path=model)),
+        }
+        for name, text in texts.items():
+            (place / name).parent.mkdir(exist_ok=True)
+            (place / name).write_text(text, "utf-8", newline="\n")
+        remarks += [
+            *_frame_remarks(plan.split, count, written),
+            *_remarks(written, ending),
+            *of_apps,
+        ]
     # Advice is for the user's file, not for the copy.
-    advised = replace(written, path=analysis.path)
-    return Script(advised, folder, choices, [*remarks, remark] if remark else remarks)
+    return Script(
+        replace(written, path=analysis.path), folder, choices, remarks, None, model, tail_name
+    )
+
+
+def _picture(
+    graph: Graph, frames: Frames | None, said: Preprocessing
+) -> tuple[PixelMap, Preprocessing] | None:
+    """How a picture becomes the input; None if nothing shows that."""
+    if frames and frames.pixel_map:
+        return frames.pixel_map, frames.preprocessing
+    wanted, *others = inputs_of(graph)
+    # Arrays that were ready do not show it. Eight bits mostly hold pixels.
+    is_shown = frames is None or said.normalises or wanted.dtype in ("int8", "uint8")
+    return (
+        (pixel_map(said, wanted), said) if is_shown and wanted.channel_axis and not others else None
+    )
 
 
 def _obstacle(analysis: Analysis, *, has_sizes: bool) -> str | None:
@@ -109,29 +165,28 @@ def _frame_remarks(split: Split | None, count: int, analysis: Analysis) -> Itera
         )
     yield from split.remarks
     if split.calibration.recipe:
-        yield f"The pictures were {split.calibration.recipe}. The board must feed it alike."
+        yield f"The pictures were {split.calibration.recipe}. run.py does the same."
 
 
-def _as_it_is(target: Target) -> Target:
-    return replace(target, input_shapes={}, ort_opt="disable")
-
-
-def _remarks(analysis: Analysis, tail: Path | None) -> Iterator[str]:
-    if tail:
-        yield f"The rest of the network is {tail}. The board runs it on the CPU, after the first part."
+def _remarks(analysis: Analysis, tail: tuple[str, Analysis] | None) -> Iterator[str]:
+    if tail and not tail[1].compiles:
+        yield f"The board's runtime may not load {tail[0]}. `tidlcheck prepare` on the whole model sees to that."
+    elif tail:
+        yield f"The rest of the network is {tail[0]}. run.py runs it on the CPU, after the first part."
     for finding in analysis.findings:
         if finding.rule == "fault.transformer-ort-opt":
             yield f"{finding.details[0]} For that, give --ort-opt disable."
 
 
-def _copy_with_tail(path: Path, graph: Graph, target: Target, place: Path) -> Path | None:
+def _copy_with_tail(path: Path, graph: Graph, target: Target, place: Path) -> Analysis | None:
     """Copies the model. If it was cut, this copies its tail too, and gives that."""
     if not graph.is_onnx:
         shutil.copyfile(path, place)
         return None
     _copy_with_shapes(path, graph, target, place)
-    if tail := find_tail(path):
-        _copy_with_shapes(tail, load(tail, _as_it_is(target)), _as_it_is(target), tail_of(place))
+    tail = tail_on_cpu(path, target)
+    if tail:
+        _copy_with_shapes(Path(tail.path), tail.graph, tail.target, tail_of(place))
     return tail
 
 

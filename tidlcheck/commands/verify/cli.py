@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import TargetArguments, with_target
+from tidlcheck.commands.arguments import TargetArguments, with_shared_flags
 
 
-@with_target
+@with_shared_flags
 def verify(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model that was compiled.")],
     artifacts: Annotated[

@@ -11,7 +11,7 @@ import numpy as np
 
 from tidlcheck.estimate.quantisation.rounding import Array
 from tidlcheck.estimate.quantisation.scheme import constant
-from tidlcheck.model.detectors.boxes import Boxes, Decoding, candidates, overlaps, suppressed
+from tidlcheck.portable.boxes import Boxes, Decoding, candidates, overlaps, suppressed
 
 TaskKind = Literal["top class", "pixel class", "boxes", "values"]
 _Z = 1.645  # each end of an interval holds 19 times in 20

@@ -42,6 +42,16 @@ class Output(NamedTuple):
         )
         return worst_of((task_grade(agreement), ceiling))
 
+    def is_all_but_constant(self, limit: str) -> bool:
+        """Whether nothing varies in float, or only so far below an offset that survives."""
+        if self.noise.is_the_same_in_every_frame:
+            return True
+        noises = [noise for noise in (self.noise, *self.parts.values()) if noise.values]
+        lost = [n for n in noises if grade_of(n.varying_decibels) not in USABLE] or noises
+        return bool(lost) and all(
+            n.varies_less_than(limit) and grade_of(n.decibels) != "ruined" for n in lost
+        )
+
     @property
     def is_promising(self) -> bool:
         """Whether it is usable, or more frames like these might prove it so."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tidlcheck.estimate.quantisation.agreement import Agreement, Task
 from tidlcheck.estimate.quantisation.observing import running
 from tidlcheck.estimate.quantisation.parts import Part
-from tidlcheck.estimate.quantisation.scheme import constant
+from tidlcheck.estimate.quantisation.scheme import constant, decibels
 from tidlcheck.model.frames.sets import Frames
 
 _EXACT_DECIBELS = 150.0  # stands for no noise at all, which JSON could not hold
@@ -71,11 +71,22 @@ class Noise:
     @property
     def varying_decibels(self) -> float | None:
         """The ratio without constant offsets, which tell nothing of the input; None if none varies."""
+        return _decibels(self._varying, self.noise)
+
+    @property
+    def is_the_same_in_every_frame(self) -> bool:
+        return self.over_frames.frames > 1 and not self.over_frames.energy
+
+    def varies_less_than(self, limit: str) -> bool:
+        return bool(self._varying <= self.signal * 10 ** (-decibels(limit) / 10))
+
+    @property
+    def _varying(self) -> float:
         over_frames = self.over_frames.energy
         if not (over_frames and self.within_frames):  # one value in a frame, or one frame
-            return _decibels(over_frames or self.within_frames, self.noise)
-        allowance = constant("constant_pattern")["vector" if self.is_vector else "map"]
-        return _decibels(min(self.within_frames, allowance * over_frames), self.noise)
+            return over_frames or self.within_frames
+        allowance = float(constant("constant_pattern")["vector" if self.is_vector else "map"])
+        return min(self.within_frames, allowance * over_frames)
 
 
 def _decibels(signal: float, noise: float) -> float | None:

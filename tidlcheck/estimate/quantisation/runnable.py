@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tidlcheck.base.words import some
-from tidlcheck.errors import ModelError
+from tidlcheck.errors import NotSimulated
 from tidlcheck.model.graph import Graph
 from tidlcheck.model.loading import load_onnx
 from tidlcheck.model.onnx import shapes
@@ -24,13 +24,15 @@ def runnable_for(path: Path, placed: Partition, store: WeightStore) -> tuple[Run
         shapes.set_input_shapes(model, target.input_shapes)
         return Runnable(as_compiled(model, store, target)), graph
     if foldable(graph):
-        raise ModelError("it works out sizes or weights as it runs; run `tidlcheck fix` first")
+        raise NotSimulated(
+            path, "it works out sizes or weights as it runs; run `tidlcheck fix` first"
+        )
     twin = twin_of(graph, store)
-    _refuse_gaps(placed, twin)
+    _refuse_gaps(path, placed, twin)
     return twin, load_onnx(store.strip_weights(twin.model), replace(target, ort_opt="disable"))
 
 
-def _refuse_gaps(placed: Partition, twin: Runnable) -> None:
+def _refuse_gaps(path: Path, placed: Partition, twin: Runnable) -> None:
     """What the twin leaves out may only come after the offloaded layers."""
     graph, members = placed.graph, twin.members or {}
     layers = (layer for network in placed.offload.networks for layer in network.layers)
@@ -38,4 +40,6 @@ def _refuse_gaps(placed: Partition, twin: Runnable) -> None:
     missing = [n for n in graph.in_flow_order if n.index in needed and n.id not in members]
     first = [n for n in missing if all(feeder.id in members for feeder in graph.feeders(n))]
     if missing:
-        raise ModelError(f"accuracy cannot simulate {some([graph.title(n) for n in first], 2)}")
+        raise NotSimulated(
+            path, f"the simulation does not know {some([graph.title(n) for n in first], 2)}"
+        )

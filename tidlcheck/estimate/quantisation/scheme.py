@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tidlcheck.errors import UsageError
+from tidlcheck.errors import NotSimulated
 from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.targets.target import Target
 
@@ -35,8 +35,9 @@ def scheme_of(target: Target) -> Scheme:
     kind = number("quantization_scale_type")
     level = number("accuracy_level")
     if bits not in (8, 16) or kind not in (0, 1, 3, 4):
-        raise UsageError(
-            "accuracy simulates tensor_bits 8 and 16, and quantization_scale_type 0, 1, 3 and 4"
+        raise NotSimulated(
+            None,
+            "accuracy simulates tensor_bits 8 and 16, and quantization_scale_type 0, 1, 3 and 4",
         )
 
     def is_on(switch: str) -> bool:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from math import prod
 from pathlib import Path
+from typing import Literal
 
 from tidlcheck.estimate.quantisation.agreement import Task
-from tidlcheck.model.detectors.boxes import decoding_of
+from tidlcheck.model.detectors.decoding import decoding_of, post_process_places
 from tidlcheck.model.detectors.families import recognise
 from tidlcheck.model.detectors.walks import MOVES
 from tidlcheck.model.graph import Graph, Node
@@ -21,17 +22,23 @@ _COLOURS = 3
 
 def tasks_of(graph: Graph, tail: tuple[Path, Graph] | None = None) -> list[Task]:
     """One task for a detector, and for any other model one for each output that has one."""
+    if task := boxes_task(graph, tail):
+        return [task]
+    return [task for name in graph.outputs for task in _of_output(graph, name)]
+
+
+def boxes_task(graph: Graph, tail: tuple[Path, Graph] | None = None) -> Task | None:
     found = recognise(graph)
     ending = tail[1] if tail else graph
     selects = any(node.op in table("selecting-operators") for node in ending.nodes)
     suppresses = any(node.op == "NonMaxSuppression" for node in ending.nodes)
-    if found or suppresses or (tail and len(graph.outputs) > 1):
-        is_whole = not (found and found.family in _WITH_MORE_THAN_BOXES)
-        is_whole &= all(len(ending.tensors[name].shape or ()) < 4 for name in ending.outputs)
-        decoding = decoding_of(graph, found, selects=selects)
-        task = Task("boxes", graph.outputs, "decides" if is_whole else "lowers", decoding=decoding)
-        return [task._replace(tail=tail[0]) if tail else task]
-    return [task for name in graph.outputs for task in _of_output(graph, name)]
+    if not (found or suppresses or post_process_places(graph) or (tail and len(graph.outputs) > 1)):
+        return None
+    is_whole = not (found and found.family in _WITH_MORE_THAN_BOXES)
+    is_whole &= all(len(ending.tensors[name].shape or ()) < 4 for name in ending.outputs)
+    decoding = decoding_of(graph, found, selects=selects)
+    weight: Literal["decides", "lowers"] = "decides" if is_whole else "lowers"
+    return Task("boxes", graph.outputs, weight, decoding=decoding, tail=tail and tail[0])
 
 
 def _maker(graph: Graph, name: str) -> Node | None:

@@ -29,8 +29,11 @@ from tidlcheck.workflow.repository import within_package
 _SCRIPTS = ("view.js", "panels.js", "page.js")
 
 
-def render(outcome: Outcome, inputs: Sequence[Path]) -> str:
-    """The page. It is passed around, so it shows none of `inputs` by its absolute path."""
+def render(outcome: Outcome, inputs: Sequence[Path], commands: Sequence[str] = ()) -> str:
+    """The page. It is passed around, so it shows none of `inputs` by its absolute path.
+
+    `commands` take the place of the next ones that it would suggest.
+    """
     analysis = outcome.analysis
     drawing, pictures = drawn(analysis, _sources)
     runs = [box for box in drawing.boxes if box.is_run]
@@ -44,7 +47,7 @@ def render(outcome: Outcome, inputs: Sequence[Path]) -> str:
         "costliest": [_cost(analysis, cost) for cost in timing.costliest(analysis)],
         "cautions": [f"Uncertain: {line}" for line in phrases.caution_lines(analysis)]
         + [f"Failed: {gate}" for gate in outcome.failed_gates.values()],
-        **_next_steps(outcome),
+        **({"commands": list(commands), "guess": None} if commands else _next_steps(outcome)),
         "findings": [_finding(outcome, drawing, finding) for finding in analysis.findings],
         "nodes": [
             {**node_data(analysis, n), "run": run_of.get(n.index)} for n in analysis.graph.nodes
@@ -106,7 +109,7 @@ def _next_steps(outcome: Outcome) -> dict[str, Any]:
     invocation = outcome.invocation.shareable()
     lines = next_steps.next_commands(replace(outcome, invocation=invocation), model)
     if lines or not outcome.analysis.passes:
-        return {"commands": lines, "guess": next_steps.guess_hint(outcome)}
+        return {"commands": lines, "guess": next_steps.hint(outcome)}
     compiling = next_steps.script_command(model, invocation, {})
     return {"commands": [compiling], "guess": next_steps.RANDOM_HINT}
 

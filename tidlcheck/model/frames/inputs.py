@@ -10,6 +10,7 @@ from tidlcheck.base.words import dims
 from tidlcheck.errors import UsageError
 from tidlcheck.model.frames.preprocessing import WHITE, Preprocessing
 from tidlcheck.model.graph import Graph, Tensor
+from tidlcheck.portable.pictures import values_of
 
 _FEWEST_LEVELS = 32
 # A quantiser may have seen only part of the pixels' range; a plain integer input has no such excuse.
@@ -64,10 +65,15 @@ class Input(NamedTuple):
         """Height, width and channels."""
         return self.shape[1:] if self.channel_axis == 3 else (*self.shape[2:], self.shape[1])
 
+    def reals(self, values: NDArray[Any]) -> NDArray[Any]:
+        """What its values stand for."""
+        if self.is_integer and (steps := self.quantisation):
+            return (values.astype(np.float32) - steps.zero_point) * np.float32(steps.scale)
+        return values
+
     def for_twin(self, values: NDArray[Any]) -> NDArray[Any]:
         """Its values as the ONNX twin of a TFLite model takes them."""
-        if self.is_integer and (steps := self.quantisation):
-            values = (values.astype(np.float32) - steps.zero_point) * np.float32(steps.scale)
+        values = self.reals(values)
         return np.ascontiguousarray(np.moveaxis(values, 3, 1)) if values.ndim == 4 else values
 
 
@@ -80,12 +86,7 @@ class PixelMap(NamedTuple):
 
     def values(self, pixels: NDArray[Any], wanted: Input) -> NDArray[Any]:
         """The input's values, in its type and layout, from pictures with their channels last."""
-        values = (pixels - np.array(self.mean)) * np.array(self.scale)
-        if wanted.is_integer:
-            values = InputScale(1, 0, wanted.dtype).integers(values)
-        if self.bgr:
-            values = values[..., ::-1]
-        return np.asarray(np.moveaxis(values, -1, 1) if wanted.channel_axis == 1 else values)
+        return values_of(pixels, self.mean, self.scale, self.bgr, wanted.dtype, wanted.channel_axis)
 
     def of_every_pixel(self) -> NDArray[Any]:
         """The unrounded values, with a row for each pixel value and a column for each channel."""
@@ -134,7 +135,8 @@ def pixel_map(preprocessing: Preprocessing, wanted: Input) -> PixelMap:
     config_means_pixels = steps is None or not (mean.any() or (scale != 1).any())
     if wanted.is_integer and config_means_pixels and not preprocessing.is_typed:
         return _plain_pixels(wanted, channels, bgr=preprocessing.bgr)
-    preprocessing.refuse_slips()
+    if not preprocessing.is_derived:
+        preprocessing.refuse_slips()
     in_reals = PixelMap(tuple(mean.tolist()), tuple(scale.tolist()), preprocessing.bgr)
     if steps or wanted.is_integer:
         _refuse_unless_it_fits(in_reals.of_every_pixel(), wanted, is_typed=preprocessing.is_typed)

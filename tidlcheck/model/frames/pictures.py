@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from tidlcheck.base.terms import Shape
 from tidlcheck.errors import UsageError
 from tidlcheck.model.frames.listing import reading
 from tidlcheck.model.frames.preprocessing import WHITE
+from tidlcheck.portable.pictures import Fit, is_deep, pixels_of, upright
 
 _SENSOR_BITS = (8, 10, 12, 14)
 _FULL_BITS = 16
@@ -27,7 +28,7 @@ def white_level(files: Iterable[Path]) -> float | None:
     peaks = {}
     for file in files:
         with _opened(file) as picture:
-            if _is_deep(picture):
+            if is_deep(picture):
                 peaks[file] = float(_deep_values(picture, file).max())
             elif _lost_low_byte(picture):
                 peaks[file] = 256.0 * np.asarray(picture.convert("RGB")).max()
@@ -39,12 +40,10 @@ def white_level(files: Iterable[Path]) -> float | None:
     with _opened(brightest) as picture:
         if picture.mode == "F" and peak <= WHITE * _OVERSHOOT:
             return 1 if peak <= _OVERSHOOT else WHITE
-        advice = (
-            "give it as --white" if _is_deep(picture) else "save it with 8 bits, or give arrays"
-        )
+        advice = "give it as --white" if is_deep(picture) else "save it with 8 bits, or give arrays"
         if full / 4 < peak <= full:
             return full
-        for white in ((1 << bits) - 1 for bits in _SENSOR_BITS if _is_deep(picture)):
+        for white in ((1 << bits) - 1 for bits in _SENSOR_BITS if is_deep(picture)):
             if white / 2 < peak <= white:
                 return white
     raise UsageError(
@@ -53,41 +52,27 @@ def white_level(files: Iterable[Path]) -> float | None:
     )
 
 
-def read_pixels(file: Path, shape: Shape, white: float | None) -> NDArray[np.float32]:
-    """The picture, stretched to `shape`, which is height, width and channels."""
+def read_pixels(file: Path, shape: Shape, fit: Fit, white: float | None) -> NDArray[np.float32]:
+    """The picture, fitted to `shape`, which is height, width and channels."""
     with _opened(file) as opened:
-        picture = ImageOps.exif_transpose(opened)
-        if not _is_deep(picture):
-            return _stretched(picture, shape)
-        values = _deep_values(picture, file)
-    white = white or WHITE
-    if values.max() > white * _OVERSHOOT:
-        raise UsageError(f"{file}: its values reach {values.max():g}, and white is {white:g}")
-    grey = Image.fromarray((values * (WHITE / white)).clip(0, WHITE))
-    resized = np.asarray(grey.resize((shape[1], shape[0]), Image.Resampling.BILINEAR))
-    return np.broadcast_to(resized[..., None], shape)
+        picture = upright(opened)
+        peak = _deep_values(picture, file).max() if is_deep(picture) else 0
+        if peak > (white or WHITE) * _OVERSHOOT:
+            raise UsageError(f"{file}: its values reach {peak:g}, and white is {white or WHITE:g}")
+        return pixels_of(picture, shape, fit, white)
 
 
-def stretched_pixels(pixels: NDArray[np.uint8], shape: Shape) -> NDArray[np.float32]:
-    """An array whose channels are last, stretched like a picture."""
-    return _stretched(Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), shape)
-
-
-def _stretched(picture: Image.Image, shape: Shape) -> NDArray[np.float32]:
-    height, width, channels = shape
-    converted = picture.convert("RGB" if channels == 3 else "L")
-    resized = converted.resize((width, height), Image.Resampling.BILINEAR)
-    return np.asarray(resized, np.float32).reshape(shape)
+def fitted_pixels(pixels: NDArray[np.uint8], shape: Shape, fit: Fit) -> NDArray[np.float32]:
+    """An array whose channels are last, fitted like a picture."""
+    return pixels_of(
+        Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), shape, fit
+    )
 
 
 @contextlib.contextmanager
 def _opened(file: Path) -> Iterator[Any]:
     with reading(file, Image.DecompressionBombError, SyntaxError), Image.open(file) as picture:
         yield picture
-
-
-def _is_deep(picture: Image.Image) -> bool:
-    return picture.mode.startswith(("I", "F"))
 
 
 def _lost_low_byte(picture: Any) -> bool:

@@ -1,11 +1,17 @@
 """How a picture's pixels become a model's values: (pixel - mean) * scale, as in TI's configs."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from tidlcheck.errors import UsageError
 
+if TYPE_CHECKING:
+    from tidlcheck.portable.pictures import Fit
+
+Resize = Literal["stretch", "crop", "letterbox"]
+RANDOM_INPUTS = "random"  # what --inputs takes for noise
 WHITE = 255
 _LARGEST_SCALE = 4
 _USUAL_DEVIATIONS = (0.1, 0.4)  # of pictures whose values run from 0 to 1
@@ -18,6 +24,25 @@ class Preprocessing:
     bgr: bool = False
     is_typed: bool = False  # not just the default of a config, so it must be used
     white: float | None = None  # in pictures of more than 8 bits, if the user states it
+    resize: str = "stretch"
+    details: tuple[tuple[str, Any], ...] = ()  # of a TI config's crop or letterbox: fields of `Fit`
+    is_derived: bool = False  # from the model's own numbers, so it holds no slip
+    is_on_command_line: bool = False  # so that it is a mistake beside arrays
+
+    @property
+    def fit(self) -> "Fit":
+        from tidlcheck.portable.pictures import Fit  # it imports numpy and Pillow
+
+        return Fit(self.resize, **dict(self.details))
+
+    def with_said(self, said: Mapping[str, Any]) -> "Preprocessing":
+        """With what the user has said in the settings or in flags, by the names of these fields."""
+        own = {
+            name: said[name] for name in ("mean", "scale", "bgr", "white", "resize") if name in said
+        }
+        is_typed = self.is_typed or "mean" in own or "scale" in own
+        details = self.details if own.get("resize", self.resize) == self.resize else ()
+        return replace(self, **own, is_typed=is_typed, details=details)
 
     @property
     def normalises(self) -> bool:

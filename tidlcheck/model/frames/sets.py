@@ -25,6 +25,7 @@ from tidlcheck.targets.options import CALIBRATION_FRAMES, Options
 T = TypeVar("T")
 MOST_TEST_FRAMES = 200  # of a set that was not given for the test alone
 _MOST_HELD_BACK = 4  # of a set too small for both; a quarter of it, at most
+_FITTED = {"stretch": "stretched to", "crop": "cropped to", "letterbox": "letterboxed to"}
 
 
 class Place(NamedTuple):
@@ -53,7 +54,8 @@ class Frames:
         for file, places in groupby(self.places, key=lambda place: place.file):
             if is_picture(file):
                 (wanted,) = self.inputs
-                pixels = pictures.read_pixels(file, wanted.picture_shape, self.preprocessing.white)
+                how = self.preprocessing
+                pixels = pictures.read_pixels(file, wanted.picture_shape, how.fit, how.white)
                 yield {wanted.name: self._from_pixels(pixels[None], wanted)}
                 continue
             stacks = read_stacks(file, self.inputs, self.preprocessing)
@@ -67,7 +69,7 @@ class Frames:
 
     def saved(self, folder: Path) -> Frames:
         """The same frames, prepared once for the many runs that will read them."""
-        files = _save_frames(self._read(), folder)
+        files = save_frames(self._read(), folder)
         places = tuple(Place(file, 0, False) for file in files)
         return Frames(places, self.inputs, is_for_twin=self.is_for_twin)
 
@@ -87,7 +89,7 @@ class Frames:
         depth = f", with {white:g} taken for white" if white else ""
         formula = f"(pixel - [{joined(mapping.mean, 6)}]) * [{joined(mapping.scale, 6)}]"
         return (
-            f"stretched to the input's size (bilinear){depth}, as {order}; then {formula}"
+            f"{_FITTED[self.preprocessing.resize]} the input's size (bilinear){depth}, as {order}; then {formula}"
             + (", with red's numbers first" if mapping.bgr else "")
             + (f", rounded to {self.inputs[0].dtype}" if self.inputs[0].is_integer else "")
         )
@@ -103,8 +105,9 @@ class Frames:
     def _from_stack(self, stack: Stack, place: Place, wanted: Input) -> NDArray[Any]:
         values = stack.frame(place.number)
         if stack.has_pixels:
-            stretched = [pictures.stretched_pixels(each, wanted.picture_shape) for each in values]
-            return self._from_pixels(np.stack(stretched), wanted)
+            fit = self.preprocessing.fit
+            fitted = [pictures.fitted_pixels(each, wanted.picture_shape, fit) for each in values]
+            return self._from_pixels(np.stack(fitted), wanted)
         if values.dtype.kind == "f" and np.isnan(values).any():
             raise UsageError(f"{place.file}: it holds NaN")
         if values.dtype.kind == "f" and wanted.is_integer and wanted.quantisation:
@@ -151,10 +154,24 @@ class FrameSource:
             places += (Place(file.absolute(), number, has_pixels) for number in range(count))
             if left_over := max((stack.left_over for stack in stacks), default=0):
                 passed_over.append(f"{counted(left_over, 'item')} of {file.name} short of a batch")
-        if self.preprocessing.is_typed and not any(place.has_pixels for place in places):
-            raise UsageError("--mean and --scale are for pictures; arrays are taken as they are")
+        if self.preprocessing.is_on_command_line and not any(place.has_pixels for place in places):
+            raise UsageError(
+                "--mean, --scale, --resize and --bgr are for pictures; arrays are taken as they are"
+            )
         remarks = (f"Passed over in {self.path}: {some(passed_over)}.",) if passed_over else ()
         return Frames(tuple(places), tuple(inputs), self.preprocessing, remarks)
+
+
+class Sources(NamedTuple):
+    """All that the user has said of the inputs."""
+
+    frames: FrameSource | None = None  # None for noise
+    tests: FrameSource | None = None
+    preprocessing: Preprocessing = Preprocessing()
+
+    @property
+    def paths(self) -> list[Path]:
+        return [source.path for source in (self.frames, self.tests) if source]
 
 
 def ready(*sets: Frames) -> list[Frames]:
@@ -220,13 +237,13 @@ def source_of(inputs: Any, folder: Path) -> FrameSource:
     if not frames:
         raise UsageError("inputs holds no frame")
     try:
-        _save_frames((f if isinstance(f, Mapping) else {"arr_0": f} for f in frames), folder)
+        save_frames((f if isinstance(f, Mapping) else {"arr_0": f} for f in frames), folder)
     except (TypeError, ValueError, RuntimeError) as error:
         raise UsageError(f"inputs must be arrays of numbers: {first_line(error)}") from error
     return FrameSource(folder)
 
 
-def _save_frames(frames: Iterable[Mapping[str, Any]], folder: Path) -> list[Path]:
+def save_frames(frames: Iterable[Mapping[str, Any]], folder: Path) -> list[Path]:
     folder.mkdir()
     files = []
     for number, frame in enumerate(frames):

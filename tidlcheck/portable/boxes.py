@@ -1,26 +1,27 @@
 """The boxes that a detector's outputs stand for, after decoding and suppression."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tidlcheck.model.detectors.families import Found
-from tidlcheck.model.detectors.walks import map_of
-from tidlcheck.model.graph import Graph
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
-Array = NDArray[Any]
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+
 _BOX = 4
+_LARGEST_SHARE = 2
 _SLACK = 1e-3  # by which the runtime's scores may pass 0 and 1
 
 
 class Boxes(NamedTuple):
-    corners: Array  # left, top, right and bottom of each
-    scores: Array
-    classes: Array
+    corners: "Array"  # left, top, right and bottom of each
+    scores: "Array"
+    classes: "Array"
 
-    def picked(self, chosen: Array | Sequence[int]) -> "Boxes":
+    def picked(self, chosen: "Array | Sequence[int]") -> "Boxes":
         return Boxes(*(values[chosen] for values in self))
 
 
@@ -30,28 +31,21 @@ class Decoding(NamedTuple):
     family: str = ""
     class_count: int = 0
     has_background: bool = False  # as its first class
-    grids: tuple[
-        tuple[int, int, float], ...
-    ] = ()  # rows, columns and stride, if they are yet to be applied
+    grids: "tuple[tuple[int, int, float], ...]" = ()  # rows, columns and stride, if yet to be applied
     selects: bool = False  # the model picks its boxes itself
+    places: "tuple[int, ...]" = ()  # of the boxes, the classes and the scores, if those are known
+    is_y_first: bool = False
 
 
-def decoding_of(graph: Graph, found: Found | None, *, selects: bool) -> Decoding:
-    if found is None:
-        return Decoding(selects=selects)
-    grids = []
-    if found.family == "YOLOX" and all(
-        graph.nodes[i].op != "Exp" for i in found.beyond_heads(graph)
-    ):
-        height = (graph.tensors[graph.fed_inputs[0]].shape or (1, 1))[-2]
-        planes = (map_of(graph, scale.box)[1:] for scale in found.scales)
-        grids = [(rows, columns, height / rows) for rows, columns in planes]
-    return Decoding(found.family, found.class_count, found.has_softmax, tuple(grids), selects)
-
-
-def candidates(outputs: Sequence[Array], in_float: Sequence[Array], how: Decoding) -> Boxes | None:
+def candidates(
+    outputs: "Sequence[Array]", in_float: "Sequence[Array]", how: Decoding
+) -> "Boxes | None":
     """The boxes of the first picture, before our suppression; None if the outputs have no known form."""
-    pairs = [(_first(a), _first(b)) for a, b in zip(outputs, in_float, strict=True)]
+    if how.places:
+        corners, classes, scores = (np.ravel(outputs[place]) for place in how.places)
+        order = [1, 0, 3, 2] if how.is_y_first else [0, 1, 2, 3]
+        return Boxes(corners.reshape(-1, _BOX)[:, order], scores, classes)
+    pairs = [(_first(a), _first(b)) for a, b in zip(outputs, in_float)]
     tables = [(own, exact) for own, exact in pairs if own.ndim == 2 and own.dtype.kind == "f"]
     boxes = next((pair for pair in tables if pair[0].shape[1] == _BOX), None)
     if boxes and len(pairs) > 1:
@@ -68,7 +62,7 @@ def candidates(outputs: Sequence[Array], in_float: Sequence[Array], how: Decodin
     return _from_table(*((rows.T, exact.T) if is_by_columns else (rows, exact)), how, is_by_columns)
 
 
-def _first(values: Array) -> Array:
+def _first(values: "Array") -> "Array":
     values = np.asarray(values)
     is_batch = values.ndim == 3 or (
         values.ndim == 2 and len(values) == 1 and values.shape[1] > _BOX + 2
@@ -76,16 +70,18 @@ def _first(values: Array) -> Array:
     return values[0] if is_batch and len(values) else values
 
 
-def _is_whole(values: Array) -> bool:
+def _is_whole(values: "Array") -> bool:
     return bool((values == np.rint(values)).all())
 
 
-def _are_scores(values: Array) -> Array:
+def _are_scores(values: "Array") -> "Array":
     """For each column."""
     return np.asarray(((values >= -_SLACK) & (values <= 1 + _SLACK)).all(0))
 
 
-def _from_table(rows: Array, exact: Array, how: Decoding, is_by_columns: bool) -> Boxes | None:
+def _from_table(
+    rows: "Array", exact: "Array", how: Decoding, is_by_columns: bool
+) -> "Boxes | None":
     """Rows of a centre, a size, perhaps an objectness, the classes' scores, and anything else."""
     has_objectness = how.family in ("YOLOv3", "YOLOv5", "YOLOX") or not (
         how.family or is_by_columns
@@ -102,14 +98,17 @@ def _from_table(rows: Array, exact: Array, how: Decoding, is_by_columns: bool) -
         centres, sizes = (centres + cells[:, :2]) * cells[:, 2:], np.exp(sizes) * cells[:, 2:]
     elif (exact[:, 2:_BOX] < 0).any():  # they are not decoded
         return None
+    if how.family == "oriented":  # the upright box around it
+        cos, sin = np.abs(np.cos(rows[:, -1:])), np.abs(np.sin(rows[:, -1:]))
+        sizes = sizes * cos + sizes[:, ::-1] * sin
     return Boxes(
         np.hstack([centres - sizes / 2, centres + sizes / 2]), scores.max(1), scores.argmax(1)
     )
 
 
 def _from_parts(
-    corners: Array, exact: Array, others: Sequence[tuple[Array, Array]], how: Decoding
-) -> Boxes | None:
+    corners: "Array", exact: "Array", others: "Sequence[tuple[Array, Array]]", how: Decoding
+) -> "Boxes | None":
     """Corners in one output, and scores in another: of each class, or of the one that a third names."""
     beside = [(own, floats) for own, floats in others if own.shape[:1] == corners.shape[:1]]
     scores = next(
@@ -118,17 +117,18 @@ def _from_parts(
     if scores is None or scores.ndim > 2 or (exact[:, 2:] < exact[:, :2]).any():
         return None
     if scores.ndim == 2:
-        scores = scores[:, int(how.has_background and scores.shape[1] > 1) :]
-        return Boxes(corners, scores.max(1), scores.argmax(1))
+        first = int(how.has_background and scores.shape[1] > 1)
+        return Boxes(corners, scores[:, first:].max(1), scores[:, first:].argmax(1) + first)
     labels = (own for own, _ in beside if own.ndim == 1 and own is not scores)
     return Boxes(corners, scores, next(labels, np.zeros(len(scores))))
 
 
-def overlaps(corners: Array, others: Array) -> Array:
+def overlaps(corners: "Array", others: "Array") -> "Array":
     """The intersection over the union, of one box with each of the others."""
 
-    def area(first: Array, last: Array) -> Array:
-        return np.asarray((last - first).clip(0).prod(-1))
+    def area(first: "Array", last: "Array") -> "Array":
+        sides = np.maximum(last - first, 0)
+        return np.asarray(sides[..., 0] * sides[..., 1])
 
     shared = area(np.maximum(corners[:2], others[:, :2]), np.minimum(corners[2:], others[:, 2:]))
     union = area(corners[:2], corners[2:]) + area(others[:, :2], others[:, 2:]) - shared
@@ -141,8 +141,16 @@ def suppressed(boxes: Boxes, least_score: float, most_overlap: float, most: int)
     left = left[np.argsort(-boxes.scores[left], kind="stable")]
     kept: list[int] = []
     while left.size and len(kept) < most:
-        kept.append(best := int(left[0]))
+        best = int(left[0])
+        kept.append(best)
         left = left[1:]
         is_covered = overlaps(boxes.corners[best], boxes.corners[left]) > most_overlap
         left = left[~(is_covered & (boxes.classes[left] == boxes.classes[best]))]
     return boxes.picked(kept)
+
+
+def in_pixels(boxes: Boxes, size: "tuple[int, int]") -> Boxes:
+    """Some models give boxes from 0 to 1, and no graph says so. `size` is the input's width and height."""
+    used = boxes.picked(boxes.classes >= 0)  # TIDL marks its spare rows with -1
+    is_in_shares = len(used.corners) and np.median(used.corners[:, 2:]) < _LARGEST_SHARE
+    return used._replace(corners=used.corners * (size * 2)) if is_in_shares else used
