@@ -5,7 +5,7 @@ from google.protobuf import json_format, text_format
 from pytest import approx
 
 import detectors
-from helpers import AM62A, SAMPLES, assert_refused, check, findings
+from helpers import SAMPLES, assert_refused, check, findings
 from sample_models import build
 from tidlcheck.model.prototxt import new_message
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE

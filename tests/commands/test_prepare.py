@@ -94,6 +94,13 @@ def test_the_options_that_hold_the_accuracy_are_those_of_the_compile(prepared, t
     assert report["accuracy"]["options"].items() <= report["options"].items()
 
 
+def test_an_output_that_ignores_the_input_is_written_with_a_note(prepared, tmp_path):
+    net = Net()
+    nothing = net.constant(np.zeros((4, 3, 1, 1)))
+    net.op("Conv", net.input(1, 3, 8, 8), nothing, net.constant([1, 2, 3, 4]))
+    assert "hardly depends" in prepared(net.save(tmp_path / "m.onnx"), *PHOTOS)["notes"][0]
+
+
 def test_without_a_right_result_nothing_is_written(cli, prepared, tmp_path):
     chain("Sign", shape=(1, 3, 8, 8)).save(tmp_path / "m.onnx")
     assert not prepared("m.onnx", *PHOTOS, status=1)["written"] and not (tmp_path / "out").exists()

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 
 import detectors
@@ -11,7 +12,10 @@ from sample_models.onnx_builder import Net
 from tidlcheck.estimate.quantisation.agreement import Agreement, Task, wilson
 from tidlcheck.estimate.quantisation.grades import Output
 from tidlcheck.estimate.quantisation.measuring import Noise
+from tidlcheck.estimate.quantisation.tasks import tasks_of
+from tidlcheck.model.loading import load
 from tidlcheck.portable.boxes import Decoding
+from tidlcheck.targets.target import resolve_target
 
 RANDOM = np.random.default_rng(0)
 QUICK = ("--soc", "am68a", "-O", "advanced_options:calibration_iterations=1")
@@ -137,6 +141,16 @@ def detector():
     boxes, scores = joining.input
     net.op("Concat", net.op("Add", net.op("Abs", boxes), net.constant(8)), scores, axis=1)
     return net
+
+
+def test_the_boxes_do_not_grade_an_output_beside_the_heads(tmp_path):
+    model = detectors.ultralytics(3).model()
+    state = model.graph.node[0].output[0]
+    model.graph.output.append(onnx.helper.make_tensor_value_info(state, 1, None))
+    onnx.save(model, tmp_path / "m.onnx")
+    (task,) = tasks_of(load(tmp_path / "m.onnx", resolve_target("am68a")))
+    assert state not in task.outputs and not task.is_served_by(state)
+    assert task.is_served_by(model.graph.output[0].name)
 
 
 def test_a_detector_leads_with_its_boxes_whether_it_is_whole_or_cut(accuracy, cli):

@@ -25,6 +25,10 @@ class Task(NamedTuple):
     class_axis: int | None = None  # None if the outputs are classes already
     decoding: Decoding = Decoding()
     tail: Path | None = None  # the rest of a model that was cut
+    unrelated: frozenset[str] = frozenset()  # outputs beside a detector's, such as a state
+
+    def is_served_by(self, output: str) -> bool:
+        return output not in self.unrelated if self.kind == "boxes" else output in self.outputs
 
 
 @dataclass

@@ -194,9 +194,7 @@ class Simulator:
         for name, parts in self._parts.items():
             is_exact = name not in graph.producers or graph.producers[name].index not in rounded
             measured = {part.name: noises[part] for part in parts if part in noises}
-            served = (
-                a for a in answers.agreements if a.task.kind == "boxes" or name in a.task.outputs
-            )
+            served = (a for a in answers.agreements if a.task.is_served_by(name))
             noise = noises.get(Part(name, name), Noise())
             yield Output(name, noise, measured, is_exact, next(served, None))
 

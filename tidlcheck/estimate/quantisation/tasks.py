@@ -7,7 +7,7 @@ from typing import Literal
 
 from tidlcheck.estimate.quantisation.agreement import Task
 from tidlcheck.model.detectors.decoding import decoding_of, post_process_places
-from tidlcheck.model.detectors.families import recognise
+from tidlcheck.model.detectors.families import Found, recognise
 from tidlcheck.model.detectors.walks import MOVES
 from tidlcheck.model.graph import Graph, Node
 from tidlcheck.targets.rule_files import table
@@ -38,7 +38,15 @@ def boxes_task(graph: Graph, tail: tuple[Path, Graph] | None = None) -> Task | N
     is_whole &= all(len(ending.tensors[name].shape or ()) < 4 for name in ending.outputs)
     decoding = decoding_of(graph, found, selects=selects)
     weight: Literal["decides", "lowers"] = "decides" if is_whole else "lowers"
-    return Task("boxes", graph.outputs, weight, decoding=decoding, tail=tail and tail[0])
+    unrelated = _beside_the_heads(graph, found) if found and not tail else frozenset()
+    read = tuple(name for name in graph.outputs if decoding.places or name not in unrelated)
+    return Task("boxes", read, weight, None, decoding, tail and tail[0], unrelated)
+
+
+def _beside_the_heads(graph: Graph, found: Found) -> frozenset[str]:
+    behind = {*graph.downstream(found.heads), *(head.index for head in found.heads)}
+    made = ((name, graph.producers.get(name)) for name in graph.outputs)
+    return frozenset(name for name, node in made if node is None or node.index not in behind)
 
 
 def _maker(graph: Graph, name: str) -> Node | None:
