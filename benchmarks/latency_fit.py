@@ -1,9 +1,10 @@
 """Holds the time estimate against published measurements, fits its rates, and cross-validates them.
 
-    python benchmarks/latency_fit.py FOLDER
+    python -m benchmarks.latency_fit FOLDER
 
-FOLDER has measurements.csv, and the models that it names or their models.tar.xz. Rows of one model,
-chip and side count as their median. The fit is to the logarithm of the times; it needs scipy.
+FOLDER has measurements.csv, and the models that it names or their models.tar.xz. board_times.csv adds
+times of whole calls for those models. Rows of one model, chip and kind count as their median.
+The fit is to the logarithm of the times; it needs scipy.
 """
 
 import argparse
@@ -13,14 +14,17 @@ import statistics
 import tarfile
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, stats
 
+from benchmarks.models import regnet_x_200mf
+from tidlcheck.estimate.tally import Tally
 from tidlcheck.estimate.time.rates import milliseconds, rates
 from tidlcheck.pipeline import analyse
 from tidlcheck.targets.options import META_ARCH_FILE
@@ -32,6 +36,7 @@ class Point:
     family: str
     chip: str
     runs_on: str
+    includes: str
     measured: float
     macs: int
     work: Counter[str]
@@ -40,23 +45,57 @@ class Point:
 Predictor = Callable[[Point], float]
 
 
-def points(table: Path, models: Path) -> Iterator[Point]:
-    groups = defaultdict(list)
+# A user's classifier of 0.2 GMACs with groups of 8 channels. Its graph and these times are rebuilt from that report.
+_GROUPED_MS = {"am68pa": 2.9, "am62a": 6.6}
+_WITHOUT_COPIES = ("core", "node")
+
+
+def read_rows(table: Path) -> list[dict[str, str]]:
     with table.open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            groups[row["model"], row["chip"], row["runs_on"]].append(row)
-    for (model, chip, runs_on), rows in groups.items():
-        options = json.loads(rows[0]["options"] or "{}")
+        return list(csv.DictReader(file))
+
+
+def all_rows(table: Path, grouped: Path) -> Iterator[dict[str, str]]:
+    rows = read_rows(table)
+    yield from rows
+    by_name = {Path(row["model"]).stem: row for row in rows if row["runs_on"] == "c7x"}
+    for row in read_rows(Path(__file__).with_name("board_times.csv")):
+        alike = by_name[row["model"]]
+        yield {**alike, **row, "model": alike["model"], "includes": "wall"}
+    same = {
+        "model": str(grouped),
+        "family": "regnet",
+        "runs_on": "c7x",
+        "includes": "wall",
+        "options": "",
+    }
+    yield from ({**same, "chip": c, "measured_ms": str(ms)} for c, ms in _GROUPED_MS.items())
+
+
+def points(rows: Iterable[dict[str, str]], models: Path) -> Iterator[Point]:
+    @cache
+    def tally_of(model: str, chip: str, runs_on: str, given: str) -> Tally:
+        options = json.loads(given or "{}")
         if META_ARCH_FILE in options:
             options[META_ARCH_FILE] = str(models / options[META_ARCH_FILE])
         if runs_on == "cpu":
             options["max_num_subgraphs"] = 0
-        tally = analyse(models / model, resolve_target(chip, options=options)).tally
+        return analyse(models / model, resolve_target(chip, options=options)).tally
+
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row["model"], row["chip"], row["runs_on"], row["includes"]].append(row)
+    for (model, chip, runs_on, includes), alike in groups.items():
+        tally = tally_of(model, chip, runs_on, alike[0]["options"])
         work: Counter[str] = Counter()
         for cost in tally.latency.costs:
             work.update(cost.work)
-        measured = statistics.median(float(row["measured_ms"]) for row in rows)
-        yield Point(rows[0]["family"], chip, runs_on, measured, tally.macs, work)
+        if includes in _WITHOUT_COPIES:
+            work = Counter(
+                {n: x for n, x in work.items() if not n.endswith(("_session", "_copied_byte"))}
+            )
+        measured = statistics.median(float(row["measured_ms"]) for row in alike)
+        yield Point(alike[0]["family"], chip, runs_on, includes, measured, tally.macs, work)
 
 
 def fit_logarithms(amounts: NDArray, fixed: NDArray, measured: NDArray, start: NDArray) -> NDArray:
@@ -134,16 +173,22 @@ def main() -> None:
         if not (models / "models").is_dir():
             with tarfile.open(models / "models.tar.xz") as archive:
                 archive.extractall(models := Path(scratch), filter="data")
-        everything = list(points(arguments.folder / "measurements.csv", models))
+        grouped = regnet_x_200mf(Path(scratch, "grouped.onnx"))
+        everything = list(points(all_rows(arguments.folder / "measurements.csv", grouped), models))
     for side in ("cpu", "c7x"):
         sample = [point for point in everything if point.runs_on == side]
-        print(
-            f"{side}: {len(sample)} pairs of model and chip, in {len({p.family for p in sample})} families"
-        )
+        print(f"{side}: {len(sample)} points, in {len({p.family for p in sample})} families")
         errors = report(
             "the rates in rules/latency.toml", sample, [milliseconds(p.work) for p in sample]
         )
-        report("refitted, each family left out", sample, left_out_by_family(sample, by_layers))
+        left_out = left_out_by_family(sample, by_layers)
+        report("refitted, each family left out", sample, left_out)
+        walls = [(p, ms) for p, ms in zip(sample, left_out, strict=True) if p.includes == "wall"]
+        whole = [point for point, _ in walls]
+        report(
+            f"{len(whole)} whole calls, these rates", whole, [milliseconds(p.work) for p in whole]
+        )
+        report(f"{len(whole)} whole calls, family left out", whole, [ms for _, ms in walls])
         report("MACs alone, each family left out", sample, left_out_by_family(sample, by_macs))
         for name, ms in fitted_rates(sample).items():
             if ms != rates()[name].ms:

@@ -69,3 +69,23 @@ def dense_block(path: Path, layers: int) -> Path:
         joined = net.op("Selu", net.op("Concat", *maps, axis=1))
         maps.append(net.conv(joined, 4 * len(maps), 4, 1))
     return net.save(path)
+
+
+def regnet_x_200mf(path: Path) -> Path:
+    """Its 3x3 convolutions are in groups of 8 channels. It takes bytes, as TI's models do."""
+    net = Net()
+    x = net.op("Cast", net.input(1, 3, 224, 224, dtype="uint8"), to=1)
+    x = net.op("Mul", net.op("Add", x, net.weight(1, 3, 1, 1)), net.weight(1, 3, 1, 1))
+    x, channels = net.op("Relu", net.conv(x, 3, 32, 3, 2)), 32
+    for width, blocks in ((24, 1), (56, 1), (152, 4), (368, 7)):
+        for block in range(blocks):
+            stride = 1 if block else 2
+            y = net.op("Relu", net.conv(x, channels, width, 1))
+            window = {"kernel_shape": [3, 3], "strides": [stride] * 2, "pads": [1] * 4}
+            y = net.op("Conv", y, net.weight(width, 8, 3, 3), group=width // 8, **window)
+            y = net.conv(net.op("Relu", y), width, width, 1)
+            shortcut = x if block else net.conv(x, channels, width, 1, stride)
+            x, channels = net.op("Relu", net.op("Add", y, shortcut)), width
+    x = net.op("Flatten", net.op("GlobalAveragePool", x))
+    net.op("Gemm", x, net.weight(1000, channels), net.weight(1000), transB=1)
+    return net.save(path)

@@ -108,7 +108,7 @@ class FixResult:
 @exclusively()
 def check(
     path: _Model,
-    soc: str,
+    soc: str | None = None,
     tidl: str | None = None,
     options: Mapping[str, object] | None = None,
     ort_opt: str = "basic",
@@ -116,6 +116,8 @@ def check(
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     limits: Mapping[str, int] | None = None,
     rules: _File | None = None,
+    sdk: str | None = None,
+    runtime: str | None = None,
 ) -> Report:
     """Predict what TIDL makes of an ONNX or TFLite model.
 
@@ -127,7 +129,9 @@ def check(
     from tidlcheck.pipeline import analyse
     from tidlcheck.targets.target import resolve_target
 
-    target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
+    target = resolve_target(
+        soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules), sdk=sdk, runtime=runtime
+    )
     with as_file(path) as (file, name):
         return Report(replace(analyse(file, target), path=name))
 
@@ -135,7 +139,7 @@ def check(
 @exclusively()
 def fix(
     path: _Model,
-    soc: str,
+    soc: str | None = None,
     tidl: str | None = None,
     options: Mapping[str, object] | None = None,
     ort_opt: str = "basic",
@@ -143,6 +147,8 @@ def fix(
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     limits: Mapping[str, int] | None = None,
     rules: _File | None = None,
+    sdk: str | None = None,
+    runtime: str | None = None,
     inputs: object = None,
     max_cpu_nodes: int | None = None,
 ) -> FixResult:
@@ -163,7 +169,9 @@ def fix(
     from tidlcheck.pipeline import errors_named_after
     from tidlcheck.targets.target import resolve_target
 
-    target = resolve_target(soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
+    target = resolve_target(
+        soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules), sdk=sdk, runtime=runtime
+    )
     with as_file(path) as (file, name), scratch_folder() as scratch:
         frames = None if inputs is None else source_of(inputs, scratch / "inputs")
         with errors_named_after(file):

@@ -1,12 +1,14 @@
 """`log`, and what `verify` reads from the networks' stamps."""
 
 import json
+import re
 import shutil
 import struct
 
 import pytest
 
 from helpers import AM62A, ROOT, assert_refused
+from tidlcheck.commands.log.messages import reason_for, rules_for_message
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.rule_files import rule_file
 
@@ -76,6 +78,89 @@ def test_each_sign_of_failure_spoils_a_whole_log(runs, rule, signs):
         assert rules(run) == [rule] and not run["finished"] and rule in catalogue()
 
 
+REASONS = [
+    (operators.split()[0], rule, texts)
+    for operators, table in rule_file("logs.toml")["reasons"].items()
+    for rule, signs in table.items()
+    for texts in signs
+]
+
+
+def test_each_reason_is_known_in_a_table_and_to_explain(runs):
+    before, head, after = re.split(r"(\|\s*Node\s*\|.*\n)", text_of("cpu-nodes.log"), maxsplit=1)
+    for op, rule, texts in REASONS:
+        assert reason_for(" ".join(texts), op) == rule and rule in catalogue()
+        assert rules_for_message(" ".join(texts))
+    rows = "".join(f"| {op} | a name | {' '.join(texts)} |\n" for op, _, texts in REASONS)
+    (run,) = runs(before + head + rows + after)
+    assert run["finished"] and set(rules(run)) >= {rule for _, rule, _ in REASONS}
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1\n    go()\n    ^^^^\n'
+
+
+@pytest.mark.parametrize("pasting", [*PASTINGS.values(), lambda t: re.sub(r"(?m)^ +", "", t)])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "[TIDL Import]  ERROR: something new -- [a.cpp, 1]",
+        "[libprotobuf FATAL a.h:1] CHECK failed: (index) < (current_size_):",
+        "Killed",
+        "error: the result differs grossly from the CPU's",
+        "python3: a.cc:3: Assertion `status == 0' failed.",
+        TRACEBACK + "KeyboardInterrupt",
+        TRACEBACK + "subprocess.TimeoutExpired: too long",
+    ],
+)
+def test_an_unknown_error_is_an_error_and_is_quoted(runs, lines, pasting):
+    for before in (text_of("clean.log"), ""):
+        (run,) = runs(pasting(f"{before}{lines}\n"))
+        (finding,) = run["findings"]
+        assert finding["severity"] == "error" and not run["finished"]
+        assert finding["lines"][0].endswith(" ".join(lines.splitlines()[-1].split()))
+
+
+EMULATION = (
+    "libtidl_onnxrt_EP loaded 0x1\n"
+    "Final number of subgraphs created are : 1, - Offloaded Nodes - 10, Total Nodes - 10\n"
+)
+
+
+def in_float(text):
+    warning = "[TIDL Import]  WARNING: tensor_bits = 32 -- Compiling for floating point\n"
+    return text.partition("Running Calibration in Float")[0].rpartition("\n")[0] + "\n" + warning
+
+
+@pytest.mark.parametrize("emulation", [EMULATION, EMULATION.partition("\n")[2]])
+def test_all_that_the_compile_script_prints_is_one_compile(runs, emulation):
+    clean = text_of("clean.log")
+    (run,) = runs(in_float(clean) + emulation + clean + emulation)
+    assert run["finished"] and not run["findings"]
+    assert [each["finished"] for each in runs(clean + emulation + "Bus error\n")] == [True, False]
+
+
+def test_a_compile_at_32_bits_is_for_a_pc_and_no_fault(runs):
+    (run,) = runs(in_float(text_of("clean.log")))
+    assert run["finished"] and rules(run) == ["option.pc-only"]
+
+
+def test_the_summary_of_a_loops_body_is_no_compile(runs):
+    body = (
+        "Preliminary subgraphs created = 0\n"
+        "Final number of subgraphs created are : 0, - Offloaded Nodes - 0, Total Nodes - 1\n"
+    )
+    (run,) = runs(2 * body + text_of("composed-old-clean.log"))
+    assert_as_expected(run, "composed-old-clean.log")
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"), [("", None), ("Skipping Range Collection", "log.uncalibrated")]
+)
+def test_the_standalone_importer(runs, line, rule):
+    (run,) = runs(f"./tidl_model_import.out a.txt\n{line}\nSubgraph Compiled Successfully\n")
+    assert rules(run) == [rule] * bool(rule) and run["finished"] == (not rule)
+
+
 def test_what_is_harmless_is_said_to_be(runs):
     (run,) = runs(
         text_of("composed-old-clean.log") + "free(): invalid pointer\nAborted (core dumped)\n"
@@ -135,3 +220,38 @@ def test_verify_reads_whether_a_board_can_run_the_network(
         (folder / f"subgraph_{number}_tidl_io_1.bin").write_bytes(b"io")
     status, out, _ = cli("verify", folder / "model.onnx", folder, "--soc", "am62a")
     assert status == bool(words) and words in out and ("boards:" in out) != bool(words)
+
+
+def test_verify_holds_the_stamp_against_the_very_build_of_an_sdk(cli, tmp_path):
+    folder = shutil.copytree(SUITES / "artifacts" / "two-subgraphs", tmp_path / "made")
+    for number in range(2):
+        (folder / f"subgraph_{number}_tidl_net.bin").write_bytes(struct.pack("<I", 0x20250630))
+        (folder / f"subgraph_{number}_tidl_io_1.bin").write_bytes(b"io")
+    words = ("verify", folder / "model.onnx", folder, "--soc", "am68a", "--sdk", "11.0")
+    assert "would refuse" in cli(*words)[1]
+    assert "would refuse" not in cli(*words, "--tidl", "11_00_08_00")[1]
+
+
+@pytest.mark.parametrize(("weights", "status"), [(30, 0), (60, 1)])
+def test_verify_reads_the_memory_plan_and_sums_it(cli, tmp_path, weights, status):
+    def half(space, size=0, base=0):
+        return (
+            f"{space}, DMA, 40(64), 40(64), 1(1), {size << 20:x}({size << 20:9}), 0, {base << 20:x}"
+        )
+
+    lines = [
+        f"  OUT:{half('MSMC')} |||| {half('DDR', 2, 1)}",
+        f"  WT:{half('DDR_PERSIST', weights - 1, 1)} |||| {half('L2')}",
+        f"  IN: {half('DDR', 2, 1)} |||| {half('L2')}",
+        f"  OUT:{half('MSMC')} |||| {half('DDR', 9)}",
+    ]
+    folder = shutil.copytree(SUITES / "artifacts" / "two-subgraphs", tmp_path / "made")
+    for number in range(2):
+        (folder / f"subgraph_{number}_tidl_net.bin").write_bytes(struct.pack("<I", 0x20251208))
+        (folder / f"subgraph_{number}_tidl_io_1.bin").write_bytes(b"io")
+        plan = folder / "tempDir" / f"subgraph_{number}_tidl_net" / "bufinfolog_0.txt"
+        plan.parent.mkdir()
+        plan.write_text("\n".join(lines))
+    result = cli("verify", folder / "model.onnx", folder, "--soc", "am62a")
+    assert result[0] == status and ("122 MiB" in result[1]) == bool(status)
+    assert f"{weights}.0, {weights}.0 MiB of weights, and 3.0, 3.0 MiB" in result[1]

@@ -135,3 +135,28 @@ def test_a_model_that_takes_no_time_has_a_page(cli, tmp_path):
     chain("Identity").save(tmp_path / "m.onnx")
     assert check(tmp_path / "m.onnx")["summary"]["ms"] == 0
     assert cli("m.onnx", *AM62A, "-v", "--html", "page.html")[2] == "wrote page.html\n"
+
+
+def test_cores_share_a_batch_but_not_a_frame(cli, tmp_path):
+    def on_c7x(batch, mode, cores):
+        options = {"advanced_options:inference_mode": mode, "advanced_options:num_cores": cores}
+        return check(network(batch=batch), "am69a", options=options)["latency"]["c7x_ms"]
+
+    assert on_c7x(1, 0, 1) * 0.9 < on_c7x(4, 1, 4) < on_c7x(4, 0, 1) / 2
+    assert on_c7x(1, 2, 4) == on_c7x(1, 0, 1)
+    split = ("-O", "advanced_options:inference_mode=2", "-O", "advanced_options:num_cores=4")
+    assert "for one core" in cli(network().save(tmp_path / "m.onnx"), "--soc", "am69a", *split)[1]
+
+
+def test_small_groups_cost_more_than_their_few_products():
+    def grouped(groups):
+        net = Net()
+        weight = net.weight(256, 256 // groups, 3, 3)
+        net.op("Conv", net.input(1, 256, 7, 7), weight, group=groups, kernel_shape=[3, 3])
+        return check(net)["latency"]["c7x_ms"]
+
+    assert grouped(64) > grouped(8)
+
+
+def test_the_estimate_is_of_the_whole_call_from_python():
+    assert ms(network()) > ms(network(), runtime="tidl-rt") + 0.5

@@ -396,3 +396,20 @@ CASES += [
         ("option.asymmetric-chip", "am68pa", TYPE_4),
     ]
 ]
+
+
+def many_outputs():
+    net = Net()
+    x = net.input(*X)
+    return net.model([net.op("Relu", x) for _ in range(33)])
+
+
+RT = {"runtime": "tidl-rt"}
+CASES += [
+    ("op.disabled", True, chain("Sign"), NEW),
+    ("op.unsupported", False, lite("RELU6"), "11.2", RT),
+    ("op.unsupported", True, lite("RELU6"), "11.2"),
+    ("op.unsupported", True, lite("PRELU", constants=[ones(4)]), "11.2", RT),
+    ("model.opset", True, chain("Relu", opset=19), "11.2", RT),
+    ("subgraph.too-many-outputs", True, many_outputs(), "11.2", RT),
+]

@@ -14,7 +14,7 @@ from tidlcheck.tidl.rulebook.rows import Row
 FOLDER = ROOT / "tests" / "suites"
 NAMES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
 ON_ONE_WORKER = pytest.mark.xdist_group("suites")  # so that each suite runs once
-READ = ("releases", "field")
+READ = ("releases", "field", "field-builds")
 
 
 class Scores:

@@ -54,6 +54,6 @@ def _with_gain(finding: Finding, what_if: WhatIf) -> Finding:
     if finding.severity == "note" or is_beyond_cure or not finding.frees:
         return finding
     supposing = "only without all of these causes" if finding.also else "without this cause"
-    gain = what_if.optimising() if finding.is_foldable else None
+    gain = what_if.optimising() if finding.is_foldable and not finding.stops else None
     gain = gain or what_if.accepting(finding.frees, supposing)
     return replace(finding, gain=gain, cost_ms=saving(what_if.now, gain.tally))

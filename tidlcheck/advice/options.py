@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from tidlcheck.findings.analysis import Analysis, diagnose
 from tidlcheck.findings.finding import Finding
-from tidlcheck.targets.options import DENIED_NAMES, is_listable
+from tidlcheck.targets.options import DENIED_NAMES, DENIED_OPERATORS, is_listable
 from tidlcheck.tidl.partition.engine import partition
 
 Options = Mapping[str, object]
@@ -39,7 +39,12 @@ def curing(findings: Iterable[Finding]) -> Options:
 
 def denying(analysis: Analysis, findings: Iterable[Finding]) -> Options:
     """The deny list that also keeps the findings' nodes on the CPU."""
-    nodes = (n for f in findings for n in f.nodes if analysis.subgraph_of(n) is not None)
-    names = [node.label for node in nodes if is_listable(node.label)]
-    listed = analysis.partition.context.listed(DENIED_NAMES)
-    return {DENIED_NAMES: ",".join(dict.fromkeys((*listed, *names)))} if names else {}
+    nodes = [n for f in findings for n in f.nodes if analysis.subgraph_of(n) is not None]
+    option = next(filter(analysis.target.options.exists, (DENIED_NAMES, DENIED_OPERATORS)), None)
+    if option == DENIED_NAMES:
+        names = [node.label for node in nodes if is_listable(node.label)]
+    else:
+        names = [node.op if node.code is None else str(node.code) for node in nodes]
+    if not (option and names):
+        return {}
+    return {option: ",".join(dict.fromkeys((*analysis.partition.context.listed(option), *names)))}

@@ -10,7 +10,7 @@ from tidlcheck.estimate.tally import Tally
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import FIX, Finding
 from tidlcheck.model.graph import Graph, Node
-from tidlcheck.targets.options import is_listable
+from tidlcheck.targets.options import DENIED_NAMES, DENIED_OPERATORS, is_listable
 from tidlcheck.targets.rule_files import table
 from tidlcheck.tidl.partition.results import Partition
 from tidlcheck.tidl.rulebook.describe import operator
@@ -23,7 +23,7 @@ _LONGEST_NAME = 120
 
 def with_remedies(analysis: Analysis, findings: Sequence[Finding]) -> list[Finding]:
     partition = analysis.partition
-    findings = [_with_denial(partition.graph, finding) for finding in findings]
+    findings = [_with_denial(partition, finding) for finding in findings]
     if partition.graph.is_onnx:
         return _with_rewrites(
             partition, [_with_lowering(partition, f) for f in findings], analysis.tally
@@ -104,15 +104,17 @@ def _with_lowering(partition: Partition, finding: Finding) -> Finding:
     return replace(finding, command=FIX)
 
 
-def _with_denial(graph: Graph, finding: Finding) -> Finding:
+def _with_denial(partition: Partition, finding: Finding) -> Finding:
     """Adds how to deny the nodes: by operator, or by name if that would deny others too."""
-    if not finding.nodes or not finding.entry.deniable:
+    graph = partition.graph
+    exists = partition.target.options.exists
+    if not (finding.nodes and finding.entry.deniable and exists(DENIED_OPERATORS)):
         return finding
     labels = [node.label for node in finding.nodes]
     kinds = {node.op: node.op if node.code is None else str(node.code) for node in finding.nodes}
     others = sum(node.op in kinds for node in graph.nodes) - len(labels)
     by_operator = f'deny_list "{",".join(kinds.values())}" denies every {listed(kinds)}'
-    if not all(map(is_listable, labels)):
+    if not (exists(DENIED_NAMES) and all(map(is_listable, labels))):
         return replace(finding, denial=f"{by_operator}.")
     listable = len(labels) <= _MOST_NAMES and max(map(len, labels)) <= _LONGEST_NAME
     names = f'"{",".join(labels)}"' if listable else "their names (--verbose shows them)"

@@ -41,6 +41,17 @@ class TargetArguments:
         Words,
         flag("--tidl VERSION", "The version of TI's tools: 9.2, 10_00_08_00, ... [default: 11.2]"),
     ] = None
+    sdk: Annotated[
+        Words,
+        flag(
+            "--sdk VERSION",
+            "The board's SDK or image, which chooses the tools: 10.1, BeagleY-AI, ...",
+        ),
+    ] = None
+    runtime: Annotated[
+        str | None,
+        flag("--runtime NAME", "tidl-rt for TI's standalone importer, which has no CPU nodes."),
+    ] = None
     option: Annotated[
         Words,
         flag("-O --option NAME=VALUE", "One of TI's compile options, such as tensor_bits=16."),
@@ -67,16 +78,16 @@ class TargetArguments:
     )
     config: Annotated[
         list[Path] | None,
-        flag("--config FILE", "A settings file, or one of TI's *_config.yaml."),
+        flag("--config FILE", "A settings file, or one of TI's configs."),
     ] = None
 
     def typed_config(self) -> "Config":
         from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
         from tidlcheck.workflow.config import Config, parse_shape
 
-        if len(self.soc or ()) > 1 or len(self.tidl or ()) > 1:
+        if any(len(words or ()) > 1 for words in (self.soc, self.tidl, self.sdk)):
             raise UsageError(
-                "only `tidlcheck compare MODEL` takes --soc or --tidl more than once; "
+                "only `tidlcheck compare MODEL` takes --soc, --tidl or --sdk more than once; "
                 'for several targets, put targets = [{ soc = "am62a", tidl = "11.2" }, ...] in tidlcheck.toml'
             )
         options: dict[str, object] = dict(_pair("-O", text) for text in self.option or ())
@@ -92,6 +103,8 @@ class TargetArguments:
         return Config(
             soc=next(iter(self.soc or ()), None),
             tidl=next(iter(self.tidl or ()), None),
+            sdk=next(iter(self.sdk or ()), None),
+            runtime=self.runtime,
             ort_opt=self.ort_opt,
             options=options,
             input_shapes={name: parse_shape(sizes) for name, _, sizes in shapes},
@@ -101,9 +114,13 @@ class TargetArguments:
         )
 
     def jobs(self, path: Path) -> "list[Job]":
+        """For a command that works on one whole model."""
         from tidlcheck.workflow.jobs import jobs_for
 
-        return jobs_for(path, self.typed_config(), self.config or ())
+        jobs = jobs_for(path, self.typed_config(), self.config or ())
+        if len({job.model for job in jobs}) > 1:
+            raise UsageError(f"{path} lists several models: name one, and give --config {path}")
+        return [replace(job, config=replace(job.config, ends=None)) for job in jobs]
 
     def job(self, path: Path) -> "Job":
         """The one job of a command that works for one target."""
@@ -133,7 +150,8 @@ class TargetArguments:
 
         typed = self.invocation(job, path)
         configs = [*(self.config or ()), *([path] if path != job.model else [])]
-        if [each.config for each in jobs_for(copy, self.typed_config(), configs)] == [job.config]:
+        of_copy = jobs_for(copy, self.typed_config(), configs)
+        if [replace(each.config, ends=None) for each in of_copy] == [job.config]:
             return typed
         target = job.config.target()
         flags = [("--config", str(relative_path(file))) for file in job.config_files]

@@ -6,9 +6,11 @@ from functools import cached_property
 
 from tidlcheck.base.terms import SEVERITIES
 from tidlcheck.estimate.tally import Tally, tally
+from tidlcheck.findings import standalone
 from tidlcheck.findings.causes import cause_findings
 from tidlcheck.findings.decoding import decoding_problems
 from tidlcheck.findings.finding import Finding, findings_from
+from tidlcheck.findings.memory import memory_problems
 from tidlcheck.findings.options import option_problems
 from tidlcheck.findings.origins import unsorted_symptoms
 from tidlcheck.findings.post_partition import post_partition_problems
@@ -71,6 +73,8 @@ class Analysis:
     def doubts(self) -> Sequence[str]:
         """Doubts about the whole that no finding states."""
         doubts = list(self.partition.doubts)
+        if self.target.is_standalone:
+            doubts.append(standalone.DOUBT)
         if self.target.release.assumed:
             doubts.insert(0, "This release was not read; another one's rules stand in for it.")
         return doubts
@@ -101,9 +105,12 @@ def diagnose(partition: Partition, path: str = "") -> Analysis:
         *partition.problems,
         *decoding_problems(partition),
         *post_partition_problems(partition),
+        *memory_problems(partition),
         *_of_the_whole(partition, now),
     ]
     findings = (*findings_from(problems), *cause_findings(partition, now))
+    if partition.target.is_standalone:
+        findings = tuple(standalone.without_a_cpu(partition, findings))
     findings = tuple(_with_16_bit_names(partition, finding) for finding in findings)
     return Analysis(path, partition, now, in_order(findings, partition.target))
 
@@ -138,6 +145,8 @@ def _urgency(finding: Finding) -> tuple[int, bool, bool, bool, float]:
 
 
 def _of_the_whole(partition: Partition, now: Tally) -> Iterator[Problem]:
+    if partition.target.is_standalone:
+        return
     if partition.graph.data_nodes.isdisjoint(partition.context.placement.subgraph_of):
         text = "All the work on the input would be left to the Arm CPU."
         yield Problem(Reason(NOTHING_OFFLOADED, text, "error"))

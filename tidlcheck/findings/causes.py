@@ -157,7 +157,8 @@ class _Describer:
             return "shape.unknown", [text], remedy
         if kind == origins.ARITHMETIC.kind:
             remedy = "Fold constants."
-            if self._partition.target.ort_opt != "basic":
+            target = self._partition.target
+            if target.ort_opt != "basic" and not target.is_standalone:
                 remedy = "Fold constants, or leave ONNX Runtime's optimisations on."
             rules = {self._partition.verdicts[node.index].reasons[0].rule for node in nodes}
             if "shape.unknown" in rules:

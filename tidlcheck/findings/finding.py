@@ -59,7 +59,7 @@ class Finding:
     is_foldable: bool = False  # its nodes compute only on shapes and constants
     gain: Gain | None = None
     rewritable: int = 0  # how many of its nodes `fix` has a rewrite for, if not all
-    denial: str = ""  # how to deny its nodes, where that is a way out
+    denial: str = ""  # how to keep its nodes from TIDL, where that is a way out
     command: Command | None = None
     options: Mapping[str, object] = field(default_factory=dict)  # TI's options that would cure it
     needs_16_bits: bool = False  # for its nodes; `options` then names them

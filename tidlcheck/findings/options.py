@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from tidlcheck.base.words import did_you_mean, listed, nearest, shortened
 from tidlcheck.targets import options as names
 from tidlcheck.targets.options import Spec, specs
-from tidlcheck.targets.releases import describe
+from tidlcheck.targets.releases import between, releases
 from tidlcheck.targets.rule_files import rule_file
+from tidlcheck.targets.target import Target
 from tidlcheck.tidl.nodes.context import Context
 from tidlcheck.tidl.partition.heads import is_detector
 from tidlcheck.tidl.partition.results import Problem
@@ -16,6 +17,7 @@ from tidlcheck.tidl.rulebook.judge import Reason
 _INTEGER = re.compile(r"\s*[+-]?\d+\s*", re.ASCII)
 _NAME_LISTS = (names.DENIED_NAMES, names.ALLOW_LIST, "advanced_options:custom_layers_names_list")
 _TYPE_LISTS = ("deny_list", "deny_list:layer_type")
+_CORRECT_IT = "Correct the config."
 # Looking for the nearest name takes a pass over the graph.
 _MOST_HINTS = 5
 
@@ -24,6 +26,7 @@ def option_problems(context: Context) -> list[Problem]:
     graph = context.graph
     target = context.target
     reasons = [reason for name in target.given_options for reason in _check(name, context)]
+    reasons += (Reason("option.misread", text, "warning", _CORRECT_IT) for text in target.slips)
     options = target.options
     denying = [name for name in names.DENY_LISTS if context.listed(name)]
     if denying and context.listed(names.ALLOW_LIST):
@@ -49,14 +52,26 @@ def _check(name: str, context: Context) -> Iterator[Reason]:
             yield Reason(
                 "option.unknown", f"{name} is no option of TIDL's{_hint(name)}.", "warning"
             )
-    elif context.target.release.id not in spec.releases:
-        text = f"{name} exists {describe(spec.releases)}."
-        yield Reason("option.not-in-release", text, "note")
+    elif not context.target.options.exists(name):
+        yield from _not_in_release(spec, context.target)
     elif wanted := _expectation_missed(spec, context):
         given = shortened(context.target.options.text(name), 60)
         yield Reason("option.invalid-value", f"{name} is '{given}'; TIDL takes {wanted}.", "error")
     else:
         yield from (Reason("option.misread", t, "warning") for t in _misreadings(spec, context))
+
+
+def _not_in_release(spec: Spec, target: Target) -> Iterator[Reason]:
+    if target.release.id in spec.releases:
+        text = f"TIDL-RT has no CPU beside it, and so no {spec.name}."
+        yield Reason("option.not-in-release", text, "note", "Remove the option.")
+    elif target.version not in spec.also_in:
+        order = list(releases())
+        first = releases()[min(spec.releases, key=order.index)]
+        is_just_before = order.index(first.id) == order.index(target.release.id) + 1
+        is_documented = first.id in between(None, rule_file("options.toml")["documented_until"])
+        text = f"{spec.name} exists from {first.version if first.first_patch else first.id}."
+        yield Reason("option.not-in-release", text, "note", None, is_just_before and is_documented)
 
 
 def _hint(name: str) -> str:

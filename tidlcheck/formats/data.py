@@ -9,6 +9,7 @@ from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import Finding
 from tidlcheck.formats import phrases
 from tidlcheck.model.graph import Node
+from tidlcheck.targets.target import TIDL_RT
 
 
 def model_data(analysis: Analysis) -> dict[str, Any]:
@@ -37,6 +38,12 @@ def model_data(analysis: Analysis) -> dict[str, Any]:
         "nodes": [_node(analysis, node) for node in analysis.graph.nodes],
         "findings": [finding_data(finding) for finding in analysis.findings],
     }
+    if sdk := analysis.target.sdk:
+        data["sdk"] = {"name": sdk.name, "firmware_patch": sdk.needs_patch(data["tidl"])}
+    if advice := analysis.target.tools_advice:
+        data["tools"] = advice
+    if analysis.target.is_for_tidl_rt:
+        data["runtime"] = TIDL_RT
     if detector.heads:
         backbone = len(analysis.graph.nodes) - len(detector.absorbed)
         data["detector"] = {"heads": list(detector.heads), "backbone": backbone}

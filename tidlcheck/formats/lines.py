@@ -13,6 +13,9 @@ class Line(NamedTuple):
     styled: int  # how many characters, from the start
 
 
+STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
+
+
 class Lines:
     """Styled lines, in which names from a model stay text. `str` gives them without styles."""
 

@@ -19,13 +19,15 @@ from tidlcheck.targets.target import Target
 def target_line(target: Target) -> str:
     basis = target.basis
     if not target.release_given:
-        basis += "; release assumed: give --tidl the tools version at the top of a compile log"
+        basis += "; release assumed: give --sdk or --tidl"
     sizes = [
         f"{name or 'the input'} were {words.dims(s)}" for name, s in target.input_shapes.items()
     ]
     supposed = f", as if {words.listed(sizes)}" if sizes else ""
     if target.for_runner:
         supposed += ", with the defaults of TI's runner"
+    if target.is_for_tidl_rt:
+        supposed += ", for TIDL-RT"
     return f"{target.name} ({basis}){supposed}"
 
 
@@ -38,9 +40,10 @@ def side_lines(analysis: Analysis) -> list[str]:
     tally = analysis.tally
     detector = analysis.partition.context.detector
     counts = [f"{count:,}" for count in (tally.offloaded, tally.cpu_nodes)]
+    sides = ("taken  ", "refused") if analysis.target.is_standalone else ("C7x", "CPU")
     lines = [
         f"{side}  {count.rjust(max(map(len, counts)))} node{' ' if count == '1' else 's'}"
-        for side, count in zip(("C7x", "CPU"), counts, strict=True)
+        for side, count in zip(sides, counts, strict=True)
     ]
     if shows_macs(analysis):
         shares = [
@@ -49,7 +52,8 @@ def side_lines(analysis: Analysis) -> list[str]:
         width = max(map(len, shares))
         lines[0] += f"  {shares[0].rjust(width)} of {words.scaled(tally.macs, 'MACs')}"
         lines[1] += f"  {shares[1].rjust(width)}" if tally.cpu_nodes else ""
-    lines[0] += f"  {words.counted(tally.subgraphs, 'subgraph')}"
+    if not (analysis.target.is_standalone and tally.cpu_nodes):
+        lines[0] += f"  {words.counted(tally.subgraphs, 'subgraph')}"
     if analysis.unrunnable:
         lines[0] += f"  (this release cannot run {len(analysis.unrunnable):,} of the nodes)"
     if detector.heads:

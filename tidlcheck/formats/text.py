@@ -9,11 +9,10 @@ from tidlcheck.findings.finding import Finding
 from tidlcheck.findings.verdict import verdict_on
 from tidlcheck.formats import next_steps, phrases, timing
 from tidlcheck.formats.items import with_targets
-from tidlcheck.formats.lines import Lines
+from tidlcheck.formats.lines import STYLES, Lines
 from tidlcheck.formats.sources import place_lines, places_of
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
-_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 _MOST_FINDINGS = 6
 _EVERYTHING = 1 << 30
 
@@ -22,9 +21,9 @@ def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None)
     analysis = outcome.analysis
     out = Lines(width)
     out.add(phrases.header(analysis), style="bold")
-    out.add()
+    out.add(analysis.target.tools_advice)
     severity = verdict_on(analysis).severity
-    style = _STYLES[severity] if severity else "bold green"
+    style = STYLES[severity] if severity else "bold green"
     out.add(phrases.verdict_line(analysis), indent=2, style=style)
     out.add(timing.time_line(analysis.tally), indent=2)
     for line in phrases.side_lines(analysis):
@@ -70,7 +69,7 @@ def add_finding(out: Lines, outcome: Outcome, finding: Finding, *, verbose: bool
     analysis = outcome.analysis
     most = _EVERYTHING if verbose else 3
     out.add()
-    out.add(phrases.title(finding), lead=phrases.label(finding), style=_STYLES[finding.severity])
+    out.add(phrases.title(finding), lead=phrases.label(finding), style=STYLES[finding.severity])
     if finding.nodes and (verbose or finding.rule != "input.dynamic-shape"):
         out.add(phrases.node_list(analysis, finding, most), indent=2, style="dim")
     for line in place_lines(analysis.graph, finding.culprits, _EVERYTHING if verbose else 2):
@@ -90,7 +89,7 @@ def _add_closing(out: Lines, outcome: Outcome, unshown: list[Finding]) -> None:
     for severity, noun in (("warning", "more warning"), ("note", "note")):
         if rules := [_brief(outcome, f) for f in unshown if f.severity == severity]:
             lead = f"{counted(len(rules), noun)}:"
-            out.add(f"{', '.join(rules)} (--verbose explains)", lead=lead, style=_STYLES[severity])
+            out.add(f"{', '.join(rules)} (--verbose explains)", lead=lead, style=STYLES[severity])
     for why, count in Counter(outcome.suppressed.values()).items():
         words = "ignored" if why == "ignore" else "accepted by the baseline"
         out.add(f"{counted(count, 'finding')} {words}", style="dim")
@@ -103,7 +102,7 @@ def _add_closing(out: Lines, outcome: Outcome, unshown: list[Finding]) -> None:
     if hint := next_steps.hint(outcome):
         out.add(hint, style="dim")
     for gate in outcome.failed_gates.values():
-        out.add(gate, lead="failed:", style=_STYLES["error"])
+        out.add(gate, lead="failed:", style=STYLES["error"])
 
 
 def _brief(outcome: Outcome, finding: Finding) -> str:

@@ -27,6 +27,10 @@ def time_line(tally: Tally) -> str:
     times = ((words, latency.ms_at(place)) for place, words in _PLACES.items())
     split = ", ".join(f"{words} {two_digits(ms)}" for words, ms in times if ms)
     line = f"An estimated {with_range(latency)}{': ' + split if split else ''}."
+    if latency.is_for_one_core:
+        line += (
+            " That is for one core; no time is published for a frame that is split over several."
+        )
     if latency.untested:
         line += f" The range is wide, since no measured network had {listed(latency.untested[:3], 'or')}."
     return line

@@ -37,23 +37,36 @@ class Spec(NamedTuple):
     most: int | None
     checked: tuple[str, ...]
     releases: frozenset[str]
+    also_in: tuple[str, ...]  # builds of other releases
+    needs_cpu: bool  # so TIDL-RT lacks it
 
 
 @cache
 def specs() -> Mapping[str, Spec]:
     known = {}
-    keys = ("kind", "default", "allowed", "allowed_by_cores", "most", "checked", "since")
+    keys: tuple[str, ...] = (
+        "kind",
+        "default",
+        "allowed",
+        "allowed_by_cores",
+        "most",
+        "checked",
+        "since",
+    )
+    keys += ("also_in", "needs_cpu")
     for name, entry in rule_file("options.toml")["option"].items():
         fields = Fields(entry, f"options.toml, {name}", keys)
         known[name] = Spec(
             name=name,
-            kind=fields.choice("kind", ("number", "choice", "list", "integers", "text")),
+            kind=fields.choice("kind", ("number", "choice", "list", "integers", "text", "other")),
             default=fields.get("default", int, 0),
             allowed=fields.many("allowed", int),
             allowed_by_cores=fields.get("allowed_by_cores", dict, {}),
             most=fields.get("most", int, None),
             checked=fields.many("checked", str),
             releases=between(fields.get("since", str, None), None),
+            also_in=fields.many("also_in", str),
+            needs_cpu=fields.get("needs_cpu", bool, False),
         )
     return known
 
@@ -74,11 +87,18 @@ class Options:
 
     release: Release
     given: Mapping[str, object] = field(default_factory=dict)
+    is_standalone: bool = False
+
+    def exists(self, name: str) -> bool:
+        """Whether the release, and its importer, have the option."""
+        spec = specs().get(full_names().get(name, name))
+        return spec is None or (
+            self.release.id in spec.releases and not (spec.needs_cpu and self.is_standalone)
+        )
 
     def text(self, name: str) -> str:
-        spec = specs()[full_names().get(name, name)]
-        present = spec.name in self.given and self.release.id in spec.releases
-        return str(self.given[spec.name]) if present else ""
+        name = specs()[full_names().get(name, name)].name
+        return str(self.given[name]) if name in self.given and self.exists(name) else ""
 
     def number(self, name: str) -> int:
         text = self.text(name)

@@ -94,10 +94,15 @@ def default_release() -> Release:
     return releases()[rule_file("releases.toml")["default"]]
 
 
-def find_release(text: str) -> tuple[Release, str]:
-    """The release of a line or a full version as people paste it, and the version to show."""
+def numbers_of(text: str) -> tuple[int, ...]:
+    """The numbers of a version as people paste it; none if it is no version."""
     match = _VERSION.fullmatch(text.strip())
-    major, minor, *build = map(int, re.split("[._]", match[1])) if match else (0, 0)
+    return tuple(map(int, re.split("[._]", match[1]))) if match else ()
+
+
+def find_release(text: str) -> tuple[Release, str]:
+    """The release of a line or of a full version, and the version to show."""
+    major, minor, *build = numbers_of(text) or (0, 0)
     patch = build[0] if build else 0
     line = [
         r for r in releases().values() if r.line == f"{major}.{minor}" and r.first_patch <= patch

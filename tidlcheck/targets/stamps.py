@@ -12,6 +12,11 @@ def versions_with(stamp: int) -> Sequence[str]:
     return list(rule_file("logs.toml")["stamps"].get(f"{stamp:08x}", ()))
 
 
+def stamps_of_build(build: str) -> list[int]:
+    stamps = rule_file("logs.toml")["stamps"].items()
+    return [int(stamp, 16) for stamp, versions in stamps if build in versions]
+
+
 def stamp_in_words(stamp: int) -> str:
     versions = versions_with(stamp)
     unknown = f"an unknown release (stamp 0x{stamp:08x})"

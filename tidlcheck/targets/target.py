@@ -7,14 +7,34 @@ from pathlib import Path
 
 from tidlcheck.base import bounds
 from tidlcheck.base.terms import Shape
+from tidlcheck.base.words import listed
 from tidlcheck.errors import UsageError
 from tidlcheck.targets.chips import Chip, find_chip
 from tidlcheck.targets.options import Options
 from tidlcheck.targets.releases import Release, default_release, find_release, spans
 from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.sdks import (
+    Sdk,
+    build_for,
+    chip_of,
+    find_sdk,
+    other_build_advice,
+    sdk_numbered,
+)
 from tidlcheck.targets.team_rules import TeamRules, limit_name, read_team_rules
 
 ORT_LEVELS = ("basic", "disable")
+TIDL_RT = "tidl-rt"
+# A model's format chooses between the first two.
+RUNTIME_NAMES = ("onnxrt", "tflitert", TIDL_RT)
+
+
+@dataclass(frozen=True)
+class Ends:
+    """The tensors at which the standalone importer begins and stops, if not the model's own."""
+
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +50,15 @@ class Target:
     optimised_first: bool = False  # TI's runner rewrites the model before it compiles
     for_runner: bool = False  # a config of TI's runner implies that runner's defaults
     denied_ranges: tuple[tuple[str, str | None], ...] = ()  # a TI config's start and end nodes
+    sdk: Sdk | None = None
+    is_for_tidl_rt: bool = False  # the board runs one network from C, with no CPU nodes
+    is_standalone: bool = False  # and TIDL-RT's own importer compiles it
+    ends: Ends = field(default_factory=Ends)
+    slips: tuple[str, ...] = ()  # what TI's tools would misread in the config
 
     @cached_property
     def options(self) -> Options:
-        return Options(self.release, self.given_options)
+        return Options(self.release, self.given_options, self.is_standalone)
 
     @cached_property
     def limits(self) -> Mapping[str, int]:
@@ -58,6 +83,13 @@ class Target:
             return f"rules of {release.version}, assumed to hold for this build"
         return f"rules {release.evidence} from {release.basis}"
 
+    @property
+    def tools_advice(self) -> str:
+        """Which of TI's tools the board takes, where the user's choice tells that or cannot work."""
+        if self.sdk:
+            return self.sdk.advice(self.version)
+        return other_build_advice(self.chip, self.version) if self.release_given else ""
+
     def is_among(self, releases: str) -> bool:
         """Whether the table of this name lists the release."""
         return self.release.id in spans(tuple(table(releases)))
@@ -78,22 +110,36 @@ class Target:
     def with_options(self, options: Mapping[str, object]) -> "Target":
         return replace(self, given_options={**self.given_options, **options}) if options else self
 
+    def through_runtime(self) -> "Target":
+        """As compile.py compiles it. TIDL-RT loads that too, if it is one subgraph with no CPU node."""
+        return replace(self, is_standalone=False) if self.is_standalone else self
+
     def on(self, release: Release) -> "Target":
-        return replace(self, release=release, version=release.version)
+        return replace(self, release=release, version=release.version, sdk=None)
 
 
 def resolve_target(
-    soc: str,
+    soc: str | None,
     tidl: str | None = None,
     options: Mapping[str, object] | None = None,
     ort_opt: str = "basic",
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     limits: Mapping[str, int] | None = None,
     rules: Path | None = None,
+    *,
+    sdk: str | None = None,
+    runtime: str | None = None,
 ) -> Target:
     """A target from what a user types."""
+    soc = chip_of(str(sdk)) if soc is None and sdk is not None else soc
+    if soc is None:
+        raise UsageError(
+            "no chip is chosen: give --soc, such as --soc am62a, or set soc in tidlcheck.toml"
+        )
     chip = find_chip(str(soc))
-    release, version = find_release(default_release().id if tidl is None else str(tidl))
+    board, build = _board_and_build(chip, sdk, tidl)
+    release, version = find_release(build)
+    is_standalone = runtime is not None and runtime_named(str(runtime)) == TIDL_RT
     level = str(ort_opt).strip().lower()
     if level not in ORT_LEVELS:
         raise UsageError(f"unknown ONNX Runtime level {ort_opt!r}: give basic or disable")
@@ -110,11 +156,31 @@ def resolve_target(
         release=release,
         version=version,
         given_options={str(name): value for name, value in (options or {}).items()},
-        ort_opt=level,
-        release_given=tidl is not None,
+        ort_opt="disable" if is_standalone else level,
+        release_given=tidl is not None or sdk is not None,
+        sdk=board,
+        is_for_tidl_rt=is_standalone,
+        is_standalone=is_standalone,
         input_shapes={name: _shape(name, shape) for name, shape in (input_shapes or {}).items()},
         team=replace(team, path=rules, limits={**team.limits, **own_limits}),
     )
+
+
+def runtime_named(text: str) -> str:
+    name = text.strip().lower().replace("_", "-").replace("tidlrt", TIDL_RT)
+    if name not in RUNTIME_NAMES:
+        raise UsageError(f"unknown runtime {text!r}: give {listed(RUNTIME_NAMES, 'or')}")
+    return name
+
+
+def _board_and_build(chip: Chip, sdk: str | None, tidl: str | None) -> tuple[Sdk | None, str]:
+    tools = None if tidl is None else str(tidl)
+    if sdk is None and tools and sdk_numbered(tools):
+        sdk, tools = tools, None
+    if sdk is None:
+        return None, default_release().id if tools is None else tools
+    board = find_sdk(str(sdk), chip)
+    return board, build_for(board, tools)
 
 
 def _shape(name: str, sizes: Sequence[int]) -> Shape:

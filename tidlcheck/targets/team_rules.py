@@ -12,7 +12,8 @@ from tidlcheck.base.words import did_you_mean, listed
 from tidlcheck.errors import UsageError
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import Chip, find_chip
-from tidlcheck.targets.releases import Release, default_release, find_release, releases
+from tidlcheck.targets.releases import Release, default_release, releases
+from tidlcheck.targets.sdks import find_tools
 
 VERSION = 1
 _SCOPE = ("chips", "tidl", "since", "until", "reason")
@@ -99,6 +100,6 @@ def _holds(entry: Fields, chip: Chip, release: Release) -> bool:
 
 def _builds(version: object) -> list[Release]:
     """The builds that a version stands for: all of a bare line, or else its own."""
-    release, _ = find_release(str(version))
+    release, _ = find_tools(str(version))
     is_line = len(str(version).replace("_", ".").split(".")) == 2
     return [r for r in releases().values() if r.line == release.line] if is_line else [release]

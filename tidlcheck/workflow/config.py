@@ -1,6 +1,7 @@
 """What the user chose, from the command line, a settings file or a TI config."""
 
 import math
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -12,8 +13,9 @@ from tidlcheck.errors import UsageError
 from tidlcheck.model.frames.preprocessing import Preprocessing
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
-from tidlcheck.targets.releases import default_release, find_release
-from tidlcheck.targets.target import Target, resolve_target
+from tidlcheck.targets.releases import default_release
+from tidlcheck.targets.sdks import chip_of, find_tools
+from tidlcheck.targets.target import Ends, Target, resolve_target
 
 
 class Listed(NamedTuple):
@@ -22,6 +24,7 @@ class Listed(NamedTuple):
     soc: str | None
     tidl: str | None
     options: tuple[tuple[str, object], ...] = ()
+    sdk: str | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Config:
     soc: str | None = None
     tidl: str | None = None
     targets: tuple[Listed, ...] = ()  # the two above pick among them
+    sdk: str | None = None
+    runtime: str | None = None
+    ends: Ends | None = None
+    slips: tuple[str, ...] = ()
     ort_opt: str | None = None
     options: Mapping[str, object] = field(default_factory=dict)
     input_shapes: Mapping[str, Shape] = field(default_factory=dict)
@@ -69,40 +76,40 @@ class Config:
             else:
                 merged[name] = theirs if mine is None else mine
         if self.targets:
-            merged |= {"targets": self.targets, "soc": self.soc, "tidl": self.tidl}
+            merged |= {"targets": self.targets, "soc": self.soc}
+        if self.targets or self.tidl or self.sdk:  # either of the two chooses the tools
+            merged |= {"tidl": self.tidl, "sdk": self.sdk}
         return Config(**merged)
 
     def for_each_target(self, typed: "Config") -> "list[Config]":
         """A config for each listed target. A chip or a release that none has replaces them."""
         entries = list(self.targets)
-        if entries and self.soc:
-            chip = find_chip(self.soc).id
-            entries = [entry for entry in entries if entry.soc == chip]
-        if entries and self.tidl:
-            release, version = find_release(self.tidl)
-            alike = [
-                e for e in entries if find_release(e.tidl or default_release().id)[0] == release
-            ]
+        chosen_chip = self.soc or (self.sdk and chip_of(self.sdk))
+        if entries and chosen_chip:
+            entries = [entry for entry in entries if entry.soc == find_chip(chosen_chip).id]
+        if self.sdk:
+            entries = [entry._replace(tidl=self.tidl, sdk=self.sdk) for entry in entries]
+        elif entries and self.tidl:
+            release, version = find_tools(self.tidl)
+            alike = [e for e in entries if find_tools(e.tidl or default_release().id)[0] == release]
             if not alike or version != release.version:
-                alike = [entry._replace(tidl=self.tidl) for entry in alike or entries]
+                alike = [entry._replace(tidl=self.tidl, sdk=None) for entry in alike or entries]
             entries = alike
-        chosen = {entry[:2]: entry for entry in entries or [Listed(self.soc, self.tidl)]}
+        only = Listed(self.soc, self.tidl, sdk=self.sdk)
+        chosen = {entry[:2]: entry for entry in entries or [only]}
         return [
             replace(
                 self,
-                soc=soc,
-                tidl=tidl,
+                soc=entry.soc,
+                tidl=entry.tidl,
+                sdk=entry.sdk,
                 targets=(),
-                options={**self.options, **dict(own), **typed.options},
+                options={**self.options, **dict(entry.options), **typed.options},
             )
-            for soc, tidl, own in chosen.values()
+            for entry in chosen.values()
         ]
 
     def target(self) -> Target:
-        if self.soc is None:
-            raise UsageError(
-                "no chip is chosen: give --soc, such as --soc am62a, or set soc in tidlcheck.toml"
-            )
         level = self.ort_opt or "basic"
         options = dict(self.options)
         if (
@@ -115,14 +122,50 @@ class Config:
             if (kind := implied_type(Path(str(options[META_ARCH_FILE])))) is not None:
                 options[META_ARCH_TYPE] = kind
         target = resolve_target(
-            self.soc, self.tidl, options, level, self.input_shapes, self.limits, self.rules
+            self.soc,
+            self.tidl,
+            options,
+            level,
+            self.input_shapes,
+            self.limits,
+            self.rules,
+            sdk=self.sdk,
+            runtime=self.runtime,
         )
         return replace(
             target,
             optimised_first=bool(self.optimised_first),
             for_runner=bool(self.for_runner),
             denied_ranges=self.denied_ranges,
+            ends=self.ends or Ends(),
+            slips=self.slips,
         )
+
+
+class TiConfig(NamedTuple):
+    """What a config of TI's says of one model."""
+
+    path: Path
+    model_path: Path | str | None  # text if it is an address
+    config: Config
+    has_runner_defaults: bool = False
+    only_for: str | None = None  # a chip
+    why_skipped: str = ""
+
+    def model(self) -> Path:
+        if self.model_path is None:
+            raise UsageError(f"{self.path}: it names no model")
+        model = self.model_path
+        advice = f"then give the model with --config {self.path}"
+        if isinstance(model, str):
+            raise UsageError(f"{self.path}: its model is at {model}; download it, {advice}")
+        if os.path.lexists(model):
+            return model
+        if os.path.lexists(f"{model}.link"):
+            raise UsageError(
+                f"{self.path}: only {model}.link is here; download the model that it names, {advice}"
+            )
+        raise UsageError(f"{self.path}: its model {model} is not there; find it, {advice}")
 
 
 def parse_shape(text: str) -> Shape:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tidlcheck.base.files import shareable_path
 from tidlcheck.base.words import dims
 from tidlcheck.targets.options import META_ARCH_FILE
-from tidlcheck.targets.target import Target
+from tidlcheck.targets.target import TIDL_RT, Target
 
 Flag = tuple[str, str]
 _PATH_FLAGS = ("--config", "--meta-arch", "--rules")
@@ -28,7 +28,11 @@ class Invocation:
     def of(cls, target: Target) -> Invocation:
         """The target spelled out, so that it needs no settings."""
         flags = [("--soc", target.chip.id), ("--tidl", target.version)]
-        if target.ort_opt != "basic":
+        if target.sdk:
+            flags.append(("--sdk", target.sdk.name))
+        if target.is_for_tidl_rt:
+            flags.append(("--runtime", TIDL_RT))
+        elif target.ort_opt != "basic":
             flags.append(("--ort-opt", target.ort_opt))
         if target.team.path:
             flags.append(("--rules", str(target.team.path)))

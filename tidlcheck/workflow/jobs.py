@@ -1,18 +1,24 @@
 """Puts together, for each file that the user names, the model and all that was chosen for it."""
 
 import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tidlcheck.base import bounds
+from tidlcheck.base.files import read_bytes
 from tidlcheck.errors import UsageError
+from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE
-from tidlcheck.workflow.config import Config
+from tidlcheck.workflow.config import Config, TiConfig
 from tidlcheck.workflow.repository import tracked_files
 from tidlcheck.workflow.settings import find_settings, read_settings
 
 _MODEL_SUFFIXES = (".onnx", ".tflite")
+_IMPORTER_KEY = re.compile(rb"^[ \t]*inputNetFile[ \t]*=", re.MULTILINE | re.IGNORECASE)
+_LARGEST_IMPORTER_CONFIG = bounds.MIB
 
 
 @dataclass(frozen=True)
@@ -34,12 +40,24 @@ class Job:
 
 
 def is_ti_config(path: Path) -> bool:
+    return _is_yaml(path) or _is_importers(path)
+
+
+def _is_yaml(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
+
+
+def _is_importers(path: Path) -> bool:
+    """That config may have any name."""
+    if path.suffix.lower() in (*_MODEL_SUFFIXES, ".toml") or not os.path.isfile(path):  # noqa: PTH113
+        return False
+    is_small = path.stat().st_size <= _LARGEST_IMPORTER_CONFIG
+    return is_small and bool(_IMPORTER_KEY.search(read_bytes(path).removeprefix(BOM_UTF8)))
 
 
 def expanded(path: Path) -> list[Path]:
     """The path itself; for an index of TI configs, the configs that it lists."""
-    if not is_ti_config(path):
+    if not _is_yaml(path):
         return [path]
     from tidlcheck.workflow.ti_config import indexed_configs
 
@@ -68,31 +86,80 @@ def models_in(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def jobs_for(path: Path, typed: Config, config_files: Sequence[Path]) -> list[Job]:
-    """One job for each target. The command line wins over a TI config, and that over the settings."""
-    model = path
-    beneath = Config()
+def jobs_for(
+    path: Path,
+    typed: Config,
+    config_files: Sequence[Path],
+    tell: Callable[[str], None] = lambda _: None,
+) -> list[Job]:
+    """One job for each model and target. The command line wins over a TI config, and that over the settings."""
     ti_paths = [file for file in (path, *config_files) if is_ti_config(file)]
-    settings_paths = [file for file in config_files if not is_ti_config(file)]
+    settings_paths = [file for file in config_files if file not in ti_paths]
     if len(ti_paths) > 1 or len(settings_paths) > 1:
         raise UsageError("a model takes one of TI's configs and one settings file, at most")
-    for ti_path in ti_paths:
-        from tidlcheck.workflow.ti_config import read_config
+    if not ti_paths:
+        return _jobs(path, typed, None, settings_paths)
+    listed = _read_ti_config(ti_paths[0])
+    if ti_paths[0] != path:
+        return _jobs(path, typed, _entry_for(path, listed), settings_paths)
+    jobs = []
+    for entry in listed:
+        # Among several, a model that is missing must not keep the others from being checked.
+        model = (
+            entry.model_path if listed[1:] and isinstance(entry.model_path, Path) else entry.model()
+        )
+        own = [] if entry.why_skipped else _jobs(model, typed, entry, settings_paths)
+        own = [job for job in own if _is_for_chip(entry, job.config.soc)]
+        if not own:
+            tell(f"skipped {model}: {entry.why_skipped or f'it is only for the {entry.only_for}'}")
+        jobs += own
+    if not jobs:
+        raise UsageError(
+            f"{path}: none of its models is for this chip and for ONNX Runtime or TFLite"
+        )
+    return jobs
 
-        ti_config = read_config(ti_path)
-        model = ti_config.model() if ti_path == path else path
-        typed = typed.over(ti_config.config)
+
+def _read_ti_config(path: Path) -> list[TiConfig]:
+    if _is_yaml(path):
+        from tidlcheck.workflow.ti_config import read_configs
+
+        return read_configs(path)
+    from tidlcheck.workflow.importer_config import read_importer_config
+
+    return [read_importer_config(path)]
+
+
+def _entry_for(model: Path, listed: Sequence[TiConfig]) -> TiConfig:
+    """The config's entry for the model, or for the one that `fix` or `cut` named it after."""
+    paths = [(entry, Path(entry.model_path or "")) for entry in listed if not entry.why_skipped]
+    same = [entry for entry, path in paths if os.path.realpath(path) == os.path.realpath(model)]
+    alike = [entry for entry, path in paths if model.name.startswith(f"{path.stem}.")]
+    found = same or alike or [entry for entry, _ in paths]
+    if not found or any(entry.config != found[0].config for entry in found):
+        raise UsageError(f"{listed[0].path}: it is not clear which of its models is {model}")
+    return found[0]
+
+
+def _is_for_chip(entry: TiConfig, soc: str | None) -> bool:
+    return not (entry.only_for and soc) or find_chip(entry.only_for) == find_chip(soc)
+
+
+def _jobs(
+    model: Path, typed: Config, of_ti: TiConfig | None, settings_paths: Sequence[Path]
+) -> list[Job]:
+    typed = typed.over(of_ti.config) if of_ti else typed
     settings = read_settings(settings_paths[0]) if settings_paths else find_settings(model)
-    if settings:
-        beneath = settings.for_model(model)
-        settings_paths = [settings.path]
-    configs = typed.over(beneath).for_each_target(typed)
-    if ti_paths:
+    configs = typed.over(settings.for_model(model) if settings else Config()).for_each_target(typed)
+    if of_ti and of_ti.only_for:
+        configs = [config.over(Config(soc=of_ti.only_for)) for config in configs]
+    if of_ti and of_ti.has_runner_defaults:
         from tidlcheck.workflow.ti_config import runner_defaults
 
         configs = [config.over(runner_defaults(config)) for config in configs]
+    files = tuple(source.path for source in (of_ti, settings) if source)
     is_excluded = settings is not None and settings.excludes(model)
-    return [Job(model, config, (*ti_paths, *settings_paths), is_excluded) for config in configs]
+    return [Job(model, config, files, is_excluded) for config in configs]
 
 
 def models_affected_by(changed: Sequence[Path], jobs_of: Callable[[Path], list[Job]]) -> list[Path]:

@@ -14,8 +14,8 @@ from tidlcheck.model.frames.preprocessing import Resize, numbers_in
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
-from tidlcheck.targets.releases import find_release
-from tidlcheck.targets.target import ORT_LEVELS
+from tidlcheck.targets.sdks import build_for, find_sdk, find_tools, sdk_numbered, sdks_named
+from tidlcheck.targets.target import ORT_LEVELS, runtime_named
 from tidlcheck.targets.team_rules import limit_name
 from tidlcheck.workflow.config import Config, Listed, parse_shape
 
@@ -23,7 +23,7 @@ VERSION = 1
 _KEYS = (
     "soc", "tidl", "targets", "ort-opt", "options", "meta-arch", "meta-arch-type", "input-shapes",
     "limits", "rules", "fail-on", "max-subgraphs", "max-cpu-nodes", "min-offload", "max-ms",
-    "ignore", "baseline", "inputs",
+    "ignore", "baseline", "inputs", "sdk", "runtime",
 )  # fmt: skip
 
 
@@ -125,6 +125,8 @@ def _config(table: Fields, folder: Path) -> Config:
             soc=find_chip(table.get("soc", str)).id if "soc" in table else None,
             tidl=None if targets else _version(table),
             targets=targets,
+            sdk=None if targets else _sdk(table),
+            runtime=runtime_named(table.get("runtime", str)) if "runtime" in table else None,
             ort_opt=table.choice("ort-opt", ORT_LEVELS, "") or None,
             options=options,
             input_shapes={
@@ -164,7 +166,20 @@ def _inputs(table: Fields, folder: Path) -> dict[str, Any]:
 
 
 def _version(table: Fields) -> str | None:
-    return find_release(str(table.get("tidl", object)))[1] if "tidl" in table else None
+    """As it was written, since a line or an SDK's version says more than the build for it."""
+    if "tidl" not in table:
+        return None
+    text = str(table.get("tidl", object))
+    version = find_tools(text)[1]
+    return text if sdk_numbered(text) or "sdk" in table else version
+
+
+def _sdk(table: Fields) -> str | None:
+    if "sdk" not in table:
+        return None
+    text = str(table.get("sdk", object))
+    sdks_named(text)
+    return text
 
 
 def _options(table: Fields, folder: Path) -> dict[str, object]:
@@ -175,21 +190,25 @@ def _options(table: Fields, folder: Path) -> dict[str, object]:
 
 
 def _targets(table: Fields, folder: Path) -> tuple[Listed, ...]:
-    """The listed chips and releases. A `tidl` beside the list is for those that name none."""
+    """The listed chips and releases. A `tidl` or `sdk` beside the list is for those that name neither."""
     entries = table.many("targets", dict)
     if "targets" in table and ("soc" in table or not entries):
         table.fail("give either soc, or targets with at least one entry")
     with table.errors_named():
-        common = _version(table)
+        common = (_version(table), _sdk(table))
     found: dict[tuple[str | None, str | None], Listed] = {}
     for number, entry in enumerate(entries, start=1):
         target = Fields(
-            _tidied(entry), f"{table.where}, target {number}", ("soc", "tidl", "options")
+            _tidied(entry), f"{table.where}, target {number}", ("soc", "tidl", "sdk", "options")
         )
         chip = target.get("soc", str)
         options = tuple(_options(target, folder).items())
         with target.errors_named():
-            listed = Listed(find_chip(chip).id, _version(target) or common, options)
+            own = (_version(target), _sdk(target))
+            tidl, sdk = own if any(own) else common
+            if sdk:
+                tidl = build_for(find_sdk(sdk, find_chip(chip)), tidl)
+            listed = Listed(find_chip(chip).id, tidl, options, sdk)
         if found.setdefault(listed[:2], listed) != listed:
             target.fail("an earlier target has the same chip and release, with other options")
     return tuple(found.values())

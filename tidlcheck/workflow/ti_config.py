@@ -1,9 +1,8 @@
-"""TI's own *_config.yaml, as edgeai-tidlrunner and the model zoo publish them."""
+"""TI's configs in YAML: a runner's *_config.yaml, a compile's param.yaml, and the tools' config.yaml."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
@@ -12,8 +11,9 @@ from tidlcheck.errors import UsageError
 from tidlcheck.model.frames.preprocessing import Preprocessing, numbers_in
 from tidlcheck.targets.options import META_ARCH_FILE, SCALE_TYPE, known_names
 from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.sdks import chip_of
 from tidlcheck.targets.target import resolve_target
-from tidlcheck.workflow.config import Config
+from tidlcheck.workflow.config import Config, TiConfig
 
 _RUNNER_SPELLINGS = {
     "deny_list_layer_type": "deny_list:layer_type",
@@ -21,41 +21,17 @@ _RUNNER_SPELLINGS = {
 }
 _LEVEL = "onnxruntime:graph_optimization_level"
 _MOST_ITEMS = 100_000
-
-
-class TiConfig(NamedTuple):
-    path: Path
-    model_path: str | None
-    config: Config
-
-    def model(self) -> Path:
-        if self.model_path is None:
-            raise UsageError(f"{self.path}: it names no model_path")
-        advice = f"then give the model with --config {self.path}"
-        if self.model_path.startswith(("http://", "https://")):
-            raise UsageError(
-                f"{self.path}: its model is at {self.model_path}; download it, {advice}"
-            )
-        model = (
-            Path(self.model_path) if "/" in self.model_path else self.path.parent / self.model_path
-        )
-        if os.path.lexists(model):
-            return model
-        if os.path.lexists(f"{model}.link"):
-            raise UsageError(
-                f"{self.path}: only {model}.link is here; download the model that it names, {advice}"
-            )
-        raise UsageError(f"{self.path}: its model {model} is not there; find it, {advice}")
+_OF_TVM = "it compiles with TVM, which partitions in its own way"
 
 
 def runner_defaults(chosen: Config) -> Config:
     """What TI's runner does unless the config says otherwise."""
-    soc = chosen.soc or "am62a"
+    soc = chosen.soc or (chosen.sdk and chip_of(chosen.sdk)) or "am62a"
     options = {
         "advanced_options:max_num_subgraph_nodes": table("runner-subgraph-nodes"),
         **table("runner-options"),
     }
-    if not resolve_target(soc, chosen.tidl).has_scale_type_4:
+    if not resolve_target(soc, chosen.tidl, sdk=chosen.sdk).has_scale_type_4:
         options[SCALE_TYPE] = 1
     return Config(soc=soc, ort_opt="disable", options=options, for_runner=True)
 
@@ -71,17 +47,48 @@ def indexed_configs(path: Path) -> list[Path]:
     ]
 
 
-def read_config(path: Path) -> TiConfig:
+def read_configs(path: Path) -> list[TiConfig]:
+    """One for each model that the file lists."""
     file = _load(path)
-    if not isinstance(file.get("session"), Mapping):
-        raise UsageError(f"{path}: it is not one of TI's model configs: it has no `session`")
+    if isinstance(file.get("session"), Mapping):
+        return [_of_session(file, path)]
+    models = file.get("models")
+    if not (isinstance(models, Mapping) and models):
+        raise UsageError(
+            f"{path}: it is not one of TI's configs: it has no `session`, and no `models`"
+        )
+    return [_of_example(file, str(name), entry, path) for name, entry in models.items()]
+
+
+def _of_example(file: Mapping[str, Any], name: str, entry: object, path: Path) -> TiConfig:
+    """A model of the example in TI's tools from 11.2, which keeps the compiler's own defaults."""
+    model = _set_entries(entry, path, f"the model {name}")
+    options: dict[str, object] = {}
+    for given in (file.get("compile_options"), model.get("compile_options")):
+        entries = _set_entries(given or {}, path, "compile_options").items()
+        options |= {key: _text(value, path) for key, value in entries}
+    if META_ARCH_FILE in options:
+        options[META_ARCH_FILE] = str(path.parent / str(options[META_ARCH_FILE]))
+    steps = _set_entries(model.get("pre_process_info", {}), path, "pre_process_info")
+    scaling = {"session": {key: steps.get(key) for key in ("input_mean", "input_scale")}}
+    preprocessing = _preprocessing({**scaling, "preprocess": steps}, path) if steps else None
+    is_tvm = _text(model.get("runtime", ""), path).lower().startswith("tvm")
+    return TiConfig(
+        path,
+        path.parent / _text(model["path"], path) if "path" in model else None,
+        Config(options=options, preprocessing=preprocessing),
+        only_for=_text(model["soc"], path) if "soc" in model else None,
+        why_skipped=_OF_TVM if is_tvm else "",
+    )
+
+
+def _of_session(file: Mapping[str, Any], path: Path) -> TiConfig:
+    # A compile writes param.yaml beside the model that it really compiled.
+    is_result = path.stem.lower().startswith("param") and not path.stem.lower().endswith("_config")
     session = _set_entries(file["session"], path)
     runtime = _text(session.get("session_name", session.get("name", "")), path)
     if runtime.lower().startswith("tvm"):
-        raise UsageError(
-            f"{path}: it compiles with TVM, which partitions in its own way; "
-            "tidlcheck predicts only ONNX Runtime and TFLite"
-        )
+        raise UsageError(f"{path}: {_OF_TVM}; tidlcheck predicts only ONNX Runtime and TFLite")
     options: dict[str, object] = {}
     for name, value in _set_entries(session.get("runtime_options", {}), path).items():
         name = _RUNNER_SPELLINGS.get(name, name)
@@ -97,11 +104,15 @@ def read_config(path: Path) -> TiConfig:
         ort_opt=None if level is None else "disable" if _text(level, path) == "0" else "basic",
         soc=_text(session["target_device"], path) if "target_device" in session else None,
         options=options,
-        optimised_first=surgery is not False,
+        optimised_first=surgery is not False and not is_result,
         denied_ranges=_denied_ranges(session, path),
         preprocessing=_preprocessing(file, path),
     )
-    return TiConfig(path, _text(session.get("model_path", ""), path) or None, config)
+    named = _text(session.get("model_path", ""), path)
+    if not named or named.startswith(("http://", "https://")):
+        return TiConfig(path, named or None, config, has_runner_defaults=True)
+    model = Path(named) if "/" in named and not is_result else path.parent / named
+    return TiConfig(path, model, config, has_runner_defaults=True)
 
 
 def _preprocessing(file: Mapping[str, Any], path: Path) -> Preprocessing:
@@ -152,9 +163,9 @@ def _load(path: Path) -> Mapping[str, Any]:
     return file if isinstance(file, Mapping) else {}
 
 
-def _set_entries(entries: object, path: Path) -> dict[str, Any]:
+def _set_entries(entries: object, path: Path, what: str = "runtime_options") -> dict[str, Any]:
     if not isinstance(entries, Mapping):
-        raise UsageError(f"{path}: runtime_options must be a mapping")
+        raise UsageError(f"{path}: {what} must be a mapping")
     return {str(key): value for key, value in entries.items() if value is not None and value != ""}
 
 
@@ -162,7 +173,7 @@ def _text(value: object, path: Path) -> str:
     """A value as the runner hands it to TIDL: a list with commas, and a truth as a number."""
     items = value if isinstance(value, list) else [value]
     if len(items) > _MOST_ITEMS or any(isinstance(item, list | dict | set) for item in items):
-        raise UsageError(f"{path}: a value under `session` is nested, where plain text is expected")
+        raise UsageError(f"{path}: a value is nested, where plain text is expected")
     return ",".join(str(int(item) if isinstance(item, bool) else item).strip() for item in items)
 
 

@@ -79,7 +79,9 @@ class Run:
                 if path == given and (listed := expanded(path)) != [path]:
                     paths += [entry for entry in listed if entry != given]
                 else:
-                    jobs = jobs_for(path, self._typed, self._arguments.config or ())
+                    jobs = jobs_for(
+                        path, self._typed, self._arguments.config or (), output.progress
+                    )
                     yield from [(path, job, job.config.target()) for job in jobs]
             except UsageError as error:
                 if not is_ti_config(path):

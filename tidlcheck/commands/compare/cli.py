@@ -37,8 +37,8 @@ def compare(
     from tidlcheck.pipeline import analyse
 
     models = models_named_by(models)
-    pairs_typed = product(_each(target.soc), _each(target.tidl))
-    variants = [replace(target, soc=soc, tidl=tidl) for soc, tidl in pairs_typed]
+    pairs_typed = product(_each(target.soc), _each(target.tidl), _each(target.sdk))
+    variants = [replace(target, soc=soc, tidl=tidl, sdk=sdk) for soc, tidl, sdk in pairs_typed]
     jobs = [job for model in models for variant in variants for job in variant.jobs(model)]
     if len(jobs) == 1:
         raise UsageError(

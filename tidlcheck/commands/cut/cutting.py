@@ -101,7 +101,10 @@ def find_tail(front: Path) -> Path | None:
 def on_cpu(target: Target) -> Target:
     """The board's runtime without TIDL."""
     return replace(
-        target, given_options={"max_num_subgraphs": 0}, ort_opt="disable", denied_ranges=()
+        target.through_runtime(),
+        given_options={"max_num_subgraphs": 0},
+        ort_opt="disable",
+        denied_ranges=(),
     )
 
 

@@ -25,5 +25,4 @@ def log(
         output.show_json(report.data(runs))
     else:
         output.show(report.render(str(file), runs, output.width()))
-    passed = all(run.finished or (run.kind == "inference" and not run.failed) for run in runs)
-    return output.PASSED if passed else output.FAILED
+    return output.PASSED if all(run.passes for run in runs) else output.FAILED

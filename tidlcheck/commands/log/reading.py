@@ -1,84 +1,66 @@
-"""Reads a log as people paste it: with colours and times, cut short, or several in one."""
+"""Follows the runs of a log, which may be cut short or hold several."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from tidlcheck.base import bounds
-from tidlcheck.commands.log.messages import harmless_in, rule_for, signs
+from tidlcheck.commands.log import causes
+from tidlcheck.commands.log.lines import Line, relevant_lines
+from tidlcheck.commands.log.messages import events_in, known_texts
 from tidlcheck.commands.log.run import Run
 from tidlcheck.errors import UsageError
-from tidlcheck.targets.stamps import size_in_words, stamp_in_words
 
-_COLOUR = re.compile(r"(?:\x1b|\^\[|\\033|\\x1b|\ufffd)?\[[0-9;]{1,12}m|\x1b\[[0-9;?]*[A-Za-z]")
-_PIECE = 1 << 20
-_LONGEST_LINE = 2000
 _N = r"(\d{1,9})"
 _VERSION = re.compile(r"tidl tools version \| (\d\d(?:_\d\d){3})")
 _VERSION_IN_PATH = re.compile(r"(?:tidl_j7[a-z0-9]*_|tidl[-_]tools/)(\d\d(?:[_.]\d\d){3})")
-_COUNTS = (
-    re.compile(
-        r"subgraphs created are ?: ?(?P<subgraphs>\d{1,9}).{0,9}"
-        r"offloaded nodes - (?P<offloaded>\d{1,9}), total nodes - (?P<total>\d{1,9})"
-    ),
-    re.compile(
-        r"number of subgraphs ?: ?(?P<subgraphs>\d{1,9}) ?, "
-        r"(?P<offloaded>\d{1,9}) nodes delegated(?: out of (?P<total>\d{1,9}))?"
-    ),
-    re.compile(r"\| c7x \| (?P<offloaded>\d{1,9}) \| (?P<subgraphs>\d{1,9}) \|"),
+_COUNTS = re.compile(
+    rf"subgraphs created are ?: ?{_N}.{{0,9}}offloaded nodes - {_N}, total nodes - {_N}"
+    rf"|number of subgraphs ?: ?{_N} ?, {_N} nodes delegated(?: out of {_N})?"
 )
+_C7X_ROW = re.compile(rf"\| c7x \| {_N} \| {_N} \|")
 _CPU_ROW = re.compile(rf"\| cpu \| {_N} \| x \|")
 _STAGE = re.compile(
-    r"\[(parsing|optimization|quantization & calibration|memory planning)( for subgraph_\d+)? started\]"
+    r"\[(parsing|optimization|quantization & calibration|memory planning)( for subgraph_\S+)? started\]"
 )
 _ENDING = re.compile(
     rf"subgraph compiled successfully|all model check passed|\d (?:warnings and|warnings) {_N} errors"
 )
 _BACKBONE = re.compile(rf"number of od backbone nodes = {_N}")
-# These come before a run's counts, so after counts they begin another run.
-_OPENINGS = (
-    "available execution providers", "tidl_tools_path", "supported tidl layer type", "is meta arch name",
-    "preliminary subgraphs created", "libtidl_onnxrt_ep loaded", "tidl tools version",
-    "allowlisting layer check", "number of od backbone nodes",
-)  # fmt: skip
+_BENCHMARK = re.compile(r"(?:info|success): ?[\d-]+: (running|import|infer|benchmark results) -")
 _OF_STRUCTURE = (
-    "|", "started]", "subgraph", "model check passed", " errors", "running ", "calibration iteration",
-    "tidl_j7", "tidl-tools/", "tidl_tools/", "tidl_e_dataflow_info_null", "allowlisting", *_OPENINGS,
+    "started]", "subgraph", "model check passed", " errors", "tidl_j7", "tidl-tools/", "tidl_tools/",
+    "info:", "success:", "| c7x |", "| cpu |",
 )  # fmt: skip
 
 
 def read_log(path: Path) -> list[Run]:
     reader = _Reader()
-    for line in _relevant_lines(path):
+    for line in relevant_lines(path, (*known_texts(), *causes.OF_ERRORS, *_OF_STRUCTURE)):
         reader.take(line)
-    runs = [_concluded(run) for run in reader.runs if run.tells_something]
+    runs = _without_side_runs([causes.concluded(run) for run in reader.runs if run.tells_something])
     if not runs:
         raise UsageError(f"{path}: it holds nothing that TIDL prints; a log must be text, in UTF-8")
     return runs
 
 
-def _relevant_lines(path: Path) -> Iterator[str]:
-    """The lines that hold a known text, read in pieces, since a debug log has millions."""
-    lists = (*signs("reasons").values(), *signs("failures").values())
-    texts = {*_OF_STRUCTURE, *map(str.lower, signs("harmless"))}
-    texts.update(words[0] for sign in lists for words in sign)
-    for piece in _pieces(path):
-        lines = [
-            " ".join(line[:_LONGEST_LINE].split()) for line in _COLOUR.sub("", piece).split("\n")
-        ]
-        whole = "\n".join(lines).lower()
-        if present := [re.escape(text) for text in texts if text in whole]:
-            search = re.compile("|".join(present)).search
-            yield from (line for line in lines if search(line.lower()))
-
-
-def _pieces(path: Path) -> Iterator[str]:
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            while piece := file.read(_PIECE) + file.readline(_LONGEST_LINE):
-                yield piece
-    except (OSError, ValueError) as error:
-        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+def _without_side_runs(runs: list[Run]) -> list[Run]:
+    """A compile script also checks in float first, and emulates its result. Those count only if they fail."""
+    kept: list[Run] = []
+    for run in runs:
+        last = kept[-1] if kept else None
+        if last and last.kind == "compile" and run.kind == "inference" and run.is_quiet_on_pc:
+            last.succeeded |= run.succeeded
+            continue
+        if (
+            last
+            and last.is_float
+            and not last.failed
+            and run.kind == "compile"
+            and not run.is_float
+        ):
+            kept.pop()
+        kept.append(run)
+    return kept
 
 
 class _Reader:
@@ -86,138 +68,122 @@ class _Reader:
         self.runs = [Run()]
         self._in_reasons = False
 
-    @property
-    def _run(self) -> Run:
-        return self.runs[-1]
-
-    def take(self, line: str) -> None:
-        text = line.lower()
-        counts = next(filter(None, (pattern.search(text) for pattern in _COUNTS)), None)
-        self._begin_if_new(text, has_counts=counts is not None)
-        run = self._run
-        if version := _VERSION.search(text) or (not run.tidl and _VERSION_IN_PATH.search(text)):
-            run.tidl = version[1].replace(".", "_")
+    def take(self, line: Line) -> None:
+        text = line.text.lower()
+        if line.form == "row" and self._takes_row(line.text, text):
+            return
+        self._in_reasons = False
+        events = events_in(text)
+        counts = _counts_in(text)
+        benchmark = _BENCHMARK.search(text)
+        is_opening = "opening" in events or bool(benchmark and benchmark[1] == "running")
+        # TFLite's delegate ends a compile with its counts.
+        is_repeat = "compile" in events and self.runs[-1].is_compile
+        self._begin_if_new(text, events, is_opening or (counts is not None and not is_repeat))
+        run = self.runs[-1]
         if counts:
-            numbers = {name: int(number) for name, number in counts.groupdict().items() if number}
-            run.offloaded, run.subgraphs = numbers["offloaded"], numbers["subgraphs"]
-            run.total = numbers.get("total")
-        if row := _CPU_ROW.search(text):
-            run.total = (run.offloaded or 0) + int(row[1])
-        if backbone := _BACKBONE.search(text):
-            run.backbone = int(backbone[1])
-        if "libtidl_onnxrt_ep loaded" in text or "nodes delegated out of" in text:
-            run.kind = "inference"
-        run.is_old |= "preliminary subgraphs created" in text or "running float import" in text
-        run.has_prototxt |= "is meta arch name" in text
-        self._follow_stages(text)
-        self._find_causes(line, text)
+            run.subgraphs, run.offloaded = counts[:2]
+            run.total = counts[2] or run.total
+        if benchmark:
+            _follow_benchmark(run, benchmark[1], text)
+        _read_figures(run, text)
+        _follow_events(run, events, line.text)
+        self._count_ending(line.text, text)
+        if line.form != "row":
+            causes.read_line(run, line, events)
 
-    def _begin_if_new(self, text: str, *, has_counts: bool) -> None:
-        run = self._run
-        is_opening = has_counts or any(opening in text for opening in _OPENINGS)
+    def _takes_row(self, row: str, text: str) -> bool:
+        """Whether it is a reason, or a row that tells nothing."""
+        if "| node | node name | reason |" in text:
+            self._in_reasons = True
+        elif any(sign in text for sign in ("| c7x |", "| cpu |", "tidl tools version")):
+            return False
+        elif "| layer |" in text or "| core |" in text:
+            self._in_reasons = False
+        elif self._in_reasons or not self.runs[-1].stage:  # or the table's head was not pasted
+            causes.read_reason_row(self.runs[-1], row, is_sure=self._in_reasons)
+        return True
+
+    def _begin_if_new(self, text: str, events: set[str], is_opening: bool) -> None:
+        run = self.runs[-1]
+        if is_opening and run.is_of_a_body:
+            run.forget_partition()
         is_past = run.subgraphs is not None or run.failed or run.endings
         # Up to 9.2 a compile prints its options again while it imports.
         is_echo = "tidl_tools_path" in text and not (run.has_all_endings or run.failed)
+        is_echo |= "tidl_tools_path" in text and "error" in text
+        is_echo |= "allowlisting layer check" in text and run.is_importing and not run.endings
         if (is_opening and is_past and not is_echo) or (
-            "[model compilation started]" in text and run.stage
+            "compile-begins" in events and run.is_begun
         ):
             if len(self.runs) >= bounds.MAX_LOGGED_RUNS:
                 raise UsageError(
                     f"the log holds more than {bounds.MAX_LOGGED_RUNS:,} runs; cut it up"
                 )
-            self.runs.append(Run())
+            follows_compile = run.is_compile and (run.has_all_endings or run.is_float)
+            self.runs.append(Run(is_inference=follows_compile and "opening" not in events))
 
-    def _follow_stages(self, text: str) -> None:
-        run = self._run
-        if stage := _STAGE.search(text):
-            run.stage = (
-                stage[1].replace("quantization & ", "").replace("optimization", "optimisation")
-            )
-        if "running float import" in text:
-            run.stage = "calibration"
-            run.in_float_pass = True
-        if any(
-            t in text
-            for t in (
-                "running fixed point mode",
-                "running calibration in float",
-                "calibration iteration",
-            )
-        ):
-            run.stage = "calibration"
-            run.in_float_pass = False
-            run.calibrated = True
-        if (ending := _ENDING.search(text)) and not run.in_float_pass:
+    def _count_ending(self, line: str, text: str) -> None:
+        run = self.runs[-1]
+        ending = _ENDING.search(text)
+        if ending and not run.in_float_pass:
             # Compiles that run side by side print their endings late.
             compiles = (run for run in self.runs if run.subgraphs and run.kind == "compile")
-            waiting = (run for run in compiles if not (run.has_all_endings or run.failed))
+            waiting = (r for r in compiles if not (r.has_all_endings or r.failed or r.is_float))
             run = next(waiting, run) if run.has_all_endings else run
             run.endings += 1
+            run.is_compile = True
         if ending and int(ending[1] or 0):
-            run.has_errors = True
-
-    def _find_causes(self, line: str, text: str) -> None:
-        run = self._run
-        if "| node | node name | reason |" in text:
-            self._in_reasons = True
-            return
-        self._in_reasons &= text.count("|") >= 4 and "| layer |" not in text
-        if harmless := harmless_in(text):
-            run.harmless.update([harmless])
-        elif "tidl_e_dataflow_info_null" in text:
-            if run.calibrated and not run.in_float_pass:
-                run.add("log.memory-planning", "error", line)
-            else:
-                run.harmless["TIDL_E_DATAFLOW_INFO_NULL"] = (
-                    "is always printed in the first, float pass"
-                )
-        elif rule := rule_for(text, "reasons"):
-            run.add(rule, "warning", line)
-        elif rule := rule_for(text, "failures"):
-            self._add_failure(rule, line, text)
-        elif self._in_reasons or "allowlisting" in text:
-            run.add("log.cpu-nodes", "warning", line)
-
-    def _add_failure(self, rule: str, line: str, text: str) -> None:
-        run = self._run
-        remark = ""
-        is_late = "invalid pointer" in text or (
-            "aborted" in text and "free(): invalid pointer" in run.harmless
-        )
-        if is_late and run.has_all_endings:
-            run.harmless["free(): invalid pointer"] = (
-                "after the last subgraph comes when all is written"
-            )
-            return
-        if sizes := re.findall(rf"\({_N} bytes\)", text):
-            tools, board = (size_in_words(int(sizes[place])) for place in (0, -1))
-            remark = f"The sizes fit tools of {tools}, and a board with {board}."
-        elif stamps := re.findall(r"version - (?:0x)?([0-9a-f]{8})\b", text):
-            tools, board = (stamp_in_words(int(stamps[place], 16)) for place in (0, -1))
-            remark = f"The tools were {tools}, and the board has {board}."
-        elif "segmentation" in text and run.subgraphs is None and not (run.stage or run.calibrated):
-            remark = (
-                "Up to 9.2, so early a crash is mostly model.shapes-missing, or a missing prototxt."
-            )
-        elif "floating point" in text:
-            remark = "In memory planning, this was seen with a detector's post-processing offloaded without a prototxt."
-        run.add(rule, "error", line, remark)
+            run.bad_ending = line
 
 
-def _concluded(run: Run) -> Run:
-    """The run, with the causes that only several lines together show."""
-    crashed, unsorted = "log.crash" in run.causes, "log.import-failed" in run.causes
-    whole_backbone = run.has_prototxt and run.backbone is not None and run.backbone == run.total
-    if (run.backbone == 0 and crashed and run.subgraphs is None) or (whole_backbone and unsorted):
-        run.add(
-            "detection.head-not-found", "error", f"Number of OD backbone nodes = {run.backbone}"
-        )
-    if run.subgraphs == 0:
-        run.add("partition.nothing-offloaded", "error")
-    elif run.stage == "calibration" and not (run.calibrated or run.failed or run.endings):
-        run.add("log.too-few-frames", "error")
-    # These only repeat that something went wrong, once another cause says what.
-    for vague in ("log.crash", "log.import-failed", "log.board-refused"):
-        if sum(cause.severity == "error" for cause in run.causes.values()) > 1:
-            run.causes.pop(vague, None)
-    return run
+def _counts_in(text: str) -> tuple[int, int, int | None] | None:
+    """The subgraphs, the offloaded nodes, and all nodes."""
+    if row := _C7X_ROW.search(text):
+        return int(row[2]), int(row[1]), None
+    if not (found := _COUNTS.search(text)):
+        return None
+    subgraphs, offloaded, *total = map(int, filter(None, found.groups()))
+    return subgraphs, offloaded, next(iter(total), None)
+
+
+def _read_figures(run: Run, text: str) -> None:
+    if version := _VERSION.search(text) or (not run.tidl and _VERSION_IN_PATH.search(text)):
+        run.tidl = version[1].replace(".", "_")
+    if row := _CPU_ROW.search(text):
+        run.total = (run.offloaded or 0) + int(row[1])
+        run.is_compile = True
+    if backbone := _BACKBONE.search(text):
+        run.backbone = int(backbone[1])
+
+
+def _follow_benchmark(run: Run, step: str, text: str) -> None:
+    """TI's benchmark often keeps the compiler's own lines out of its log."""
+    run.is_compile |= step == "import"
+    run.is_inference |= step == "infer"
+    run.is_in_benchmark = True
+    if step == "benchmark results" and (count := re.search(rf"num_subgraphs\W+{_N}", text)):
+        run.subgraphs = int(count[1])
+        run.succeeded = run.has_run = True
+
+
+def _follow_events(run: Run, events: set[str], line: str) -> None:
+    if stage := _STAGE.search(line.lower()):
+        run.stage = stage[1].replace("quantization & ", "").replace("optimization", "optimisation")
+    if events & {"float-pass", "calibration"}:
+        run.stage = "calibration"
+        run.in_float_pass = "float-pass" in events
+        run.calibrated |= "calibration" in events
+    run.is_compile |= "compile" in events or run.stage is not None
+    run.is_inference |= "inference" in events
+    run.is_on_board |= "board" in events
+    run.is_old |= "old" in events
+    run.is_float |= "bits-of-float" in events
+    run.is_standalone |= "standalone" in events
+    run.has_prototxt |= "prototxt" in events
+    run.has_run |= "inference-ends" in events
+    for call in ("graph", "invoke"):
+        if f"{call}-begins" in events:
+            run.open_calls[call] = line
+        if f"{call}-ends" in events:
+            run.open_calls.pop(call, None)

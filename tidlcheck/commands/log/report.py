@@ -6,7 +6,7 @@ from typing import Any
 from tidlcheck.base.terms import SEVERITIES
 from tidlcheck.base.words import counted
 from tidlcheck.commands.log.run import Cause, Run
-from tidlcheck.formats.lines import Lines
+from tidlcheck.formats.lines import STYLES, Lines
 from tidlcheck.targets.catalogue import catalogue
 
 _UNKNOWN = "not known"
@@ -17,15 +17,21 @@ def _causes(run: Run) -> list[Cause]:
 
 
 def verdict(run: Run) -> str:
+    if run.kind == "inference":
+        if run.failed:
+            return "The run failed."
+        if run.finished:
+            return "A run of a compiled model: an inference ended, with no error."
+        return "A run of a compiled model, with no error. The log does not show that an inference ended."
+    if run.finished and run.is_float:
+        return "A compile at 32 bits, with no error. It prints no ending, and is for a PC alone."
     if run.finished:
         return "Finished: the result is whole."
-    if run.kind == "inference":
-        return (
-            "The run failed." if run.failed else "A run of a compiled model, with no known fault."
-        )
+    if run.failed_afterwards:
+        return "Every subgraph was compiled, but an error followed."
     if run.failed:
         return "Not usable: a board cannot run the result."
-    return "Not known whether it finished: the log stops early. At tensor_bits 32 it always does."
+    return "Not known whether it finished: the log stops early."
 
 
 def data(runs: Sequence[Run]) -> dict[str, Any]:
@@ -84,14 +90,14 @@ def render(name: str, runs: Sequence[Run], width: int | None) -> Lines:
 
 def _partition(run: Run) -> str:
     if run.subgraphs is None or run.offloaded is None:
-        return _UNKNOWN
+        return _UNKNOWN if run.subgraphs is None else counted(run.subgraphs, "subgraph")
     cpu = _UNKNOWN if run.cpu is None else f"{run.cpu:,}"
     return f"{counted(run.offloaded, 'node')} on the C7x in {counted(run.subgraphs, 'subgraph')}; on the CPU: {cpu}"
 
 
 def _add_cause(out: Lines, cause: Cause) -> None:
     entry = catalogue()[cause.rule]
-    style = "bold red" if cause.severity == "error" else "bold yellow"
+    style = STYLES[cause.severity]
     out.add()
     times = f" ({cause.count:,} lines)" if cause.count > len(cause.lines) > 0 else ""
     out.add(entry.summary + times, lead=f"{cause.severity}[{cause.rule}]", style=style)

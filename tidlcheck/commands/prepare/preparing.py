@@ -55,6 +55,8 @@ def prepare(
     most_cpu_nodes: int | None = None,
 ) -> Prepared:
     before = analyse(path, replace(target, input_shapes={}))
+    if target.is_for_tidl_rt:
+        target, most_cpu_nodes = target.through_runtime(), 0
     with errors_named_after(path):
         target, remarks = with_sizes(path, before.graph, target)
         graph = load(path, target) if before.graph.is_onnx and target.input_shapes else before.graph

@@ -75,7 +75,7 @@ def _notes(result: Prepared) -> list[str]:
 def render(result: Prepared, width: int | None) -> Lines:
     out = Lines(width)
     out.add(phrases.header(result.before), style="bold")
-    out.add()
+    out.add(result.before.target.tools_advice)
     out.add(state(result.before), indent=2, lead="before:", style="bold")
     if after := _after(result):
         route = result.routes[0]

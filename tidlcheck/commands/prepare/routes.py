@@ -52,8 +52,9 @@ class Route:
         return not self.plan.obstacle and analysis.passes and not analysis.unrunnable
 
     @property
-    def rank(self) -> tuple[bool, int, float]:
-        return not self.is_sound, len(self.plan.analysis.serious_faults), self.ms
+    def rank(self) -> tuple[bool, int, bool, float]:
+        needs_own_code = self.target.is_for_tidl_rt and self.name == "cut"
+        return not self.is_sound, len(self.plan.analysis.serious_faults), needs_own_code, self.ms
 
 
 @dataclass(frozen=True)

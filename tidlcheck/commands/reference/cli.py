@@ -15,6 +15,7 @@ def rules(
     ] = None,
     soc: Annotated[str | None, flag("--soc CHIP", "Such as am62a.")] = None,
     tidl: Annotated[str | None, flag("--tidl VERSION", "The version of TI's tools.")] = None,
+    sdk: Annotated[str | None, flag("--sdk VERSION", "The board's SDK or image.")] = None,
     verbose: Annotated[
         bool, flag("-v --verbose", "Also list every row, with its evidence.")
     ] = False,
@@ -23,19 +24,23 @@ def rules(
     """List the operators that TIDL offloads, or say what one may look like."""
     from tidlcheck.commands.reference import report
     from tidlcheck.targets.chips import chips
+    from tidlcheck.targets.sdks import chip_of, sdks_named
     from tidlcheck.targets.target import resolve_target
 
-    target = resolve_target(soc or next(iter(chips())), tidl)
+    soc = soc or (chip_of(sdk) if sdk else None)
+    target = resolve_target(
+        soc or (sdks_named(sdk)[0].chips[0] if sdk else next(iter(chips()))), tidl, sdk=sdk
+    )
     width = output.width()
     if as_page:
         output.show(report.page().rstrip())
     elif operator:
-        assumed = [flag for flag, value in (("--soc", soc), ("--tidl", tidl)) if not value]
+        assumed = [flag for flag, value in (("--soc", soc), ("--tidl", tidl or sdk)) if not value]
         output.show(
             report.operator_rules(operator.strip(), target, assumed, width, verbose=verbose)
         )
     else:
-        release = target.release if tidl else None
+        release = target.release if tidl or sdk else None
         output.show(report.operator_list(release, target if soc else None, width))
 
 
@@ -72,7 +77,7 @@ def explain(
 
 
 def targets() -> None:
-    """List the chips, the releases and their limits."""
+    """List the chips, the SDKs and their tools, the releases, and their limits."""
     from tidlcheck.commands.reference import report
 
     output.show(report.targets())

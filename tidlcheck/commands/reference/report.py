@@ -14,6 +14,7 @@ from tidlcheck.targets.catalogue import Rule, catalogue
 from tidlcheck.targets.chips import chips
 from tidlcheck.targets.releases import Release
 from tidlcheck.targets.rule_files import table
+from tidlcheck.targets.sdks import sdks
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.rulebook import describe
 from tidlcheck.tidl.rulebook.describe import Operator, is_offered
@@ -135,7 +136,7 @@ def targets() -> Lines:
     default = releases.default_release()
     limits = ([name, str(value)] for name, value in default.limits.items())
     heading = [f"limit (for --limit), in {default.id}", "value"]
-    tables = _chip_table(), _release_table(), [heading, *limits]
+    tables = _chip_table(), _sdk_table(), _release_table(), [heading, *limits]
     for place, rows in enumerate(tables):
         if place:
             out.add()
@@ -169,6 +170,24 @@ def _chip_table() -> list[list[str]]:
     return [["chip", "C7x", "cores", "releases", "also called"], *rows]
 
 
+def _sdk_table() -> list[list[str]]:
+    every_chip = sum(bool(chip.cores) for chip in chips().values())
+    rows = [
+        [
+            sdk.name,
+            "all" if len(sdk.chips) == every_chip else ", ".join(sdk.chips),
+            sdk.stock + ("?" if sdk.doubt else ""),
+            ", ".join((*sdk.patches, *sdk.optional)),
+            ", ".join(sdk.updates),
+        ]
+        for sdk in sdks()
+    ]
+    return [
+        ["SDK or image (for --sdk)", "chips", "tools", "later tools", "with a firmware patch"],
+        *rows,
+    ]
+
+
 def _release_table() -> list[list[str]]:
     rows = []
     for each in releases.releases().values():
@@ -191,6 +210,7 @@ def _page_lines() -> Iterator[str]:
     yield "Generated from `rules/` by `tidlcheck rules --markdown`. For a node, the first row that applies"
     yield "decides. [How far to trust it](trust.md) explains the evidence.\n"
     yield from ("## Chips\n", *markdown.table(_chip_table()))
+    yield from ("\n## SDKs\n", *markdown.table(_sdk_table()))
     yield from ("\n## Releases\n", *markdown.table(_release_table()))
     for model_format, title in FORMATS.items():
         yield from (

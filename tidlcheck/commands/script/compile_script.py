@@ -9,8 +9,10 @@ from tidlcheck.commands.script.options import Choice
 from tidlcheck.estimate.quantisation.scheme import constant, decibels
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.portable.board import DIGEST_FILE
+from tidlcheck.targets.options import DENIED_NAMES
 from tidlcheck.targets.releases import patches_of
 from tidlcheck.targets.rule_files import rule_file, table
+from tidlcheck.targets.target import Target
 
 
 def compile_script(
@@ -30,6 +32,7 @@ def compile_script(
         "DEVICE_NUMBERS": table("device-numbers").get(chip.id, []),
         "STAMPS": {stamp: " or ".join(v) for stamp, v in rule_file("logs.toml")["stamps"].items()},
         "DIGEST_FILE": DIGEST_FILE,
+        "DENIES_BY_NAME": target.options.exists(DENIED_NAMES),
         "COMPARE_AS": [_comparison(analysis, name) for name in graph.outputs],
         "RUINED_DB": decibels("ruined"),
         "RUINED_AGREEMENT": constant("agreement")["ruined"],
@@ -38,6 +41,8 @@ def compile_script(
     }
     if graph.runtime.has_ort_levels:
         settings["DISABLE_OPTIMISATIONS"] = target.ort_opt != "basic"
+        settings["SESSION_ENTRIES"] = session_entries(target)
+        settings["INPUT_SHAPES"] = [graph.tensors[name].shape for name in graph.fed_inputs]
     # ascii() makes a literal of any name, in any Python 3 and any locale.
     lines = [f"{name} = {value!a}" for name, value in settings.items()]
     if pictures:
@@ -48,6 +53,12 @@ def compile_script(
     before, _, after = template("compile").partition("# SETTINGS\n")
     middle = "\n".join((*lines, "OPTIONS = {", *entries, "}\n"))
     return before + middle + after.replace("# RUNTIME\n", template(graph.format))
+
+
+def session_entries(target: Target) -> dict[str, str]:
+    """TIDL pads its tensors and reshapes a detector's outputs, which a newer runtime would refuse."""
+    is_strict = target.is_among("releases-that-validate-tensors")
+    return dict(table("session-entries")) if is_strict else {}
 
 
 def layer_listing(analysis: Analysis) -> str:

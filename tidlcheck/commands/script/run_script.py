@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib import resources
 from typing import Any
 
-from tidlcheck.commands.script.compile_script import template
+from tidlcheck.commands.script.compile_script import session_entries, template
 from tidlcheck.commands.script.origin import Origin, layer_places, output_shapes
 from tidlcheck.estimate.quantisation.scheme import constant, decibels
 from tidlcheck.findings.analysis import Analysis
@@ -36,6 +36,7 @@ def run_script(
         "TAIL": tail and tail[0],
         "TAIL_INPUTS": tail and list(tail[1].graph.fed_inputs),
         "DISABLE_OPTIMISATIONS": analysis.target.ort_opt != "basic",
+        "SESSION_ENTRIES": session_entries(analysis.target),
         "INPUTS": [
             _end(new, old.quantisation if old.is_integer else None)
             for new, old in zip(inputs, origin.inputs, strict=True)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidlcheck.base.files import scratch_folder
+from tidlcheck.base.words import counted
 from tidlcheck.commands.cut.cutting import tail_of, tail_on_cpu
 from tidlcheck.commands.script import board_apps
 from tidlcheck.commands.script.compile_script import compile_script, layer_listing
@@ -63,6 +64,7 @@ def plan_compile(
     path: Path, target: Target, sources: Sources, reasons: Mapping[str, str] = {}
 ) -> Plan:
     """`reasons` are for those of the target's options that are not the user's."""
+    target = target.through_runtime()
     with errors_named_after(path):
         graph = load(path, target)
     has_sizes = all(graph.tensors[name].is_static for name in graph.fed_inputs)
@@ -71,7 +73,16 @@ def plan_compile(
         split = split_frames(sources.frames, sources.tests, inputs_of(graph), target.options)
     choices = choose(graph, target, len(split.calibration) if split else _RANDOM_FRAMES, reasons)
     analysis = analyse(path, with_choices(target, choices))
-    return Plan(analysis, choices, split, _obstacle(analysis, has_sizes=has_sizes))
+    obstacle = _obstacle(analysis, has_sizes=has_sizes) or _why_not_for_tidl_rt(analysis)
+    return Plan(analysis, choices, split, obstacle)
+
+
+def _why_not_for_tidl_rt(analysis: Analysis) -> str | None:
+    tally = analysis.tally
+    if not analysis.target.is_for_tidl_rt or (tally.subgraphs, tally.cpu_nodes) == (1, 0):
+        return None
+    has = f"{counted(tally.subgraphs, 'subgraph')} and {counted(tally.cpu_nodes, 'CPU node')}"
+    return f"TIDL-RT loads only one subgraph with no CPU node, and this has {has}"
 
 
 def write_script(
@@ -169,6 +180,12 @@ def _frame_remarks(split: Split | None, count: int, analysis: Analysis) -> Itera
 
 
 def _remarks(analysis: Analysis, tail: tuple[str, Analysis] | None) -> Iterator[str]:
+    if analysis.target.is_for_tidl_rt:
+        rest = f" Your own code must then do the work of {tail[0]}." if tail else ""
+        yield (
+            "It is one subgraph with no CPU node, so TIDL-RT loads the *_tidl_net.bin and *_tidl_io_1.bin "
+            f"that compile.py writes to artifacts/, with no need of the standalone importer.{rest}"
+        )
     if tail and not tail[1].compiles:
         yield f"The board's runtime may not load {tail[0]}. `tidlcheck prepare` on the whole model sees to that."
     elif tail:

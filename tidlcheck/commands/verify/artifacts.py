@@ -26,7 +26,8 @@ class Artifacts(NamedTuple):
     subgraphs: tuple[tuple[int, ...], ...]
     node_count: int | None
     nodes: Mapping[int, tuple[str, str]]  # label and operator, by index; ONNX only
-    networks: tuple[NetworkFile, ...] = ()  # those that are whole
+    networks: tuple[NetworkFile, ...]  # those that are whole
+    folder: Path
 
     @property
     def stamps(self) -> list[int]:
@@ -48,7 +49,7 @@ def read_artifacts(path: Path) -> Artifacts:
     if stated := re.match(r"\s*numGraphNodes=(\d{1,9})", _text(folder / "onnxrtMetaData.txt")):
         count = int(stated[1])
     networks = filter(None, map(_network, sorted(folder.glob(_NETWORKS))))
-    return Artifacts(_subgraphs(folder / "allowedNode.txt"), count, nodes, tuple(networks))
+    return Artifacts(_subgraphs(folder / "allowedNode.txt"), count, nodes, tuple(networks), folder)
 
 
 def _network(path: Path) -> NetworkFile | None:

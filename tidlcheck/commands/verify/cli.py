@@ -31,7 +31,10 @@ def verify(
     job = target.job(model)
     compiled = read_artifacts(artifacts)
     stamped = [version for stamp in compiled.stamps for version in versions_with(stamp)]
-    chosen = replace(job.config, tidl=job.config.tidl or next(iter(stamped), None)).target()
+    is_chosen = job.config.tidl or job.config.sdk
+    chosen = (
+        job.config if is_chosen else replace(job.config, tidl=next(iter(stamped), None))
+    ).target()
     result = verification.verify(analyse(job.model, chosen), compiled)
     hint = None
     if not result.agrees and result.analysis.graph.runtime.has_ort_levels:

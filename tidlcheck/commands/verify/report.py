@@ -26,6 +26,12 @@ def render(verification: Verification, hint: str | None, width: int | None) -> L
     out.table([["", "C7x nodes", "subgraphs"], *rows])
     out.add()
     _add_boards(out, verification)
+    if plans := verification.plans:
+        weights, maps = (
+            ", ".join(f"{size:,.1f}" for size in sizes) for sizes in zip(*plans, strict=True)
+        )
+        text = f"the plan has {weights} MiB of weights, and {maps} MiB of feature maps in DDR."
+        out.add(text, lead="memory:")
     if verification.agrees:
         text = f"all {counted(tally.nodes, 'node')} are where the compile put them."
         out.add(text, lead="agrees:", style="bold green")

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from tidlcheck.base.words import counted, some
 from tidlcheck.commands.verify.artifacts import Artifacts
+from tidlcheck.commands.verify.memory_plan import read_plans
+from tidlcheck.estimate.memory import Need, demands
 from tidlcheck.findings.analysis import Analysis
+from tidlcheck.findings.memory import in_words
 from tidlcheck.model.graph import Node
 from tidlcheck.targets.options import leading_integer
 from tidlcheck.targets.releases import find_release
-from tidlcheck.targets.stamps import stamp_in_words, versions_with
+from tidlcheck.targets.stamps import stamp_in_words, stamps_of_build, versions_with
 
 _MERGED_ON_FINISHING = "advanced_options:enable_rt_multi_subgraph_support"
 
@@ -26,6 +29,7 @@ class Verification(NamedTuple):
     artifacts: Artifacts
     other_graph: str | None  # how the compiler's graph differs from ours, if it does
     differences: Sequence[Difference]
+    plans: Sequence[Need]  # as far as the compile left them
 
     @property
     def agrees(self) -> bool:
@@ -47,9 +51,15 @@ class Verification(NamedTuple):
             found["float"] = "it has 32 bits, which only a PC emulates, so no board can run it."
         elif any(network.lacks_memory_plan for network in artifacts.networks):
             found["unplanned"] = "the network compiler planned no memory, so no board can run it."
+        for demand in demands(target, self.plans):
+            if demand.least > demand.size:
+                found["too large"] = f"by its own plan. {in_words(demand, len(self.plans))}"
+        # Stamps differ within a release too, but only an SDK tells the very build.
+        of_board = stamps_of_build(target.version) if target.sdk else []
         for stamp in artifacts.stamps:
             releases = {find_release(version)[0].id for version in versions_with(stamp)}
-            if releases and target.release.id not in releases:
+            is_other_build = bool(of_board) and stamp not in of_board
+            if is_other_build or (releases and target.release.id not in releases):
                 found["mismatch"] = (
                     f"compiled by {stamp_in_words(stamp)}; a board of {target.version} would refuse these artifacts."
                 )
@@ -72,7 +82,9 @@ def verify(analysis: Analysis, artifacts: Artifacts) -> Verification:
             differences.append(Difference(node, predicted, compiled.get(index)))
     # A node on the wrong side explains most of the renumbering that follows it.
     differences.sort(key=lambda d: (d.predicted is None) == (d.compiled is None))
-    return Verification(analysis, artifacts, other_graph, differences)
+    outputs = max((len(each.outputs) for each in analysis.partition.subgraphs), default=1)
+    plans = read_plans(artifacts.folder, outputs)
+    return Verification(analysis, artifacts, other_graph, differences, plans)
 
 
 def _compilers_indices(

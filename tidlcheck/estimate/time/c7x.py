@@ -29,7 +29,10 @@ def layer_work(network: Network, hardware: Hardware, layer: Layer) -> Work:
     if layer.kind == "detection":
         is_ssd = network.target.options.number(META_ARCH_TYPE) in setting("ssd_types")
         heads = sum(values_in(network.tensors[name]) for name in layer.inputs)
-        return {"layer": 1, "ssd_step" if is_ssd else "yolo_step": heads / hardware.side}
+        return {
+            f"{hardware.size}_layer": 1,
+            "ssd_step" if is_ssd else "yolo_step": heads / hardware.side,
+        }
     read, written = (
         sum(values_in(network.tensors[name]) * _bytes(network.bits(name)) for name in names)
         for names in (layer.inputs, layer.outputs)
@@ -50,13 +53,15 @@ def layer_work(network: Network, hardware: Hardware, layer: Layer) -> Work:
     elif product:
         slowdown = setting("slowdown_at_16_bits") if width > 1 else 1
         work.update({"matrix_step": _matrix_steps(product, hardware.side) * slowdown})
+        if layer.kind == "convolution" and product.groups > 1:
+            work.update({f"{hardware.size}_group": product.groups})
     return work
 
 
 def pass_work(hardware: Hardware, read: float, written: float, *, steps: bool = True) -> Work:
     """One pass over so many bytes."""
     return {
-        "layer": 1,
+        f"{hardware.size}_layer": 1,
         "pass_step": max(read, written) / hardware.side if steps else 0,
         f"{hardware.size}_ddr_byte": max(0, read + written - hardware.on_chip_bytes),
     }

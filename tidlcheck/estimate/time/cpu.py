@@ -58,9 +58,6 @@ def conversion_work(hardware: Hardware, tensor: Tensor) -> Work:
     return work
 
 
-def crossing_work(hardware: Hardware, tensor: Tensor) -> Work:
-    """The conversion of a tensor at a cut, and the Arm's copy of it."""
-    return {
-        **conversion_work(hardware, tensor),
-        f"{hardware.arm}_copied_byte": size_in_bytes(tensor),
-    }
+def copying_work(hardware: Hardware, tensor: Tensor) -> Work:
+    """The Arm's copy of it, into or out of the memory that it shares with the C7x."""
+    return {f"{hardware.arm}_copied_byte": size_in_bytes(tensor)}

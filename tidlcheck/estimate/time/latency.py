@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import Literal
 
-from tidlcheck.estimate.sizes import macs_are_exact
+from tidlcheck.estimate.sizes import macs_are_exact, sized
 from tidlcheck.estimate.time import rates
 from tidlcheck.estimate.time.c7x import layer_work
-from tidlcheck.estimate.time.cpu import conversion_work, crossing_work, fusing_feeders, node_work
+from tidlcheck.estimate.time.cpu import conversion_work, copying_work, fusing_feeders, node_work
 from tidlcheck.estimate.time.rates import Bound, Hardware, Work
 from tidlcheck.estimate.time.untested import untested_in
 from tidlcheck.model.graph import Graph, Node, per_graph
 from tidlcheck.tidl.network.imported import Offload
 from tidlcheck.tidl.network.layer import Layer
-from tidlcheck.tidl.nodes.context import Context
+from tidlcheck.tidl.nodes.context import Context, Subgraph
 
 Place = Literal["c7x", "cpu", "handover"]
 
@@ -63,7 +64,13 @@ class Latency:
 
     @property
     def layers(self) -> int:
-        return sum(int(cost.work.get("layer", 0)) for cost in self.costs)
+        return round(sum(n for c in self.costs for name, n in c.work.items() if _is_fixed(name)))
+
+    @property
+    def is_for_one_core(self) -> bool:
+        """Whether the options split a frame over the cores, for which no time is published."""
+        number = self.offload.context.target.options.number
+        return number("inference_mode") == 2 and number("num_cores") > 1
 
     @cached_property
     def by_node(self) -> Mapping[int, Cost]:
@@ -117,17 +124,36 @@ def _known_costs(_: Graph) -> dict[Hardware, dict[Node, Cost]]:
 
 def _offloaded(offload: Offload, hardware: Hardware) -> Iterator[Cost]:
     graph = offload.context.graph
+    is_from_python = not offload.context.target.is_for_tidl_rt
     for imported in offload.imports:
         subgraph = imported.subgraph
-        yield Cost("handover", {"call": 1})
+        is_first = is_from_python and imported is offload.imports[0]
+        yield Cost("handover", {"call": 1, f"{hardware.arm}_session": is_first})
+        share = _share_of_one_core(offload.context, subgraph)
         for layer in imported.network.layers:
-            yield Cost("c7x", layer_work(imported.network, hardware, layer), layer.main, layer)
+            work = layer_work(imported.network, hardware, layer)
+            if share < 1:
+                work = {name: n if _is_fixed(name) else n * share for name, n in work.items()}
+            yield Cost("c7x", work, layer.main, layer)
         for name in (*subgraph.inputs, *subgraph.outputs):
             # An input's conversion and its normalisation are one layer.
             is_normalised = name in subgraph.inputs and any(
                 reader.kind == "affine" for reader in imported.network.readers(name)
             )
-            if name not in graph.input_set and name not in graph.output_set:
-                yield Cost("handover", crossing_work(hardware, graph.tensors[name]), tensor=name)
-            elif not is_normalised:
-                yield Cost("handover", conversion_work(hardware, graph.tensors[name]), tensor=name)
+            tensor = graph.tensors[name]
+            is_inner = name not in graph.input_set and name not in graph.output_set
+            converted = conversion_work(hardware, tensor) if is_inner or not is_normalised else {}
+            yield Cost("handover", {**converted, **copying_work(hardware, tensor)}, tensor=name)
+
+
+def _is_fixed(rate: str) -> bool:
+    return rate.endswith("_layer")
+
+
+def _share_of_one_core(context: Context, subgraph: Subgraph) -> float:
+    """In inference_mode 1, each core takes its own items of the batch."""
+    number = context.target.options.number
+    if number("inference_mode") != 1 or not subgraph.inputs:
+        return 1
+    batch = next(iter(sized(context.graph.tensors[subgraph.inputs[0]])), 1)
+    return ceil(batch / max(number("num_cores"), 1)) / batch

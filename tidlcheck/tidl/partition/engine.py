@@ -42,7 +42,10 @@ def assess(graph: Graph, target: Target) -> Assessment:
 def regroup(assessment: Assessment, also_accepted: Collection[int] = ()) -> Grouping:
     """Group the accepted nodes, and any others that a what-if supposes accepted."""
     accepted = [v.accepted or index in also_accepted for index, v in enumerate(assessment.verdicts)]
-    return _GROUP[assessment.context.graph.format](assessment, accepted)
+    context = assessment.context
+    if context.target.is_standalone and accepted and all(accepted):
+        return Grouping([list(context.graph.in_flow_order)])
+    return _GROUP[context.graph.format](assessment, accepted)
 
 
 def supposing_accepted(assessment: Assessment, nodes: Collection[int]) -> Offload:
@@ -106,7 +109,7 @@ def _cycles(graph: Graph, placement: Placement) -> list[Problem]:
 def _grouping_doubts(graph: Graph, target: Target, grouping: Grouping) -> list[str]:
     """Says so if an older way of grouping, which this release may still have, gives another count."""
     older = releases().get(target.release.may_group_like)
-    if older is None or graph.format != "onnx":
+    if older is None or graph.format != "onnx" or target.is_standalone:
         return []
     switches = ("visiting_order", "no_op_operators", "subgraph_limit", "strays_in_backbone")
     mixed = replace(target.release, **{name: getattr(older, name) for name in switches})

@@ -17,13 +17,15 @@ def assess(graph: Graph, target: Target) -> Assessment:
     detector, problems = find_detector(graph, target)
     lists = Lists(graph, target)
     not_ssd = None
-    if not detector.has_file and any(node.op == "CUSTOM" for node in graph.nodes):
+    if not (detector.has_file or target.is_standalone) and any(
+        node.op == "CUSTOM" for node in graph.nodes
+    ):
         try:
             detector = with_ssd_heads(Context(graph, target, detector), lists)
         except NotSsd as why:
             not_ssd = refusal("detection.postprocess-pattern", str(why))
     context = Context(graph, target, detector)
-    in_runs = _pack_runs(graph)
+    in_runs = frozenset() if target.is_standalone else _pack_runs(graph)
 
     def verdict_on(node: Node) -> Verdict:
         view = NodeView(context, node)

@@ -2,6 +2,7 @@
 
 from tidlcheck.model.graph import Node
 from tidlcheck.targets import releases
+from tidlcheck.targets.sdks import is_built_for
 from tidlcheck.tidl.nodes.views import ModelView
 from tidlcheck.tidl.rulebook.facts.registry import fact, of_model
 
@@ -14,6 +15,7 @@ of_model("firmware", "the C7x firmware", lambda model: Firmware(model.target.opt
 of_model(
     "own_limits", "the limits that you have set", lambda model: tuple(model.target.team.limits)
 )
+of_model("standalone", "the importer is TIDL-RT's", lambda model: model.target.is_standalone)
 of_model("opset", "the opset", lambda model: model.graph.opset)
 of_model("ir_version", "the IR version", lambda model: model.graph.ir_version)
 of_model(
@@ -36,7 +38,8 @@ def chip_releases(model: ModelView) -> str:
 
 @fact("the release exists for the chip")
 def release_has_chip(model: ModelView) -> bool:
-    return model.release.id in model.target.chip.releases
+    target = model.target
+    return model.release.id in target.chip.releases or is_built_for(target.chip, target.version)
 
 
 @fact("the release's ONNX Runtime loads the opset without having its kernels")

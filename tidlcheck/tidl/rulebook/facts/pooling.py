@@ -30,10 +30,11 @@ def kernel_covers_input(node: NodeView) -> bool:
 
 @fact("TIDL takes it for a global pool")
 def global_pool(node: NodeView) -> bool:
+    is_average = node.node.op == "AveragePool"
     return (
         node.node.op in ("GlobalAveragePool", "MEAN")
         or len(node.attribute("kernel_shape", ())) > 2
-        or kernel_covers_input(node)
+        or (kernel_covers_input(node) and not (node.target.is_standalone and is_average))
     )
 
 
