@@ -401,7 +401,7 @@ CASES += [
 def many_outputs():
     net = Net()
     x = net.input(*X)
-    return net.model([net.op("Relu", x) for _ in range(33)])
+    return net.model(*(net.op("Relu", x) for _ in range(33)))
 
 
 RT = {"runtime": "tidl-rt"}
