@@ -8,5 +8,5 @@
   files: (?i)\.(onnx|tflite|prototxt|toml|json)$
   # One process for all files, since starting up is most of a check.
   require_serial: true
-  # pre-commit hides the output of a hook that passes, and a warning must be seen.
+  # pre-commit hides the output of a hook that passes, and its one line names the warnings.
   verbose: true

@@ -8,6 +8,7 @@ the sum of the peak resident sizes of the process and its helper, so libraries t
 
 import argparse
 import contextlib
+import json
 import os
 import re
 import resource
@@ -20,9 +21,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks import models
+from tidlcheck.targets.survey.probes import probes_for
 
 Command = Sequence[str | Path]
 TIDLCHECK = [str(Path(sys.executable).with_name("tidlcheck"))]
+SAMPLES = Path(__file__).parents[1] / "sample_models"
 CHECK = [*TIDLCHECK, "--soc", "am62a"]
 PEER = [sys.executable, "-m", "onnxruntime.tools.check_onnx_model_mobile_usability"]
 
@@ -73,6 +76,14 @@ def side_by_side(commands: Mapping[str, Command], runs: int) -> None:
     print(flush=True)
 
 
+def _survey(path: Path) -> Path:
+    """For 10.1, with the answers of 11.2."""
+    expected = {probe.id: probe.on("11.2").answer for probe in probes_for("am62a")}
+    answers = {n: {"offloaded": [*a.offloaded], "outcome": a.outcome} for n, a in expected.items()}
+    path.write_text(json.dumps({"version": 1, "soc": "am62a", "tidl": "10.1", "answers": answers}))
+    return path
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=5)
@@ -86,6 +97,7 @@ def main() -> None:
         narrow = models.resnet50(folder / "narrow.onnx", 0.09)
         deep = {n: models.deep(folder / f"deep{n}.onnx", n) for n in (1800, 10_000, 18_000)}
         drawing = [*CHECK, "--svg", folder / "picture.svg"]
+        survey = _survey(folder / "survey.json")
         groups = [
             {"peer, ResNet-50": [*PEER, resnet], "tidlcheck": [*CHECK, resnet]},
             {"peer, with BatchNormalization": [*PEER, unfolded], "tidlcheck": [*CHECK, unfolded]},
@@ -102,6 +114,13 @@ def main() -> None:
                     models.dense_block(folder / "dense.onnx", 32),
                 ]
             },
+            *(
+                {
+                    f"{sample.name}, as 10.1": [*CHECK[:-2], "--tidl", "10.1", sample],
+                    "with a survey": [*TIDLCHECK, "--survey", survey, sample],
+                }
+                for sample in (SAMPLES / "classifier.onnx", SAMPLES / "classifier.tflite")
+            ),
             {flag: [*TIDLCHECK, flag] for flag in ("--help", "--version")},
         ]
         for commands in groups:

@@ -13,7 +13,7 @@ from tidlcheck.commands.reference import report as reference
 from tidlcheck.formats import markdown
 
 ROOT = Path(__file__).resolve().parent.parent
-PICTURE = "sample_models/cut_in_two.onnx --soc am62a --tidl 11.2 --svg docs/cut_in_two.svg"
+PICTURE = "sample_models/cut_in_two.onnx --soc am68a --tidl 11.2 --svg docs/cut_in_two.svg"
 
 
 def output_of(command: str) -> str:

@@ -10,6 +10,7 @@ from tidlcheck.commands.main import run
 from tidlcheck.workflow import baseline
 from tidlcheck.workflow import settings as workflow_settings
 
+pytest_plugins = ["in_browser"]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests load the runtime themselves
 gc.set_threshold(GC_THRESHOLD)  # as the command has it
 settings.register_profile(

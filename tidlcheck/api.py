@@ -83,9 +83,13 @@ class Report:
 
     @exclusively()
     def __repr__(self) -> str:
+        from tidlcheck.base.words import shortened
         from tidlcheck.formats.phrases import in_one_line
 
-        return f"<Report of {in_one_line(self._analysis)}>"
+        analysis = self._analysis
+        return (
+            f"<Report of {in_one_line(analysis, analysis.findings, shortened(analysis.path, 40))}>"
+        )
 
     def _repr_html_(self) -> str:
         from tidlcheck.formats.notebook import render
@@ -118,6 +122,7 @@ def check(
     rules: _File | None = None,
     sdk: str | None = None,
     runtime: str | None = None,
+    survey: _File | None = None,
 ) -> Report:
     """Predict what TIDL makes of an ONNX or TFLite model.
 
@@ -129,9 +134,8 @@ def check(
     from tidlcheck.pipeline import analyse
     from tidlcheck.targets.target import resolve_target
 
-    target = resolve_target(
-        soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules), sdk=sdk, runtime=runtime
-    )
+    chosen = (soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
+    target = resolve_target(*chosen, sdk=sdk, runtime=runtime, survey=_as_path(survey))
     with as_file(path) as (file, name):
         return Report(replace(analyse(file, target), path=name))
 
@@ -149,6 +153,7 @@ def fix(
     rules: _File | None = None,
     sdk: str | None = None,
     runtime: str | None = None,
+    survey: _File | None = None,
     inputs: object = None,
     max_cpu_nodes: int | None = None,
 ) -> FixResult:
@@ -169,9 +174,8 @@ def fix(
     from tidlcheck.pipeline import errors_named_after
     from tidlcheck.targets.target import resolve_target
 
-    target = resolve_target(
-        soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules), sdk=sdk, runtime=runtime
-    )
+    chosen = (soc, tidl, options, ort_opt, input_shapes, limits, _as_path(rules))
+    target = resolve_target(*chosen, sdk=sdk, runtime=runtime, survey=_as_path(survey))
     with as_file(path) as (file, name), scratch_folder() as scratch:
         frames = None if inputs is None else source_of(inputs, scratch / "inputs")
         with errors_named_after(file):

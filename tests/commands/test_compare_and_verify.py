@@ -40,7 +40,7 @@ def test_two_exports_are_paired_although_the_names_changed(cli, tmp_path):
 def test_one_model_across_targets_is_a_table(cli):
     targets = "--soc", "am62a", "--soc", "TDA4VM", "--tidl", "11.0,11.2"
     status, out, _ = cli("compare", SAMPLES / "classifier.onnx", *targets, "--format", "markdown")
-    rows = [line.split(" | ") for line in out.splitlines() if line.startswith("| AM")]
+    rows = [line.split(" | ") for line in out.splitlines() if line.startswith(("| AM", "| TDA"))]
     assert status == 1 and ["Will not" in "".join(row) for row in rows] == [
         True,
         False,

@@ -1,5 +1,6 @@
 """Any anchors would give the same partition, so values are planted and then found in the file."""
 
+import onnx
 import pytest
 from google.protobuf import json_format, text_format
 from pytest import approx
@@ -161,3 +162,15 @@ def test_a_filter_on_sizes_is_not_the_score_threshold(cli, tmp_path, monkeypatch
     model = detectors.yolox(3, THRESHOLDS).save(tmp_path / "m.onnx")
     assert "compares with 0.5" in cli("meta-arch", model, "-o", "m.prototxt")[1]
     assert "confidence_threshold: 0.17" in (tmp_path / "m.prototxt").read_text()
+
+
+def test_a_later_yolo_is_not_called_v8(cli, tmp_path):
+    model = detectors.ultralytics(3).model()
+    onnx.save(model, tmp_path / "v8.onnx")
+    first = model.graph.input[0].name
+    for node in model.graph.node:
+        node.input[:] = ["attended" if name == first else name for name in node.input]
+    model.graph.node.insert(0, onnx.helper.make_node("MatMul", [first, first], ["attended"]))
+    onnx.save(model, tmp_path / "later.onnx")
+    v8, later = (cli(name, "--soc", "am62a", "-v")[1] for name in ("v8.onnx", "later.onnx"))
+    assert "YOLOv8 detector" in v8 and "YOLO11-style detector" in later and "YOLOv8" not in later

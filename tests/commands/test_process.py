@@ -106,13 +106,13 @@ def test_an_interruption_leaves_nothing_behind(tmp_path, number, status):
 @pytest.fixture
 def crashing(monkeypatch):
     """Makes the helper process really abort in the calls that the test picks."""
-    call = isolated.call_within
+    call = isolated._ask
 
     def choose(picked):
-        def abort_or_call(seconds, job):
-            return call(seconds, os.abort if picked(job.func.__name__, job.args) else job)
+        def abort_or_call(job):
+            return call(os.abort if picked(job.func.__name__, job.args) else job)
 
-        monkeypatch.setattr(isolated, "call_within", abort_or_call)
+        monkeypatch.setattr(isolated, "_ask", abort_or_call)
 
     return choose
 

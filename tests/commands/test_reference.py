@@ -8,11 +8,13 @@ import pytest
 
 from helpers import assert_refused, check, findings, rules
 from sample_models.onnx_builder import Net
+from tidlcheck.targets.rule_files import rule_file
 from tidlcheck.targets.target import resolve_target
 from tidlcheck.tidl.rulebook import describe
 from tidlcheck.tidl.rulebook.examples import examples
 from tidlcheck.tidl.rulebook.kernel_table import kernel_table
 from tidlcheck.tidl.rulebook.remedies import advice_by_rule
+from tidlcheck.tidl.rulebook.row_files import all_rows
 
 TARGETS = [("am62a", "11.2"), ("am68a", "10.1"), ("am68pa", "9.2"), ("am68pa", "8.6")]
 
@@ -137,3 +139,9 @@ def test_a_name_from_pytorch_is_translated(cli, name, exported):
 )
 def test_a_slip_gets_a_hint(cli, words, hint):
     assert hint in cli(*words)[2]
+
+
+def test_each_fact_that_must_be_false_has_its_own_words():
+    tests = (test for row in all_rows() for part in (row.when, *row.unless) for test in part)
+    negated = {t.name for t in tests if t.operand == [False] and t.operand[0] is False}
+    assert negated == set(rule_file("opposites.toml"))

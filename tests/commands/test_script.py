@@ -1,11 +1,8 @@
 """`script`. What it writes runs here against a stand-in for TI's packages."""
 
 import ast
-import json
 import os
 import runpy
-import subprocess
-import sys
 
 import numpy as np
 import onnx
@@ -14,43 +11,18 @@ import yaml
 from PIL import Image
 
 import detectors
-from helpers import AM62A, HOSTILE, ROOT, SAMPLES, assert_refused, quantised_tflite
+from helpers import AM62A, HOSTILE, SAMPLES, assert_refused, quantised_tflite
 from lite_dice import LiteDice
+from on_tis_machine import linux_only, runner
 from sample_models.onnx_builder import Net
 
 CLASSIFIER = SAMPLES / "classifier.onnx"
-TOOLS = (
-    "tidl_model_import_onnx.so", "tidl_model_import_tflite.so", "libvx_tidl_rt.so",
-    "PC_dsp_test_dl_algo.out", "ti_cnnperfsim.out", "device_config.cfg",
-)  # fmt: skip
 NOISE = ("--inputs", "random")
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="TI's tools are for Linux")
 
 
 @pytest.fixture
 def compiled(tmp_path):
-    """Runs out/compile.py, and gives its status and all that it printed."""
-    for name in ("onnxruntime.py", "tflite_runtime/interpreter.py"):
-        (tmp_path / "ti" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "ti" / name).write_text((ROOT / "tests/support/stand_in.py").read_text())
-    (tmp_path / "tools").mkdir()
-    for name in TOOLS:
-        (tmp_path / "tools" / name).touch()
-
-    def run(release="11_02_04_00", fault="", tools="tools", packages="ti", flags=()):
-        variables = {
-            "PYTHONPATH": str(tmp_path / packages),
-            "TIDL_TOOLS_PATH": str(tmp_path / tools),
-            "STAND_IN": json.dumps([release, fault, [1, 10]]),
-            "STAND_IN_TRACES": str(tmp_path / "traces"),
-        }
-        command = [sys.executable, tmp_path / "out" / "compile.py", *flags]
-        done = subprocess.run(
-            command, env=os.environ | variables, capture_output=True, text=True, cwd="/"
-        )
-        return done.returncode, done.stdout + done.stderr
-
-    return run
+    return runner(tmp_path, "out/compile.py")
 
 
 def settings_of(folder):

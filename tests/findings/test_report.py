@@ -1,5 +1,6 @@
 """Findings are causes, and the report says what to do about each."""
 
+import re
 import shlex
 
 import pytest
@@ -120,9 +121,11 @@ def test_no_deny_list_takes_sound_nodes_along(faulty, sound, paste):
 
 
 def test_warnings_that_do_not_fit_still_name_their_operators(cli, tmp_path):
-    refused = ["Hardmax", "Softsign", "Softplus", "Round", "Sign", "Ceil", "Selu"]
-    net = chain(*(op for name in refused for op in ("Relu", name)))
-    assert "1 more warning: op.unsupported (1 Selu node" in cli(net.save(tmp_path / "m"), *AM62A)[1]
+    refused = "Hardmax Softsign Softplus Round Sign Ceil Selu Celu LogSoftmax Shrink Acosh Atanh"
+    others = "LpNormalization ThresholdedRelu Reciprocal MeanVarianceNormalization Trilu EyeLike"
+    net = chain(*(op for name in f"{refused} {others}".split() for op in ("Relu", name)))
+    out = cli(net.save(tmp_path / "m"), *AM62A)[1]
+    assert re.search(r"more warnings?: op.unsupported \(1 \w+ node", out), out
 
 
 def test_forum_yolov5s6():

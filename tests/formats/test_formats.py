@@ -107,7 +107,8 @@ def test_names_stay_text_in_a_terminal(shown, monkeypatch):
 def test_names_stay_text_in_markdown(shown):
     name, output = shown
     page = MarkdownIt("commonmark").enable("table").render(output("--format", "markdown"))
-    assert set(re.findall(r"<(\w+)", page)) <= {"h3", "p", "strong", "code", "ul", "li"}
+    of_table = {"table", "thead", "tbody", "tr", "th", "td"}
+    assert set(re.findall(r"<(\w+)", page)) <= {"h3", "p", "strong", "code", "ul", "li", *of_table}
     assert f"<code>{name}</code>" in html.unescape(page)
     assert f"TIDL has no layer for {name}." in html.unescape(page) or "model.rewrites" in page
 

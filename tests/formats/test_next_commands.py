@@ -38,7 +38,7 @@ def test_the_target_outlives_the_name_that_chose_it(cli, tmp_path, output):
     )
     (script,) = suggested(cli("fix", "net.onnx", "-o", output)[1])
     status, out, _ = cli(*script)
-    assert status == 0 and "AM68PA, TIDL 09_02" in out and '"tensor_bits": 16' in out
+    assert status == 0 and "TDA4VM, TIDL 09_02" in out and '"tensor_bits": 16' in out
     assert "accuracy_level" not in out
 
 

@@ -1,87 +1,15 @@
 """The page, in Chromium, with real keys and clicks."""
 
-import shutil
-
 import onnx
 import pytest
 
-from helpers import AM62A, HOSTILE, SAMPLES, chain, hostile
+from helpers import HOSTILE, SAMPLES, hostile
+from in_browser import box, is_in_sight, press, search, settled
 from sample_models.onnx_builder import Net
 from test_sources import pooled
 from tidlcheck.base.words import printable
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture(params=[720, 960, 1366])
-def opened(request, browser, cli, tmp_path):
-    """Opens a model's page, which may raise no error or dialog, and load no other file."""
-    size = {"width": request.param, "height": 720}
-    context = browser.new_context(viewport=size, permissions=["clipboard-read", "clipboard-write"])
-    page, events, file = context.new_page(), [], tmp_path / "page.html"
-    page.set_default_timeout(5000)
-    for kind in ("pageerror", "dialog", "console"):
-        page.on(kind, lambda event: events.append(event))
-    page.on("request", lambda sent: sent.url.startswith(file.as_uri()) or events.append(sent))
-
-    def open_page(model):
-        cli(model, *AM62A, "--html", file)
-        page.goto(file.as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert events == []
-
-
-@pytest.fixture
-def cut(opened):
-    return opened(SAMPLES / "cut_in_two.onnx")
-
-
-@pytest.fixture
-def long(opened, tmp_path):
-    return opened(chain(*["Sigmoid"] * 150, "Hardmax", *["Tanh"] * 150).save(tmp_path / "m.onnx"))
-
-
-def settled(page):
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    return page
-
-
-def box(page, selector):
-    return settled(page).locator(selector).bounding_box()
-
-
-def is_within(inner, outer):
-    return all(
-        outer[start] - 1 <= inner[start] <= outer[start] + outer[size] - inner[size] + 1
-        for start, size in (("x", "width"), ("y", "height"))
-    )
-
-
-def is_in_sight(page, selector, frame="#stage"):
-    window = {"x": 0, "y": 0, **page.viewport_size}
-    return is_within(box(page, selector), box(page, frame)) and is_within(box(page, frame), window)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def search(page, text):
-    press(page, "/")
-    page.keyboard.type(text)
-    press(page, "Enter", "Escape")
 
 
 def test_the_first_screen(cut):
@@ -117,14 +45,14 @@ def test_a_finding_leads_to_its_nodes_while_the_controls_stay_put(cut):
 
 
 def test_the_keyboard_alone_reaches_a_finding_and_leaves_it(cut):
-    for _ in range(15):
+    for _ in range(25):
         press(cut, "Tab")
         if cut.evaluate("document.activeElement.matches('.finding')"):
             break
     press(cut, "Enter", "n")
     assert cut.inner_text("#position") == "2 of 3"
     cut.evaluate("getSelection().selectAllChildren(document.querySelector('.finding strong'))")
-    press(cut, "Control+c", "Tab")
+    press(cut, "Control+c", "Shift+Tab")
     assert "MaxPool" in cut.evaluate("navigator.clipboard.readText()")
     assert cut.evaluate("document.activeElement.matches('.cost')")
     press(cut, "Escape")

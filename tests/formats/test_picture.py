@@ -11,6 +11,9 @@ from benchmarks.models import dense_block
 from helpers import AM62A, SAMPLES, chain
 from sample_models.onnx_builder import Net
 from tidlcheck.base import bounds
+from tidlcheck.formats.picture.dot import Drawing
+from tidlcheck.pipeline import analyse
+from tidlcheck.targets.target import resolve_target
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -64,12 +67,19 @@ def test_every_run_gives_the_same_bytes(tmp_path):
 def test_dense_skips_are_simplified_and_the_picture_says_so(cli, tmp_path):
     cli(dense_block(tmp_path / "m.onnx", 32), *AM62A, "--svg", "p.svg")
     text = (tmp_path / "p.svg").read_text()
-    assert "long connections left out" in text and "too tangled" not in text
+    assert "long connections left out" in text and "outline." not in text
     assert len(groups(tmp_path / "p.svg", "edge")) < 200
 
 
 @pytest.mark.parametrize("flag", ["--svg", "--html"])
-def test_a_layout_that_takes_too_long_gives_way_to_an_outline(cli, tmp_path, monkeypatch, flag):
-    monkeypatch.setattr(bounds, "MAX_LAYOUT_SECONDS", 0)
+def test_too_many_boxes_give_way_to_an_outline(cli, tmp_path, monkeypatch, flag):
+    monkeypatch.setattr(bounds, "MAX_LAID_OUT_BOXES", 3)
     assert cli(dense_block(tmp_path / "m.onnx", 12), *AM62A, flag, "p")[0] == 0
     assert "only its outline" in (tmp_path / "p").read_text()
+
+
+def test_the_neighbours_of_a_run_get_one_line_each(tmp_path):
+    analysis = analyse(dense_block(tmp_path / "m.onnx", 60), resolve_target("am62a"))
+    drawing = Drawing(analysis)
+    sources = [drawing.opened(box) for box in drawing.boxes if box.is_run]
+    assert 12 < max(source.count("dotted") for source in sources) <= 24

@@ -5,6 +5,7 @@ A test installs it under both names. STAND_IN holds the release, and a fault to 
 
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 import numpy as np
 
 RELEASE, FAULT, OUTPUT_SHAPE = json.loads(os.environ["STAND_IN"])
+ACTS = json.loads(os.environ.get("STAND_IN_ACTS", "{}"))  # by model: its fault, and its nodes
 IS_OLD = RELEASE < "10"
 GraphOptimizationLevel = SimpleNamespace(ORT_DISABLE_ALL=0)
 SessionOptions = SimpleNamespace
@@ -19,6 +21,27 @@ SessionOptions = SimpleNamespace
 
 def get_available_providers():
     return ["TIDLExecutionProvider", "TIDLCompilationProvider", "CPUExecutionProvider"]
+
+
+def meet(model, compiler):
+    """Acts out what is to happen with this model."""
+    global FAULT
+    FAULT, offloaded = ACTS.get(Path(model).stem, (FAULT, [0]))
+    broken = Path(os.environ["TIDL_TOOLS_PATH"], "broken")
+    if FAULT == "breaks-tools":
+        broken.touch()
+    FAULT = "dies" if broken.exists() else FAULT
+    if compiler:
+        (compiler.folder / "allowedNode.txt").unlink()
+    if FAULT == "invalid":
+        raise RuntimeError("INVALID_GRAPH")
+    if compiler and FAULT in ("dies", "hangs", "interrupted"):
+        if FAULT == "interrupted":
+            os.kill(os.getppid(), signal.SIGINT)
+        os.kill(os.getpid(), signal.SIGKILL if FAULT == "dies" else signal.SIGSTOP)
+    if compiler:
+        numbers = [1, len(offloaded), *offloaded] if offloaded else [0]
+        (compiler.folder / "allowedNode.txt").write_text("".join(f"{n}\n" for n in numbers))
 
 
 class Compiler:
@@ -69,12 +92,12 @@ def is_rounded(options):
 
 
 def computed(path, feeds, options):
-    """The model's real outputs. The emulator doubles what its second Conv gives, and writes traces."""
+    """The model's real outputs. The emulator writes traces, and may double what the second Conv gives."""
     import onnx
     from onnx.reference import ReferenceEvaluator
 
     model = onnx.load(path, format="protobuf")
-    if options:
+    if options and FAULT == "layer":
         weights = [node.input[1] for node in model.graph.node if node.op_type == "Conv"][1]
         tensor = next(each for each in model.graph.initializer if each.name == weights)
         tensor.raw_data = (2 * onnx.numpy_helper.to_array(tensor)).tobytes()
@@ -117,6 +140,7 @@ class InferenceSession:
             except ValueError:
                 print("EP Error\nFalling back to CPUExecutionProvider")
                 self._providers = providers[1:]
+        meet(path, self._compiler)
 
     def get_providers(self):
         return self._providers
@@ -127,7 +151,7 @@ class InferenceSession:
             return self._compiler.run()
         return (
             computed(self._path, feeds, self._options)
-            if FAULT == "layer"
+            if FAULT in ("layer", "true")
             else outputs(self._options)
         )
 
@@ -142,6 +166,7 @@ class Interpreter:
     def __init__(self, model_path, experimental_delegates):
         assert Path(model_path).is_file()
         self._delegates, self._tensors = experimental_delegates, None
+        meet(model_path, next((d for d in self._delegates if isinstance(d, Compiler)), None))
 
     def allocate_tensors(self):
         self._tensors = {}

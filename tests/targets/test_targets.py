@@ -101,7 +101,7 @@ def test_fix_says_why_no_model_suits_each(cli, tmp_path):
     net.save(tmp_path / "m.onnx")
     status, out, _ = cli("fix", "m.onnx", "-o", "fixed.onnx")
     assert status == 1 and not (tmp_path / "fixed.onnx").exists()
-    assert "No one model" in out and "What remains on AM68PA" in out and "error[" in out
+    assert "No one model" in out and "What remains on TDA4VM" in out and "error[" in out
 
 
 @pytest.mark.parametrize(

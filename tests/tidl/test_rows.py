@@ -23,6 +23,7 @@ MET_ELSEWHERE = {
     "model.unknown-operator",
     "model.values-missing",
     "quantized.clip-doubled",
+    "survey.unexplained",
     "team.refused",
     *(rule for rule in catalogue() if rule.startswith("log.")),
     "team.unknown-operator",

@@ -101,7 +101,8 @@ def test_a_file_that_is_no_baseline_is_refused_and_kept(cli, tmp_path, flag, tex
 
 # As version 3 of the format has it. Every later tidlcheck must open this.
 WITH_OPTIONS = """{"version": 3, "models": [{"path": "m.onnx", "soc": "am62a", "tidl": "11.2",
-  "subgraphs": 1, "macs": 0, "cpu_macs": 0, "weight_bytes": 0, "findings": [], "options": {"tensor_bits": 8,
+  "subgraphs": 1, "macs": 0, "cpu_macs": 0, "weight_bytes": 0, "estimated_ms": 1.4,
+  "findings": [], "options": {"tensor_bits": 8,
   "advanced_options:output_feature_16bit_names_list": 0, "advanced_options:params_16bit_names_list": 0,
   "advanced_options:num_cores": 1}}]}"""
 
@@ -112,7 +113,10 @@ WITH_OPTIONS = """{"version": 3, "models": [{"path": "m.onnx", "soc": "am62a", "
 def test_a_baseline_fails_on_an_option_that_costs_time(cli, tmp_path, option):
     chain("Relu").save(tmp_path / "m.onnx")
     cli("m.onnx", *AM62A, "--write-baseline", "b.json")
-    assert json.loads((tmp_path / "b.json").read_text()) == json.loads(WITH_OPTIONS)
+    written = json.loads((tmp_path / "b.json").read_text())
+    assert written["models"][0]["estimated_ms"] > 0
+    written["models"][0]["estimated_ms"] = 1.4  # a refit moves it
+    assert written == json.loads(WITH_OPTIONS)
     status, out, _ = cli("m.onnx", *AM62A, "--baseline", "b.json", "-O", option)
     assert status == 1 and option.partition("=")[0] in out
     cli("m.onnx", *AM62A, "--write-baseline", "b.json", "-O", option)

@@ -33,7 +33,7 @@ def detector_findings(
     on_cpu = tuple(node for node in partition.on_cpu if node.index in tail)
     verb = "runs" if len(on_cpu) == 1 else "run"
     effect = f"; {counted(len(on_cpu), 'node')} of its post-processing {verb} on the CPU"
-    kind = found.family if found else "object"
+    kind = found.name if found else "object"
     finding = Finding(
         rule=RULE,
         severity="warning" if on_cpu else "note",
@@ -88,7 +88,7 @@ def _cut_finding(
     return Finding(
         rule="detection.decoding",
         severity="warning" if within else "note",
-        title=f"The decoding of this {found.family} detector {does}",
+        title=f"The decoding of this {found.name} detector {does}",
         details=(f"Cut at its {len(found.heads)} heads, it is decoded in float. {ends}".strip(),),
         remedy=remedy,
         gain=gain,

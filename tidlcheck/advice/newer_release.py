@@ -25,8 +25,7 @@ def _newer_release(partition: Partition, nodes: Sequence[Node]) -> str | None:
     target = partition.target
     if any(judge(NodeView(partition.context, node)).accepted for node in nodes[:1]):
         return None  # no row refuses them
-    order = list(releases().values())
-    for release in order[order.index(target.release) + 1 :]:
+    for release in list(releases().values())[list(releases()).index(target.named.id) + 1 :]:
         if release.id in target.chip.releases and not release.assumed:
             context = replace(partition.context, target=target.on(release))
             verdicts = (judge(NodeView(context, node)) for node in nodes)

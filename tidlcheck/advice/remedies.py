@@ -117,7 +117,7 @@ def _with_denial(partition: Partition, finding: Finding) -> Finding:
     if not (exists(DENIED_NAMES) and all(map(is_listable, labels))):
         return replace(finding, denial=f"{by_operator}.")
     listable = len(labels) <= _MOST_NAMES and max(map(len, labels)) <= _LONGEST_NAME
-    names = f'"{",".join(labels)}"' if listable else "their names (--verbose shows them)"
+    names = f'"{",".join(labels)}"' if listable else "their names"
     by_name = f"To deny {'it' if len(labels) == 1 else 'them'}, set deny_list:layer_name to {names}"
     if graph.runtime.denies_by_code:  # its nodes' names are long, and change with each export
         denial = f"{by_name}; {by_operator}, {others:,} more" if others else by_operator

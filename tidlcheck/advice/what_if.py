@@ -81,6 +81,10 @@ class WhatIf:
         return Gain(f"with the guess {guess}", tally(trial.offload)), typed
 
 
+def all_accepted(analysis: Analysis, nodes: Sequence[Node]) -> Gain:
+    return _regrouped("in all", analysis.partition.assessment, nodes)
+
+
 def _regrouped(supposing: str, assessment: Assessment, nodes: Sequence[Node]) -> Gain:
     return Gain(supposing, tally(supposing_accepted(assessment, {node.index for node in nodes})))
 

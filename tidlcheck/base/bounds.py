@@ -17,7 +17,7 @@ MAX_POSITIONS = 1 << 16
 MAX_FOLDING_BYTES = 1024 * MIB
 # Settings, baselines, rule files, prototxt and YAML files, compile artifacts.
 MAX_TEXT_BYTES = 32 * MIB
-# What Graphviz may spend on a picture before an outline is drawn in its place.
-MAX_LAYOUT_SECONDS = 5
+# In one picture. With more, its connections are left out or only its outline is drawn.
+MAX_LAID_OUT_BOXES = 1200
 MAX_LOGGED_RUNS = 1000  # compiles in one log
 MAX_INPUT_FILES = 2_000_000  # below the folder of --inputs

@@ -119,17 +119,13 @@ def call(function: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> T:
 
     We import the function's module too, so it should import what is slow only when it runs.
     """
-    return call_within(None, partial(function, *arguments, **named))
+    return _ask(partial(function, *arguments, **named))
 
 
-def call_within(seconds: float | None, function: Callable[[], T]) -> T:
-    """Calls a function in the helper, and ends the helper if that takes more than `seconds`."""
+def _ask(function: Callable[[], T]) -> T:
     with exclusively():
         helper = start()
-        timer = threading.Timer(seconds or 0, helper.process.kill)
         try:
-            if seconds is not None:
-                timer.start()
             pickle.dump(function, helper.requests)
             helper.requests.flush()
             result, error = pickle.load(helper.replies)
@@ -139,8 +135,6 @@ def call_within(seconds: float | None, function: Callable[[], T]) -> T:
         except BaseException:  # Ctrl-C: its reply would answer the next call
             stop()
             raise
-        finally:
-            timer.cancel()
     if error is not None:
         raise error
     return cast(T, result)

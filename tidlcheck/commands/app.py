@@ -19,13 +19,14 @@ from tidlcheck.commands.meta_arch.cli import meta_arch
 from tidlcheck.commands.prepare.cli import prepare
 from tidlcheck.commands.reference.cli import explain, rules, targets
 from tidlcheck.commands.script.cli import script
+from tidlcheck.commands.survey.cli import survey
 from tidlcheck.commands.verify.cli import verify
 from tidlcheck.errors import UsageError
 from tidlcheck.version import __version__
 
 _ALL: list[Callable[..., int | None]] = [
-    check, prepare, fix, accuracy, meta_arch, cut, script, log, compare, verify, rules, explain,
-    targets,
+    check, prepare, fix, accuracy, meta_arch, cut, script, log, compare, verify, survey, rules,
+    explain, targets,
 ]  # fmt: skip
 _COMMANDS = {function.__name__.replace("_", "-"): function for function in _ALL}
 

@@ -31,6 +31,11 @@ def flag(usage: str, help: str, **bounds: Any) -> Any:
     return Option(*names, metavar=metavar, help=help, case_sensitive=False, **bounds)
 
 
+SurveyFile = Annotated[
+    Path | None, flag("--survey FILE", "What your own tools answered; see `tidlcheck survey`.")
+]
+
+
 @dataclass(frozen=True)
 class TargetArguments:
     soc: Annotated[
@@ -76,6 +81,7 @@ class TargetArguments:
     rules: Annotated[Path | None, flag("--rules FILE", "Your team's corrections to the rules.")] = (
         None
     )
+    survey: SurveyFile = None
     config: Annotated[
         list[Path] | None,
         flag("--config FILE", "A settings file, or one of TI's configs."),
@@ -110,6 +116,7 @@ class TargetArguments:
             input_shapes={name: parse_shape(sizes) for name, _, sizes in shapes},
             limits={name: int(value) for name, value in limits.items()},
             rules=self.rules,
+            survey=self.survey,
             infers_meta_arch_type=True if self.meta_arch else None,
         )
 
@@ -122,11 +129,11 @@ class TargetArguments:
             raise UsageError(f"{path} lists several models: name one, and give --config {path}")
         return [replace(job, config=replace(job.config, ends=None)) for job in jobs]
 
-    def job(self, path: Path) -> "Job":
+    def job(self, path: Path, *, may_be_later: bool = False) -> "Job":
         """The one job of a command that works for one target."""
         first, *others = jobs = self.jobs(path)
         if others:
-            names = "; ".join(job.config.target().name for job in jobs)
+            names = "; ".join(job.config.target(may_be_later=may_be_later).name for job in jobs)
             raise UsageError(
                 f"the settings list several targets: choose one with --soc or --tidl ({names})"
             )

@@ -94,8 +94,8 @@ def demands(target: Target, needs: Sequence[Need]) -> Iterator[Demand]:
 def heaps_of(target: Target) -> dict[str, Any]:
     """Empty for a chip without a C7x."""
     entries = rule_file("memory.toml")["heaps"].get(target.chip.id, ())
-    return next((e for e in entries if target.release.id in spans((e["releases"],))), {})
+    return next((e for e in entries if target.named.id in spans((e["releases"],))), {})
 
 
 def _is_among(target: Target, releases: str) -> bool:
-    return target.release.id in spans(tuple(rule_file("memory.toml")["releases"][releases]))
+    return target.named.id in spans(tuple(rule_file("memory.toml")["releases"][releases]))

@@ -86,6 +86,18 @@ class Analysis:
             for finding in self.findings
         )
 
+    @property
+    def is_surveyable(self) -> bool:
+        """Whether a survey of the user's tools would settle any of its doubts."""
+        if self.target.evidence != "read" or self.target.survey:
+            return False
+        findings = (f for f in self.findings if f.severity != "note" or f.entry.doubts == "nodes")
+        return (
+            bool(self.target.release.assumed or self.partition.doubts)
+            or any(verdict.is_surveyable for verdict in self.partition.verdicts)
+            or any(finding.is_surveyable for finding in findings)
+        )
+
     @cached_property
     def stages(self) -> Mapping[int, Sequence[float]]:
         """The stages of each Resize that is split."""

@@ -14,7 +14,7 @@ _RULE = "detection.wrong-decoding"
 
 def decoding_problems(partition: Partition) -> Iterator[Problem]:
     for text, remedy in _misfits(partition):
-        is_read = partition.target.evidence != "recorded"
+        is_read = not partition.target.is_recorded_build
         yield Problem(Reason(_RULE, text, "warning", remedy, uncertain=is_read))
 
 
@@ -33,7 +33,7 @@ def _misfits(partition: Partition) -> Iterator[tuple[str, str | None]]:
         and not (file.has_key_points and kind == types["YOLOv5"])
         and not is_direct
     ):
-        yield f"This is a {found.family} detector: {found.obstacle}.", None
+        yield f"This is a {found.name} detector: {found.obstacle}.", None
         return
     for name in file.binned_heads if kind == types["YOLOv8"] else ():
         shape = graph.tensors[name].shape or () if name in detector.heads else ()

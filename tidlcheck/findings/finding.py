@@ -64,6 +64,7 @@ class Finding:
     options: Mapping[str, object] = field(default_factory=dict)  # TI's options that would cure it
     needs_16_bits: bool = False  # for its nodes; `options` then names them
     edits: tuple[Edit, ...] = ()
+    is_surveyable: bool = False  # it is uncertain, and a survey would settle that
     is_symptom: bool = False  # its nodes only suffer from a cause elsewhere, such as an open size
 
     @property
@@ -91,6 +92,17 @@ class Finding:
             return True
         harmful = self.harms != "nothing" and not self.needs_16_bits
         return harmful and self.entry.is_avoided(self.severity)
+
+    @property
+    def is_harmless(self) -> bool:
+        """A sure note that explains no CPU node, and no fault that any release or chip has shown."""
+        is_sure = not self.uncertain and self.entry.doubts == "nothing"
+        is_of_fault = self.entry.is_avoided("note") or self.rule.startswith("fault.")
+        return (
+            self.severity == "note"
+            and is_sure
+            and not (is_of_fault or self.wrong_values or self.on_cpu)
+        )
 
     @property
     def fixable(self) -> bool:
@@ -128,6 +140,7 @@ def _finding(problems: list[Problem]) -> Finding:
         remedy=first.remedy or entry.remedy,
         nodes=tuple(dict.fromkeys(node for problem in met for node in problem.nodes)),
         uncertain=all(problem.reason.uncertain for problem in met),
+        is_surveyable=all(problem.reason.is_surveyable for problem in met),
         stops=severity == "error" and entry.harms == "run",
         options=entry.options if first.options is None else first.options,
         needs_16_bits=entry.widen and first.options is None,

@@ -96,7 +96,7 @@ def _expectation_missed(spec: Spec, context: Context) -> str | None:
     if spec.most is not None:
         return f"at most {spec.most}" if number > spec.most else None
     valid = text in map(str, allowed) if spec.kind == "choice" else number in allowed
-    on_chip = f" on the {chip.id.upper()}" if spec.allowed_by_cores else ""
+    on_chip = f" on the {context.target.chip_name}" if spec.allowed_by_cores else ""
     return None if valid else listed(allowed, "or") + on_chip
 
 

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from tidlcheck.tidl.network.views import BoundaryView, LayerView, SubgraphView
 from tidlcheck.tidl.nodes.views import ModelView
 from tidlcheck.tidl.partition.results import Partition, Problem
-from tidlcheck.tidl.rulebook.judge import Reason, observe, observe_offloaded, observe_refused
+from tidlcheck.tidl.rulebook.judge import (
+    UNEXPLAINED,
+    Reason,
+    observe,
+    observe_offloaded,
+    observe_refused,
+)
 
 
 def post_partition_problems(partition: Partition) -> Iterator[Problem]:
@@ -24,6 +30,7 @@ def post_partition_problems(partition: Partition) -> Iterator[Problem]:
         for name in imported.subgraph.outputs:
             reasons = observe(BoundaryView(imported, name), ["output"])
             yield from (Problem(reason, (graph.producers[name],)) for reason in reasons)
+    yield from _unexplained_operators(partition)
     for node in graph.nodes:
         if not partition.verdicts[node.index].accepted:
             reasons = observe_refused(partition.context, node)
@@ -32,3 +39,11 @@ def post_partition_problems(partition: Partition) -> Iterator[Problem]:
         else:
             continue
         yield from (Problem(reason, (node,)) for reason in reasons)
+
+
+def _unexplained_operators(partition: Partition) -> Iterator[Problem]:
+    survey = partition.target.survey
+    for node in partition.graph.nodes if survey and survey.doubted_operators else ():
+        if survey and node.op in survey.doubted_operators:
+            text = f"Its probe is one of {node.op}."
+            yield Problem(Reason(UNEXPLAINED, text, "note", uncertain=True), (node,))

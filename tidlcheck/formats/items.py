@@ -49,7 +49,8 @@ def with_targets(results: Sequence[Result]) -> Iterator[tuple[Result, str]]:
     counts = Counter(map(path_of, results))
     for result in results:
         if isinstance(result, Outcome) and counts[path_of(result)] > 1:
-            yield result, result.analysis.target.name
+            target = result.analysis.target  # by its id, since CI services follow these names
+            yield result, f"{target.chip.id.upper()}, TIDL {target.version}"
         else:
             yield result, ""
 

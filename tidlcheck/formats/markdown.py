@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from tidlcheck.base.words import counted, printable
+from tidlcheck.base.words import counted, printable, scaled, some, two_digits
+from tidlcheck.findings.verdict import verdict_on
 from tidlcheck.formats import next_steps, phrases, timing
 from tidlcheck.formats.sources import place_lines
+from tidlcheck.workflow.baseline_entry import BaselineEntry
 from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
 
@@ -32,7 +34,56 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def render(results: Sequence[Result]) -> str:
-    return "\n\n".join("\n".join(_section(result)) for result in results)
+    if not results:
+        return ""
+    telling = (r for r in results if isinstance(r, Unusable) or _has_details(r))
+    return "\n\n".join("\n".join(part) for part in (_summary(results), *map(_section, telling)))
+
+
+def _has_details(outcome: Outcome) -> bool:
+    return bool(outcome.findings or outcome.failed_gates or outcome.analysis.uncertain)
+
+
+def _summary(results: Sequence[Result]) -> list[str]:
+    heading = ["Model", "Target", "Result", "Verdict", "Estimated ms", "Subgraphs", "CPU nodes"]
+    rows = [[*heading, "Since the baseline"], *map(_row, results)]
+    has_baseline = any(isinstance(each, Outcome) and each.has_baseline for each in results)
+    return table(rows if has_baseline else [row[:-1] for row in rows])
+
+
+def _row(result: Result) -> list[str]:
+    if isinstance(result, Unusable):
+        return [result.path, "", "not checked", *[""] * 5]
+    analysis, tally = result.analysis, result.analysis.tally
+    return [
+        analysis.path,
+        f"{analysis.target.name} ({analysis.target.evidence})",
+        "passed" if result.passed else "failed",
+        str(verdict_on(analysis)),
+        "unknown" if tally.ms is None else two_digits(tally.ms),
+        str(tally.subgraphs),
+        f"{tally.cpu_nodes:,} of {tally.nodes:,}",
+        "; ".join(_changes(result)) or "no change" * result.has_baseline,
+    ]
+
+
+def _changes(outcome: Outcome) -> Iterator[str]:
+    before = outcome.before
+    if before is None:
+        yield from ["not in it"] * outcome.has_baseline
+        return
+    now = BaselineEntry.of(outcome.analysis)
+    if before.ms is not None and now.ms != before.ms:
+        yield f"{two_digits(before.ms)} ms, now {'unknown' if now.ms is None else two_digits(now.ms)}"
+    if now.subgraphs != before.subgraphs:
+        yield f"{counted(before.subgraphs, 'subgraph')}, now {now.subgraphs}"
+    if (old := scaled(before.macs, "MACs")) != (new := scaled(now.macs, "MACs")):
+        yield f"{old}, now {new}"
+    for word, rules in (
+        ("new", [f.rule for f in outcome.failing]),
+        ("gone", [rule for rule in before.severities if rule not in now.severities]),
+    ):
+        yield from [f"{word}: {some(list(dict.fromkeys(rules)))}"] if rules else []
 
 
 def _section(result: Result) -> Iterator[str]:
@@ -49,8 +100,10 @@ def _section(result: Result) -> Iterator[str]:
     for gate in result.failed_gates.values():
         yield from ("", f"**Failed:** {escaped(gate)}")
     yield from _findings(result)
-    for place, command in enumerate(next_steps.next_commands(result)):
-        yield from ("", f"{'Or' if place else 'Next'}: {code(command)}")
+    if (cure := next_steps.cure(result)).gain:
+        yield from ("", with_code(phrases.cure_line(analysis, cure)))
+    if command := next_steps.next_command(result):
+        yield from ("", f"Next: {code(command)}")
 
 
 def _findings(outcome: Outcome) -> Iterator[str]:

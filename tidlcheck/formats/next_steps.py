@@ -1,10 +1,11 @@
-"""Every command that a report suggests. Each runs as it is printed."""
+"""The commands that reports suggest. Each runs as it is printed."""
 
 import os
 from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
+from tidlcheck.advice.cure import Cure, cure_of
 from tidlcheck.base.outputs import is_free_folder
 from tidlcheck.base.words import for_shell
 from tidlcheck.findings.finding import Command
@@ -14,23 +15,29 @@ from tidlcheck.workflow.invocation import Flag, Invocation, pair_flags, words_of
 from tidlcheck.workflow.outcome import Outcome
 
 RANDOM_HINT = (
-    "`--inputs random` is for timing only: give your own pictures, with --mean and --scale."
+    "`--inputs random` is for timing only: for a board, give a folder of your own pictures."
 )
 _GUESS_HINT = "The input size is a guess: give the one that you will run at."
 
 
-def next_commands(outcome: Outcome, model: str | None = None) -> list[str]:
-    """The commands that the findings suggest. `model` stands for the model's path."""
+def next_command(outcome: Outcome, model: str | None = None) -> str:
+    """The one command that the findings suggest, if any. `model` stands for the model's path."""
     wanted = _wanted(outcome)
     if outcome.analysis.path == IN_MEMORY:  # the other commands need a file
-        return ["tidlcheck.fix(model, ...), with the same arguments"] if "fix" in wanted else []
+        return "tidlcheck.fix(model, ...), with the same arguments" if "fix" in wanted else ""
     path = Path(model or outcome.analysis.path)
     guesses = pair_flags("--input-shape", _guessed_shapes(wanted.values()))
     invocation = outcome.invocation.overridden(guesses)
     if _has_routes(wanted):
-        return [_folder_command("prepare", path, invocation)]
+        return _folder_command("prepare", path, invocation)
     fixed = path.with_suffix(f".fixed.{outcome.analysis.graph.format}")
-    return [_command("fix", path, invocation.target_flags, fixed)] if wanted else []
+    return _command("fix", path, invocation.target_flags, fixed) if wanted else ""
+
+
+def cure(outcome: Outcome) -> Cure:
+    """What the next command cures."""
+    has_routes = _has_routes(_wanted(outcome)) and outcome.analysis.path != IN_MEMORY
+    return cure_of(outcome.analysis, outcome.findings, has_routes=has_routes)
 
 
 def hint(outcome: Outcome) -> str | None:
@@ -68,8 +75,11 @@ def moving_command(model: str, invocation: Invocation) -> str:
 
 
 def compile_command(folder: Path) -> str:
-    script = for_shell([_operand(folder / "compile.py")])
-    return f"TIDL_TOOLS_PATH=/path/to/tidl_tools python3 {script}"
+    return on_tis_machine(folder / "compile.py")
+
+
+def on_tis_machine(script: Path) -> str:
+    return f"TIDL_TOOLS_PATH=/path/to/tidl_tools python3 {for_shell([_operand(script)])}"
 
 
 def _command(name: str, model: Path, flags: Iterable[Flag], output: Path) -> str:

@@ -1,9 +1,10 @@
 """Sentences that every format for people shares."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from tidlcheck.advice.cure import Cure
 from tidlcheck.base import words
 from tidlcheck.estimate.objective import time_of
 from tidlcheck.estimate.sizes import macs_are_exact
@@ -14,6 +15,8 @@ from tidlcheck.findings.verdict import verdict_on
 from tidlcheck.formats import timing
 from tidlcheck.formats.sources import place_lines
 from tidlcheck.targets.target import Target
+
+ONLY_READ = "This release's rules were read, not tested."
 
 
 def target_line(target: Target) -> str:
@@ -70,8 +73,8 @@ def shows_macs(analysis: Analysis) -> bool:
 def verdict_line(analysis: Analysis) -> str:
     """The verdict in words, and how sure it is."""
     verdict = verdict_on(analysis)
-    if verdict.sure and analysis.target.evidence != "recorded":
-        return f"{verdict}. This release's rules were read, not tested."
+    if verdict.sure and analysis.target.evidence == "read":
+        return f"{verdict}. {ONLY_READ}"
     return f"{verdict}."
 
 
@@ -89,12 +92,12 @@ def verdict(analysis: Analysis) -> str:
     return f"{verdict_on(analysis)}: {placement(analysis)}"
 
 
-def in_one_line(analysis: Analysis) -> str:
-    rules = dict.fromkeys(f.rule for f in analysis.findings if f.severity != "note")
+def in_one_line(analysis: Analysis, findings: Sequence[Finding], path: str) -> str:
+    rules = dict.fromkeys(f.rule for f in findings if f.severity != "note")
     ms = analysis.tally.ms
     time = "" if ms is None else f"an estimated {words.two_digits(ms)} ms"
     parts = (str(verdict_on(analysis)), time, words.some(list(rules)))
-    subject = f"{words.shortened(analysis.path, 40)} on {analysis.target.name}"
+    subject = f"{path} on {analysis.target.name}"
     return words.printable(f"{subject}: {'; '.join(filter(None, parts))}")
 
 
@@ -115,8 +118,24 @@ def caution_lines(analysis: Analysis) -> list[str]:
             f"The verdict on {count} is not sure: {words.some(list(dict.fromkeys(n.op for n in nodes)))}."
         )
     elif analysis.uncertain and not lines:
-        lines.append("See the findings that are marked so.")
+        doubts = (
+            f
+            for f in analysis.findings
+            if f.entry.doubts == "report" or (f.severity == "error" and f.uncertain)
+        )
+        lines.append(f"{words.some([f'{f.title} [{f.rule}]' for f in doubts], 2)}.")
     return lines
+
+
+def survey_line(analysis: Analysis) -> str:
+    """Empty unless a doubt that a survey would settle decides the verdict."""
+    if verdict_on(analysis).sure or not analysis.is_surveyable:
+        return ""
+    target = analysis.target
+    flags = words.for_shell(
+        ["--soc", target.chip_as_typed or target.chip.id, "--tidl", target.version]
+    )
+    return f"Your own tools can settle that: tidlcheck survey {flags} -o survey"
 
 
 def label(finding: Finding) -> str:
@@ -137,7 +156,7 @@ def details(finding: Finding, most: int = 3) -> list[str]:
     """The first few details, and every further obstacle, lest a remedy promise too much."""
     own = list(finding.details)
     if (left := len(own) - most) > 1:
-        own[most:] = [f"({left:,} more like these; --verbose shows them.)"]
+        own[most:] = [f"({left:,} more like these.)"]
     return [*own, *finding.also]
 
 
@@ -167,6 +186,22 @@ def _effect_of(analysis: Analysis, gain: Gain) -> Effect:
         changes.insert(0, time)
     text = f"{gain.supposing}: {', '.join(changes) or 'no change by itself'}"
     return Effect("cost" if changes and timing.is_slower(before, after) else "gain", text)
+
+
+def cure_line(analysis: Analysis, cure: Cure) -> str:
+    gain = f" Without them: {_total_gain(analysis, cure.gain)}." if cure.gain else ""
+    return f"`tidlcheck {cure.command}` has a cure for {len(cure.findings)} findings.{gain}"
+
+
+def _total_gain(analysis: Analysis, gain: Gain) -> str:
+    before, after = analysis.tally, gain.tally
+    parts = []
+    if before.ms is not None and after.ms is not None:
+        old, new = words.two_digits(before.ms), words.two_digits(after.ms)
+        parts += [f"an estimated {old} ms becomes {new}"] if old != new else []
+    if before.subgraphs != after.subgraphs:
+        parts.append(f"subgraphs {before.subgraphs} -> {after.subgraphs}")
+    return ", ".join((*parts, f"nodes on the CPU {before.cpu_nodes:,} -> {after.cpu_nodes:,}"))
 
 
 def effect_of_cure(analysis: Analysis, finding: Finding) -> Effect | None:

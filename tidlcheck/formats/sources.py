@@ -52,7 +52,7 @@ def place_lines(graph: Graph, nodes: Sequence[Node], most: int = 2) -> list[str]
     places = places_of(graph, nodes)
     lines = list(map(str, places[:most]))
     if len(places) > most:
-        lines[-1] += f" (and {len(places) - most:,} more; --verbose shows them)"
+        lines[-1] += f" (and {len(places) - most:,} more)"
     return lines
 
 

@@ -20,7 +20,7 @@ def with_range(latency: Latency) -> str:
     return f"{two_digits(latency.ms)} ms ({low} to {high})"
 
 
-def time_line(tally: Tally) -> str:
+def time_line(tally: Tally, *, with_reasons: bool = True) -> str:
     if tally.ms is None:
         return f"No time is estimated, since {tally.latency.obstacle}."
     latency = tally.latency
@@ -31,7 +31,7 @@ def time_line(tally: Tally) -> str:
         line += (
             " That is for one core; no time is published for a frame that is split over several."
         )
-    if latency.untested:
+    if latency.untested and with_reasons:
         line += f" The range is wide, since no measured network had {listed(latency.untested[:3], 'or')}."
     return line
 
@@ -67,10 +67,12 @@ def subject(analysis: Analysis, cost: Cost) -> tuple[str, str]:
     """Its name, and what it is."""
     graph = analysis.graph
     if cost.node is None:
-        what = (
-            f"hand-over, {dims(graph.tensors[cost.tensor].shape)}" if cost.tensor else "hand-over"
-        )
-        return shortened(cost.tensor, NAME_WIDTH) or "calling a subgraph", what
+        assert cost.subgraph is not None
+        if not cost.tensor:
+            return f"calling subgraph {cost.subgraph.index}", "hand-over"
+        way = "into" if cost.tensor in cost.subgraph.inputs else "out of"
+        shape = dims(graph.tensors[cost.tensor].shape)
+        return shortened(cost.tensor, NAME_WIDTH), f"hand-over {way} the C7x, {shape}"
     if cost.layer and cost.layer.kind == "detection":
         return "the detection layer", "C7x"
     shapes = (dims(graph.tensors[name].shape) for name in cost.node.outputs[:1] if name)
@@ -87,17 +89,23 @@ def layer_table(analysis: Analysis) -> list[list[str]]:
     return [["estimated ms", "share", "bound by", "costliest layers", ""], *rows] if rows else []
 
 
-def module_table(analysis: Analysis) -> list[list[str]]:
-    latency = analysis.tally.latency
-    modules = _by_module([cost for cost in latency.costs if cost.node and cost.node.source.module])
+def costliest_modules(analysis: Analysis) -> list[tuple[str, Cost, list[Cost]]]:
+    """Each one's name, its whole cost, and those of its layers."""
+    costs = analysis.tally.latency.costs
+    modules = _by_module([cost for cost in costs if cost.node and cost.node.source.module])
     if analysis.tally.ms is None or len(modules) < 2:
         return []
-    wholes = {name: _together(costs) for name, costs in modules.items()}
+    wholes = ((name, _together(parts), parts) for name, parts in modules.items())
+    return sorted(wholes, key=lambda module: -module[1].ms)[:_MOST_ROWS]
+
+
+def module_table(analysis: Analysis) -> list[list[str]]:
+    latency = analysis.tally.latency
     rows = [
         [two_digits(whole.ms), share(whole.ms, latency), whole.bound, shortened(name, NAME_WIDTH)]
-        for name, whole in sorted(wholes.items(), key=lambda item: -item[1].ms)[:_MOST_ROWS]
+        for name, whole, _ in costliest_modules(analysis)
     ]
-    return [["estimated ms", "share", "bound by", "costliest modules"], *rows]
+    return [["estimated ms", "share", "bound by", "costliest modules"], *rows] if rows else []
 
 
 def _by_module(costs: Sequence[Cost]) -> dict[str, list[Cost]]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any, get_origin
 
@@ -100,21 +100,30 @@ def numbers_of(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.split("[._]", match[1]))) if match else ()
 
 
-def find_release(text: str) -> tuple[Release, str]:
-    """The release of a line or of a full version, and the version to show."""
+def find_release(text: str, *, may_be_later: bool = False) -> tuple[Release, str]:
+    """The release of a line or of a full version, and the version to show.
+
+    For a survey, a line that has no record is taken to follow the last one before it.
+    """
     major, minor, *build = numbers_of(text) or (0, 0)
     patch = build[0] if build else 0
+    version = "_".join(f"{n:02}" for n in (major, minor, *build, 0, 0)[:4])
     line = [
         r for r in releases().values() if r.line == f"{major}.{minor}" and r.first_patch <= patch
     ]
+    earlier = [r for r in releases().values() if numbers_of(r.line) < (major, minor)]
+    if not line and earlier and may_be_later:
+        basis = f"the rules of {earlier[-1].version}, taken for this release"
+        unread = replace(earlier[-1], evidence="read", basis=basis, assumed=True, first_patch=0)
+        return replace(unread, line=f"{major}.{minor}", version=version), version
     if not line:
         lines = dict.fromkeys(release.line for release in releases().values())
         raise UsageError(
             f"unknown TIDL release {text!r}: give {listed(lines, 'or')}, "
             f"or a full version such as {default_release().version}"
+            + ("; `tidlcheck survey` serves a later one" if earlier else "")
         )
-    numbers = (major, minor, *build, 0)[:4]
-    return line[-1], "_".join(f"{n:02}" for n in numbers) if build else line[-1].version
+    return line[-1], version if build else line[-1].version
 
 
 def patches_of(release: Release) -> tuple[int, int]:

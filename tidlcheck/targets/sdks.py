@@ -84,10 +84,10 @@ def sdk_numbered(text: str) -> Sdk | None:
     return next((sdk for sdk in numbered if numbers in map(numbers_of, sdk.spellings)), None)
 
 
-def find_tools(text: str) -> tuple[Release, str]:
+def find_tools(text: str, *, may_be_later: bool = False) -> tuple[Release, str]:
     """The release and the build for what was given as --tidl, which may be an SDK's version."""
     sdk = sdk_numbered(text)
-    return find_release(sdk.stock if sdk else text)
+    return find_release(sdk.stock if sdk else text, may_be_later=may_be_later)
 
 
 def sdks_named(text: str) -> list[Sdk]:
@@ -155,7 +155,7 @@ def is_built_for(chip: Chip, build: str) -> bool:
     return any(build in sdk.builds and chip.id in sdk.chips for sdk in sdks() if not sdk.is_image)
 
 
-def other_build_advice(chip: Chip, build: str) -> str:
+def other_build_advice(chip: Chip, name: str, build: str) -> str:
     """Which builds to take, if this one is only for the SDKs of other chips."""
     numbered = [sdk for sdk in sdks() if not sdk.is_image]
     if is_built_for(chip, build) or all(build != sdk.stock for sdk in numbered):
@@ -167,7 +167,7 @@ def other_build_advice(chip: Chip, build: str) -> str:
             is_stock = sdk.stock in builds
             taken = sdk.stock if is_stock else f"{listed(builds, 'or')}, with {_UPDATE}"
             ways.append(f"on {sdk.title} take {taken}")
-    return f"No SDK of the {chip.id.upper()} has {build}: {'; '.join(ways[:2])}." if ways else ""
+    return f"No SDK of the {name} has {build}: {'; '.join(ways[:2])}." if ways else ""
 
 
 def _line(numbers: Sequence[int]) -> tuple[int, ...]:

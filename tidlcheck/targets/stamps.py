@@ -34,7 +34,7 @@ def stamps_for(target: Target) -> tuple[list[int], list[int]]:
     is_known = False
     for stamp, versions in rule_file("logs.toml")["stamps"].items():
         found = [find_release(version)[0] for version in versions]
-        is_known |= target.version in versions or target.release.line in versions
-        own += [int(stamp, 16)] if target.release in found else []
-        others += [int(stamp, 16)] if all(r.line != target.release.line for r in found) else []
+        is_known |= target.version in versions or target.named.line in versions
+        own += [int(stamp, 16)] if target.named in found else []
+        others += [int(stamp, 16)] if all(r.line != target.named.line for r in found) else []
     return own if is_known else [], others

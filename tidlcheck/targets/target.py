@@ -11,7 +11,7 @@ from tidlcheck.base.words import listed
 from tidlcheck.errors import UsageError
 from tidlcheck.targets.chips import Chip, find_chip
 from tidlcheck.targets.options import Options
-from tidlcheck.targets.releases import Release, default_release, find_release, spans
+from tidlcheck.targets.releases import Release, default_release, find_release, numbers_of, spans
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.sdks import (
     Sdk,
@@ -21,6 +21,9 @@ from tidlcheck.targets.sdks import (
     other_build_advice,
     sdk_numbered,
 )
+from tidlcheck.targets.survey.answers import Survey, read_survey
+from tidlcheck.targets.survey.inference import infer
+from tidlcheck.targets.survey.observed import Observed
 from tidlcheck.targets.team_rules import TeamRules, limit_name, read_team_rules
 
 ORT_LEVELS = ("basic", "disable")
@@ -40,7 +43,8 @@ class Ends:
 @dataclass(frozen=True, eq=False)
 class Target:
     chip: Chip
-    release: Release
+    release: Release  # how the tools behave
+    named: Release  # what they are called; only a survey makes the two differ
     version: str
     given_options: Mapping[str, object] = field(default_factory=dict)
     ort_opt: str = "basic"
@@ -55,6 +59,8 @@ class Target:
     is_standalone: bool = False  # and TIDL-RT's own importer compiles it
     ends: Ends = field(default_factory=Ends)
     slips: tuple[str, ...] = ()  # what TI's tools would misread in the config
+    survey: Observed | None = None
+    chip_as_typed: str = ""
 
     @cached_property
     def options(self) -> Options:
@@ -65,17 +71,35 @@ class Target:
         return {**self.release.limits, **self.team.limits}
 
     @property
+    def chip_name(self) -> str:
+        """As the user named it, which may be a part number or a board."""
+        typed = self.chip_as_typed or self.chip.id
+        return typed.upper() if typed.islower() else typed
+
+    @property
     def name(self) -> str:
-        return f"{self.chip.id.upper()}, TIDL {self.version}"
+        return f"{self.chip_name}, TIDL {self.version}"
 
     @property
     def evidence(self) -> str:
-        """How the rules are known. Only the very build that was run counts as recorded."""
-        return self.release.evidence if self.version == self.release.version else "read"
+        """How the rules are known."""
+        if self.survey and self.survey.is_whole:
+            return "observed"
+        return "recorded" if self.is_recorded_build else "read"
+
+    @property
+    def is_recorded_build(self) -> bool:
+        """Only the very build that was run counts."""
+        return self.named.evidence == "recorded" and self.version == self.named.version
 
     @property
     def basis(self) -> str:
         """Where the rules come from, in words."""
+        if self.survey:
+            part = f", {self.survey.answered} of {self.survey.asked} probes"
+            return "rules observed on your tools" + (
+                "" if self.survey.is_whole else f" in part{part}"
+            )
         release = self.release
         if self.version != release.version and (
             release.first_patch or release.evidence == "recorded"
@@ -88,7 +112,9 @@ class Target:
         """Which of TI's tools the board takes, where the user's choice tells that or cannot work."""
         if self.sdk:
             return self.sdk.advice(self.version)
-        return other_build_advice(self.chip, self.version) if self.release_given else ""
+        if self.survey or not self.release_given:
+            return ""
+        return other_build_advice(self.chip, self.chip_name, self.version)
 
     def is_among(self, releases: str) -> bool:
         """Whether the table of this name lists the release."""
@@ -115,7 +141,8 @@ class Target:
         return replace(self, is_standalone=False) if self.is_standalone else self
 
     def on(self, release: Release) -> "Target":
-        return replace(self, release=release, version=release.version, sdk=None)
+        version = release.version
+        return replace(self, release=release, named=release, version=version, sdk=None, survey=None)
 
 
 def resolve_target(
@@ -129,16 +156,23 @@ def resolve_target(
     *,
     sdk: str | None = None,
     runtime: str | None = None,
+    survey: Path | None = None,
+    may_be_later: bool = False,
 ) -> Target:
     """A target from what a user types."""
     soc = chip_of(str(sdk)) if soc is None and sdk is not None else soc
+    answers = read_survey(survey) if survey else None
+    if answers:
+        soc = soc or answers.chip.id
+        tidl = surveyed_build(answers, find_chip(str(soc)), tidl)
     if soc is None:
         raise UsageError(
             "no chip is chosen: give --soc, such as --soc am62a, or set soc in tidlcheck.toml"
         )
     chip = find_chip(str(soc))
     board, build = _board_and_build(chip, sdk, tidl)
-    release, version = find_release(build)
+    named, version = find_release(build, may_be_later=may_be_later or bool(answers))
+    release, observed = infer(answers, named) if answers else (named, None)
     is_standalone = runtime is not None and runtime_named(str(runtime)) == TIDL_RT
     level = str(ort_opt).strip().lower()
     if level not in ORT_LEVELS:
@@ -146,7 +180,7 @@ def resolve_target(
     for name, given in (("options", options), ("input_shapes", input_shapes), ("limits", limits)):
         if not isinstance(given, Mapping | None):
             raise UsageError(f"{name} must be a dictionary, by name")
-    team = read_team_rules(rules, chip, release) if rules else TeamRules()
+    team = read_team_rules(rules, chip, named) if rules else TeamRules()
     own_limits = {
         limit_name(str(name)): _positive(n, f"the limit {name}")
         for name, n in (limits or {}).items()
@@ -154,6 +188,9 @@ def resolve_target(
     return Target(
         chip=chip,
         release=release,
+        named=named,
+        survey=observed,
+        chip_as_typed=" ".join(str(soc).split()),
         version=version,
         given_options={str(name): value for name, value in (options or {}).items()},
         ort_opt="disable" if is_standalone else level,
@@ -171,6 +208,23 @@ def runtime_named(text: str) -> str:
     if name not in RUNTIME_NAMES:
         raise UsageError(f"unknown runtime {text!r}: give {listed(RUNTIME_NAMES, 'or')}")
     return name
+
+
+def surveyed_build(survey: Survey, chip: Chip, tidl: str | None) -> str:
+    """The survey's build, if the user's choice allows it. A bare line allows those that have its rules."""
+    if chip != survey.chip:
+        raise UsageError(
+            f"{survey.path} is a survey of the {survey.chip.id.upper()}, not of the {chip.id.upper()}"
+        )
+    if tidl is None:
+        return survey.version
+    board = sdk_numbered(str(tidl))
+    release, version = find_release(board.stock if board else str(tidl), may_be_later=True)
+    surveyed = find_release(survey.version, may_be_later=True)[0]
+    is_alike = (release.id, release.line) == (surveyed.id, surveyed.line)
+    if version != survey.version and not (is_alike and len(numbers_of(str(tidl))) == 2):
+        raise UsageError(f"{survey.path} is a survey of TIDL {survey.version}, not of {version}")
+    return str(tidl) if board else survey.version
 
 
 def _board_and_build(chip: Chip, sdk: str | None, tidl: str | None) -> tuple[Sdk | None, str]:

@@ -1,6 +1,7 @@
 """A baseline: the findings that a team accepts. It counts operators, so renamed nodes still match."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -20,7 +21,7 @@ from tidlcheck.workflow.baseline_entry import BaselineEntry
 
 VERSION = 3
 _IDENTITY = ("path", "soc", "tidl")
-_FIGURES = ("subgraphs", "macs", "cpu_macs", "weight_bytes")
+_FIGURES = ("subgraphs", "macs", "cpu_macs", "weight_bytes", "estimated_ms")
 Key = tuple[str, str, str]  # model, chip, release
 
 
@@ -49,6 +50,7 @@ def _as_json(entries: Mapping[Key, BaselineEntry]) -> str:
             "macs": entry.macs,
             "cpu_macs": entry.cpu_macs,
             **({} if entry.weight_bytes is None else {"weight_bytes": entry.weight_bytes}),
+            **({} if entry.ms is None else {"estimated_ms": entry.ms}),
             "options": dict(entry.options),
             "findings": [
                 {
@@ -66,7 +68,7 @@ def _as_json(entries: Mapping[Key, BaselineEntry]) -> str:
 
 def _key(analysis: Analysis, path: Path) -> Key:
     model = relative_path(analysis.path, path.parent).as_posix()
-    return model, analysis.target.chip.id, analysis.target.release.id
+    return model, analysis.target.chip.id, analysis.target.named.id
 
 
 @cache
@@ -100,7 +102,10 @@ def _entry(table: Any, where: str) -> tuple[Key, BaselineEntry]:
     recorded = Fields(model.get("options", dict, {}), where, rule_table("options-that-cost-time"))
     options = {name: recorded.get(name, int) for name in recorded.table}
     weights = model.get("weight_bytes", int, None)
+    ms = model.get("estimated_ms", float, None)
+    if ms is not None and not 0 <= ms < math.inf:
+        model.fail(f"estimated_ms cannot be {ms}")
     baseline_entry = BaselineEntry(
-        subgraphs, macs, cpu_macs, severities, operators, weights, options
+        subgraphs, macs, cpu_macs, severities, operators, weights, options, ms
     )
     return (model.get("path", str), chip.id, release.id), baseline_entry

@@ -22,6 +22,7 @@ class BaselineEntry:
     weight_bytes: int | None = None  # a baseline of version 1 has none
     # Those that cost time, with a list as its length. A baseline before version 3 has none.
     options: Mapping[str, int] = field(default_factory=dict)
+    ms: float | None = None  # only shown, since a refit moves it. None before version 3
 
     @classmethod
     def of(cls, analysis: Analysis) -> "BaselineEntry":
@@ -40,7 +41,8 @@ class BaselineEntry:
             for name, cost in table("options-that-cost-time").items()
         }
         sizes = tally.subgraphs, tally.macs, tally.cpu_macs
-        return cls(*sizes, severities, operators, tally.weight_bytes, options)
+        ms = None if tally.ms is None else float(f"{tally.ms:.2g}")
+        return cls(*sizes, severities, operators, tally.weight_bytes, options, ms)
 
     def lost_macs_since(self, before: "BaselineEntry") -> bool:
         """Whether the CPU has more to compute, and a clearly larger share of the model."""

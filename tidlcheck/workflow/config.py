@@ -13,8 +13,9 @@ from tidlcheck.errors import UsageError
 from tidlcheck.model.frames.preprocessing import Preprocessing
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
-from tidlcheck.targets.releases import default_release
+from tidlcheck.targets.releases import Release, default_release
 from tidlcheck.targets.sdks import chip_of, find_tools
+from tidlcheck.targets.survey.answers import read_survey
 from tidlcheck.targets.target import Ends, Target, resolve_target
 
 
@@ -25,6 +26,11 @@ class Listed(NamedTuple):
     tidl: str | None
     options: tuple[tuple[str, object], ...] = ()
     sdk: str | None = None
+    survey: Path | None = None
+
+
+def _release_of(entry: Listed) -> Release:
+    return find_tools(entry.tidl or default_release().id, may_be_later=True)[0]
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,7 @@ class Config:
     input_shapes: Mapping[str, Shape] = field(default_factory=dict)
     limits: Mapping[str, int] = field(default_factory=dict)
     rules: Path | None = None
+    survey: Path | None = None
     optimised_first: bool | None = None
     for_runner: bool | None = None
     denied_ranges: tuple[tuple[str, str | None], ...] = ()
@@ -85,15 +92,22 @@ class Config:
         """A config for each listed target. A chip or a release that none has replaces them."""
         entries = list(self.targets)
         chosen_chip = self.soc or (self.sdk and chip_of(self.sdk))
+        if entries and self.survey and not chosen_chip:
+            surveyed = read_survey(self.survey)
+            of_survey = replace(self, soc=surveyed.chip.id, tidl=self.tidl or surveyed.version)
+            return of_survey.for_each_target(typed)
         if entries and chosen_chip:
-            entries = [entry for entry in entries if entry.soc == find_chip(chosen_chip).id]
+            alike = [e for e in entries if find_chip(e.soc or "") == find_chip(chosen_chip)]
+            entries = [entry._replace(soc=self.soc or entry.soc) for entry in alike]
         if self.sdk:
             entries = [entry._replace(tidl=self.tidl, sdk=self.sdk) for entry in entries]
         elif entries and self.tidl:
-            release, version = find_tools(self.tidl)
-            alike = [e for e in entries if find_tools(e.tidl or default_release().id)[0] == release]
-            if not alike or version != release.version:
-                alike = [entry._replace(tidl=self.tidl, sdk=None) for entry in alike or entries]
+            release, version = find_tools(self.tidl, may_be_later=True)
+            alike = [e for e in entries if _release_of(e).version == release.version]
+            if not alike:
+                alike = [e._replace(tidl=self.tidl, sdk=None, survey=None) for e in entries]
+            elif version != release.version:
+                alike = [entry._replace(tidl=self.tidl, sdk=None) for entry in alike]
             entries = alike
         only = Listed(self.soc, self.tidl, sdk=self.sdk)
         chosen = {entry[:2]: entry for entry in entries or [only]}
@@ -103,13 +117,14 @@ class Config:
                 soc=entry.soc,
                 tidl=entry.tidl,
                 sdk=entry.sdk,
+                survey=self.survey or entry.survey,
                 targets=(),
                 options={**self.options, **dict(entry.options), **typed.options},
             )
             for entry in chosen.values()
         ]
 
-    def target(self) -> Target:
+    def target(self, *, may_be_later: bool = False) -> Target:
         level = self.ort_opt or "basic"
         options = dict(self.options)
         if (
@@ -131,6 +146,8 @@ class Config:
             self.rules,
             sdk=self.sdk,
             runtime=self.runtime,
+            survey=self.survey,
+            may_be_later=may_be_later,
         )
         return replace(
             target,

@@ -22,9 +22,9 @@ def gate(analysis: Analysis, config: Config, invocation: Invocation) -> Outcome:
     suppressed = {finding: "ignore" for finding in analysis.findings if finding.rule in ignored}
     serious = [f for f in analysis.findings if f.severity != "note" and f not in suppressed]
     failed = dict(_thresholds(analysis, config))
+    before = accepted_for(analysis, config.baseline) if config.baseline else None
     if config.baseline:
         now = BaselineEntry.of(analysis)
-        before = accepted_for(analysis, config.baseline)
         suppressed |= {f: "baseline" for f in serious if before and before.covers(f, now)}
         failing = [finding for finding in serious if finding not in suppressed]
         if failing:
@@ -36,7 +36,7 @@ def gate(analysis: Analysis, config: Config, invocation: Invocation) -> Outcome:
         failing = [f for f in serious if f.severity == "error" or config.fail_on == "warning"]
         if warnings := sum(finding.severity == "warning" for finding in failing):
             failed["fail-on"] = f"{counted(warnings, 'warning')}, and fail-on is warning"
-    return Outcome(analysis, failing, failed, suppressed, invocation)
+    return Outcome(analysis, failing, failed, suppressed, invocation, bool(config.baseline), before)
 
 
 def _regressions(now: BaselineEntry, before: BaselineEntry) -> Iterator[_Failure]:

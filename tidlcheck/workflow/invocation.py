@@ -11,7 +11,7 @@ from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.targets.target import TIDL_RT, Target
 
 Flag = tuple[str, str]
-_PATH_FLAGS = ("--config", "--meta-arch", "--rules")
+_PATH_FLAGS = ("--config", "--meta-arch", "--rules", "--survey")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Invocation:
     @classmethod
     def of(cls, target: Target) -> Invocation:
         """The target spelled out, so that it needs no settings."""
-        flags = [("--soc", target.chip.id), ("--tidl", target.version)]
+        flags = [("--soc", target.chip_as_typed or target.chip.id), ("--tidl", target.version)]
         if target.sdk:
             flags.append(("--sdk", target.sdk.name))
         if target.is_for_tidl_rt:
@@ -36,6 +36,8 @@ class Invocation:
             flags.append(("--ort-opt", target.ort_opt))
         if target.team.path:
             flags.append(("--rules", str(target.team.path)))
+        if target.survey:
+            flags.append(("--survey", str(target.survey.path)))
         flags += pair_flags("-O", target.given_options)
         flags += shape_flags(target)
         flags += pair_flags("--limit", target.team.limits)

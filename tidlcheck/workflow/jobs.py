@@ -32,7 +32,7 @@ class Job:
     def inputs(self) -> list[Path]:
         """The files that it reads, and that no output may replace."""
         config = self.config
-        named = (config.rules, config.baseline, config.options.get(META_ARCH_FILE))
+        named = (config.rules, config.survey, config.baseline, config.options.get(META_ARCH_FILE))
         return [self.model, *self.config_files, *(Path(str(file)) for file in named if file)]
 
     def with_baseline(self, baseline: Path | None) -> "Job":
@@ -163,7 +163,7 @@ def _jobs(
 
 
 def models_affected_by(changed: Sequence[Path], jobs_of: Callable[[Path], list[Job]]) -> list[Path]:
-    """The changed models, and the tracked ones whose settings, prototxt, rules or baseline changed."""
+    """The changed models, and the tracked ones whose settings, prototxt, rules, survey or baseline changed."""
     models = [path for path in changed if path.suffix.lower() in _MODEL_SUFFIXES]
     others = {os.path.realpath(path) for path in changed if path not in models}
     for model in tracked_files(*(f"*{suffix}" for suffix in _MODEL_SUFFIXES)) if others else ():

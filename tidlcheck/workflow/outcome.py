@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import Finding
+from tidlcheck.workflow.baseline_entry import BaselineEntry
 from tidlcheck.workflow.invocation import Invocation
 
 
@@ -16,6 +17,8 @@ class Outcome:
     failed_gates: Mapping[str, str] = field(default_factory=dict)  # why, by the gate's name
     suppressed: Mapping[Finding, str] = field(default_factory=dict)  # by "ignore" or "baseline"
     invocation: Invocation = field(default_factory=Invocation)
+    has_baseline: bool = False
+    before: BaselineEntry | None = None  # the model's entry there
 
     @classmethod
     def ungated(cls, analysis: Analysis) -> "Outcome":

@@ -14,8 +14,10 @@ from tidlcheck.model.frames.preprocessing import Resize, numbers_in
 from tidlcheck.targets.catalogue import find_rule
 from tidlcheck.targets.chips import find_chip
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
+from tidlcheck.targets.releases import numbers_of
 from tidlcheck.targets.sdks import build_for, find_sdk, find_tools, sdk_numbered, sdks_named
-from tidlcheck.targets.target import ORT_LEVELS, runtime_named
+from tidlcheck.targets.survey.answers import read_survey
+from tidlcheck.targets.target import ORT_LEVELS, runtime_named, surveyed_build
 from tidlcheck.targets.team_rules import limit_name
 from tidlcheck.workflow.config import Config, Listed, parse_shape
 
@@ -23,7 +25,7 @@ VERSION = 1
 _KEYS = (
     "soc", "tidl", "targets", "ort-opt", "options", "meta-arch", "meta-arch-type", "input-shapes",
     "limits", "rules", "fail-on", "max-subgraphs", "max-cpu-nodes", "min-offload", "max-ms",
-    "ignore", "baseline", "inputs", "sdk", "runtime",
+    "ignore", "baseline", "inputs", "sdk", "runtime", "survey",
 )  # fmt: skip
 
 
@@ -122,7 +124,7 @@ def _config(table: Fields, folder: Path) -> Config:
     targets = _targets(table, folder)
     with table.errors_named():
         return Config(
-            soc=find_chip(table.get("soc", str)).id if "soc" in table else None,
+            soc=_chip(table.get("soc", str)) if "soc" in table else None,
             tidl=None if targets else _version(table),
             targets=targets,
             sdk=None if targets else _sdk(table),
@@ -134,6 +136,7 @@ def _config(table: Fields, folder: Path) -> Config:
             },
             limits={limit_name(name): limits.get(name, int) for name in limits.table},
             rules=file("rules"),
+            survey=file("survey"),
             fail_on=table.choice("fail-on", ("error", "warning"), "") or None,
             max_subgraphs=_within(table, "max-subgraphs", table.get("max-subgraphs", int, None)),
             max_cpu_nodes=_within(table, "max-cpu-nodes", table.get("max-cpu-nodes", int, None)),
@@ -165,13 +168,19 @@ def _inputs(table: Fields, folder: Path) -> dict[str, Any]:
     return said
 
 
+def _chip(text: str) -> str:
+    """As it was written, since the report names it so."""
+    find_chip(text)
+    return text
+
+
 def _version(table: Fields) -> str | None:
     """As it was written, since a line or an SDK's version says more than the build for it."""
     if "tidl" not in table:
         return None
     text = str(table.get("tidl", object))
-    version = find_tools(text)[1]
-    return text if sdk_numbered(text) or "sdk" in table else version
+    version = find_tools(text, may_be_later="survey" in table)[1]
+    return text if sdk_numbered(text) or "sdk" in table or len(numbers_of(text)) == 2 else version
 
 
 def _sdk(table: Fields) -> str | None:
@@ -194,13 +203,14 @@ def _targets(table: Fields, folder: Path) -> tuple[Listed, ...]:
     entries = table.many("targets", dict)
     if "targets" in table and ("soc" in table or not entries):
         table.fail("give either soc, or targets with at least one entry")
+    if entries and "survey" in table:
+        table.fail("a survey is of one chip and build: put it into its entry of targets")
     with table.errors_named():
         common = (_version(table), _sdk(table))
     found: dict[tuple[str | None, str | None], Listed] = {}
     for number, entry in enumerate(entries, start=1):
-        target = Fields(
-            _tidied(entry), f"{table.where}, target {number}", ("soc", "tidl", "sdk", "options")
-        )
+        keys = ("soc", "tidl", "sdk", "options", "survey")
+        target = Fields(_tidied(entry), f"{table.where}, target {number}", keys)
         chip = target.get("soc", str)
         options = tuple(_options(target, folder).items())
         with target.errors_named():
@@ -208,8 +218,12 @@ def _targets(table: Fields, folder: Path) -> tuple[Listed, ...]:
             tidl, sdk = own if any(own) else common
             if sdk:
                 tidl = build_for(find_sdk(sdk, find_chip(chip)), tidl)
-            listed = Listed(find_chip(chip).id, tidl, options, sdk)
-        if found.setdefault(listed[:2], listed) != listed:
+            survey = folder / target.get("survey", str) if "survey" in target else None
+            if survey:
+                tidl = surveyed_build(read_survey(survey), find_chip(chip), tidl)
+            build = tidl and find_tools(tidl, may_be_later=True)[1]
+            listed = Listed(_chip(chip), tidl, options, sdk, survey)
+        if found.setdefault((find_chip(chip).id, build), listed)[2:] != listed[2:]:
             target.fail("an earlier target has the same chip and release, with other options")
     return tuple(found.values())
 

@@ -12,6 +12,7 @@ from tidlcheck.model.frames.preprocessing import Preprocessing, numbers_in
 from tidlcheck.targets.options import META_ARCH_FILE, SCALE_TYPE, known_names
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.sdks import chip_of
+from tidlcheck.targets.survey.answers import read_survey
 from tidlcheck.targets.target import resolve_target
 from tidlcheck.workflow.config import Config, TiConfig
 
@@ -26,12 +27,13 @@ _OF_TVM = "it compiles with TVM, which partitions in its own way"
 
 def runner_defaults(chosen: Config) -> Config:
     """What TI's runner does unless the config says otherwise."""
-    soc = chosen.soc or (chosen.sdk and chip_of(chosen.sdk)) or "am62a"
+    surveyed = read_survey(chosen.survey).chip.id if chosen.survey else None
+    soc = chosen.soc or (chosen.sdk and chip_of(chosen.sdk)) or surveyed or "am62a"
     options = {
         "advanced_options:max_num_subgraph_nodes": table("runner-subgraph-nodes"),
         **table("runner-options"),
     }
-    if not resolve_target(soc, chosen.tidl, sdk=chosen.sdk).has_scale_type_4:
+    if not resolve_target(soc, chosen.tidl, sdk=chosen.sdk, survey=chosen.survey).has_scale_type_4:
         options[SCALE_TYPE] = 1
     return Config(soc=soc, ort_opt="disable", options=options, for_runner=True)
 

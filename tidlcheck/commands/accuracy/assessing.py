@@ -68,7 +68,7 @@ class Assessment(NamedTuple):
 
     @property
     def doubled_clips(self) -> list[Finding]:
-        is_recorded = self.analysis.target.evidence == "recorded"
+        is_recorded = self.analysis.target.is_recorded_build
         problems = []
         for layer in self.run.doubled:
             bound = layer.activation.high if layer.activation else 0

@@ -11,8 +11,8 @@ from tidlcheck.estimate.quantisation.scheme import decibels
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM, _LINE = 900, 60, 830, 64, 384, 18
 _BLUE, _RED, _GREY = "#385488", "#b00020", "#666666"
-_LOWEST = -20
-_HIGHEST = 90
+LOWEST = -20
+HIGHEST = 90
 _GRADES = {"good": "fine above", "usable": "poor below", "ruined": "ruined below"}
 
 
@@ -35,7 +35,7 @@ def render(assessment: Assessment) -> str:
     worst = notable(assessment.losses)
     layers = [layer for layer in run.layers if layer.outputs[0] in run.ratios]
     lowest = {loss.layer: loss.after for loss in assessment.losses}
-    ratios = [min(max(lowest[layer], _LOWEST), _HIGHEST) for layer in layers]
+    ratios = [min(max(lowest[layer], LOWEST), HIGHEST) for layer in layers]
     low, high = 10 * math.floor(min((0, *ratios)) / 10), 10 * math.ceil(max((40, *ratios)) / 10)
 
     def y_of(ratio: float) -> float:
@@ -45,7 +45,7 @@ def render(assessment: Assessment) -> str:
     svg.add("rect", fill="white", width="100%", height="100%")
     title = shortened(shareable_path(assessment.analysis.path), 90)
     svg.write(_LEFT, 24, title, font_size=16, font_weight="bold")
-    setting = f"{assessment.analysis.target.chip.id.upper()}, {run.compile.scheme.bits} bits"
+    setting = f"{assessment.analysis.target.chip_name}, {run.compile.scheme.bits} bits"
     svg.write(_LEFT, 44, f"Simulated ratio of signal to noise after each layer, in dB; {setting}")
     grades = {decibels(name): words for name, words in _GRADES.items()}
     for level in range(low, high + 1, 10):

@@ -17,7 +17,7 @@ from tidlcheck.commands.arguments import (
 )
 
 if TYPE_CHECKING:
-    from tidlcheck.workflow.outcome import Outcome, Result
+    from tidlcheck.workflow.outcome import Result
 
 Format = Literal["text", "json", "markdown", "sarif", "junit", "github"]
 
@@ -76,13 +76,17 @@ def check(
     ] = None,
     changed: Annotated[
         bool,
-        flag("--changed", "For hooks: the files may also be settings, prototxts or baselines."),
+        flag(
+            "--changed",
+            "For hooks: the files may also be settings; a model that passes gets one line.",
+        ),
     ] = False,
 ) -> int:
     """Predict the partition of models, and what would break."""
     from tidlcheck.base.outputs import output_path
     from tidlcheck.commands.check.pictures import Pictures
     from tidlcheck.commands.check.run import Run
+    from tidlcheck.formats import text
     from tidlcheck.targets.catalogue import find_rule
     from tidlcheck.workflow.jobs import jobs_for, models_affected_by
     from tidlcheck.workflow.outcome import Unusable, all_passed
@@ -94,7 +98,7 @@ def check(
         max_cpu_nodes=max_cpu_nodes,
         min_offload=min_offload,
         max_ms=max_ms,
-        ignore=tuple(find_rule(name).id for text in ignore or () for name in text.split(",")),
+        ignore=tuple(find_rule(name).id for names in ignore or () for name in names.split(",")),
         baseline=baseline,
     )
     results: list[Result] = []
@@ -105,27 +109,22 @@ def check(
     if changed:
         paths = models_affected_by(paths, lambda path: jobs_for(path, typed, target.config or ()))
     run = Run(paths, target, typed, Pictures(svg=svg, html=html), new_baseline)
+    is_brief = changed and not verbose
     for result in run.results():
         if isinstance(result, Unusable):
             output.complain(result.error)
+        elif output_format == "text" and is_brief and result.passed:
+            output.show(text.in_one_line(result))
         elif output_format == "text":
-            _show_text(result, first=not results, verbose=verbose)
+            if results:
+                output.show("")
+            output.show(text.render(result, verbose=verbose, width=output.width()))
         results.append(result)
     if output_format != "text":
         module = "json_report" if output_format == "json" else output_format
         output.show(importlib.import_module(f"tidlcheck.formats.{module}").render(results))
-    elif len(results) > 1:
-        from tidlcheck.formats.text import closing_line
-
-        output.show("\n" + closing_line(results))
+    elif len(results) > 1 and not (is_brief and all_passed(results)):
+        output.show("\n" + text.closing_line(results))
     if any(isinstance(result, Unusable) for result in results):
         return output.UNUSABLE
     return output.PASSED if all_passed(results) else output.FAILED
-
-
-def _show_text(outcome: "Outcome", *, first: bool, verbose: bool) -> None:
-    from tidlcheck.formats.text import render
-
-    if not first:
-        output.show("")
-    output.show(render(outcome, verbose=verbose, width=output.width()))

@@ -66,7 +66,7 @@ class Run:
             yield outcome
             stem = job.model.stem
             if counts[job.model] > 1:
-                stem += f"-{target.chip.id}-{target.release.id}"
+                stem += f"-{target.chip.id}-{target.named.id}"
             self._pictures.draw(outcome, stem, [*job.inputs, *others], several=len(planned) > 1)
         if self._new_baseline and self._new_baseline.exists():
             output.progress(f"wrote {self._new_baseline}")

@@ -54,7 +54,7 @@ def across_targets(
     if output_format == "json":
         return _document(candidates, candidates)
     targets = (each.exported.target for each in candidates)
-    names = [[target.chip.id.upper(), target.version, target.evidence] for target in targets]
+    names = [[target.chip_name, target.version, target.evidence] for target in targets]
     table = _table(["chip", "TIDL", "rules"], names, candidates)
     return _laid_out(candidates[0].exported.path, table, [], output_format, width)
 
@@ -68,7 +68,7 @@ def ranked(candidates: Sequence[Candidate], output_format: str, width: int | Non
     best_first = [candidates[index] for index in order]
     names = []
     for rank, analysis in enumerate((each.exported for each in best_first), start=1):
-        target = f"{analysis.target.chip.id.upper()} {analysis.target.version}"
+        target = f"{analysis.target.chip_name} {analysis.target.version}"
         names.append([str(rank), analysis.path, *[target] * (len(lines) > 1)])
     table = _table(["", "model", *["target"] * (len(lines) > 1)], names, best_first)
     after = " after `fix`" * any(each.fixed for each in candidates)

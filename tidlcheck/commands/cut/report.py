@@ -12,7 +12,7 @@ def render(cut: Cut, width: int | None) -> Lines:
     if not cut.comparison.equal:
         out.add(tested(cut.comparison), lead="not equal:", style="bold red")
         return out
-    of = f" of this {found.family} detector ({classes(found.class_count)})" if found else ""
+    of = f" of this {found.name} detector ({classes(found.class_count)})" if found else ""
     out.add(f"Cut at {counted(len(cut.tensors), 'tensor')}{of}.", style="bold")
     out.table([["tensor", "shape"], *([name, dims(shape)] for name, shape in cut.tensors)])
     out.add()

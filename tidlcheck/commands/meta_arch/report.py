@@ -15,7 +15,7 @@ def render(graph: Graph, written: Written, path: Path, width: int | None) -> Lin
     out = Lines(width)
     found = written.found
     out.add(
-        f"Wrote {path}: {found.family}, {counted(len(found.scales), 'scale')}, {classes(found.class_count)}.",
+        f"Wrote {path}: {found.name}, {counted(len(found.scales), 'scale')}, {classes(found.class_count)}.",
         style="bold",
     )
     if all(node.op != "NonMaxSuppression" for node in graph.nodes):

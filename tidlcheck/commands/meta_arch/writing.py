@@ -57,12 +57,12 @@ def write_prototxt(graph: Graph, given: Given) -> Written:
         )
     if found.obstacle:
         raise ModelError(
-            f"no prototxt suits this {found.family} detector ({found.class_count} classes): "
+            f"no prototxt suits this {found.name} detector ({found.class_count} classes): "
             f"{found.obstacle}. Cut it at its heads instead: tidlcheck cut --at heads"
         )
     if any(node.op == "CUSTOM" for node in graph.nodes):
         raise ModelError(
-            f"this {found.family} ends in TFLite's own post-processing, which TIDL reads without a prototxt"
+            f"this {found.name} ends in TFLite's own post-processing, which TIDL reads without a prototxt"
         )
     if len(graph.outputs) > (most := table("detector-outputs")):
         raise ModelError(
@@ -71,7 +71,7 @@ def write_prototxt(graph: Graph, given: Given) -> Written:
     for name, value in vars(given).items():
         taken = name in ("thresholds", *_FAMILY_FLAGS.get(found.family, ()))
         if not taken and value not in (None, (), []):
-            raise UsageError(f"--{name.replace('_', '-')} is not for {found.family}, which this is")
+            raise UsageError(f"--{name.replace('_', '-')} is not for {found.name}, which this is")
     writer = _Writer(graph, found, given)
     text = text_format.MessageToString(writer.file, as_utf8=True)
     return Written(found, text, writer.remarks, writer.is_doubtful)
@@ -130,7 +130,7 @@ class _Writer:
         if len(values) != len(self._found.scales):
             count = counted(len(self._found.scales), "scale")
             raise UsageError(
-                f"{self._found.family}: give {flag} {what} for each of the {count}, the finest first"
+                f"{self._found.name}: give {flag} {what} for each of the {count}, the finest first"
             )
         return values
 
@@ -180,7 +180,7 @@ class _Writer:
     def _variances(self) -> Numbers:
         if len(self._given.variances) != 4:
             raise UsageError(
-                f"{self._found.family}: give --variances X,Y,W,H, by which the decoding scales the offsets"
+                f"{self._found.name}: give --variances X,Y,W,H, by which the decoding scales the offsets"
             )
         return self._given.variances
 

@@ -10,6 +10,7 @@ from tidlcheck.base.words import counted
 from tidlcheck.commands.accuracy.assessing import Assessment, assess, write_moved_clips
 from tidlcheck.commands.cut.cutting import tail_on_cpu
 from tidlcheck.commands.fix.candidate import Change
+from tidlcheck.commands.prepare.page import page_of
 from tidlcheck.commands.prepare.routes import NotEqual, Route, Router
 from tidlcheck.commands.prepare.sizes import with_sizes
 from tidlcheck.commands.script.origin import Origin, origin_of
@@ -17,17 +18,13 @@ from tidlcheck.commands.script.writing import PROTOTXT, Script, plan_compile, wr
 from tidlcheck.errors import NotSimulated
 from tidlcheck.estimate.quantisation.grades import USABLE
 from tidlcheck.findings.analysis import Analysis
-from tidlcheck.formats import next_steps
-from tidlcheck.formats.page import html
 from tidlcheck.model.frames.sets import Sources
 from tidlcheck.model.loading import load
 from tidlcheck.model.running import require_fixed_sizes
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.targets.target import Target
-from tidlcheck.workflow.outcome import Outcome
 
-PAGE = "report.html"
 _OF_ACCURACY = "The simulation found that the accuracy needs it"
 _HARDLY_VARIES = (
     "Even in float an output hardly depends on these inputs, so its accuracy is not known. "
@@ -81,7 +78,11 @@ def prepare(
         route = result.routes[0]
         with errors_named_after(path):
             origin = _origin(path, target, before, route)
-        script = write_script(route.plan, folder, route.sources.preprocessing, origin, _page)
+
+        def page(analysis: Analysis) -> Mapping[str, str]:
+            return page_of(_finished(analysis), result.assessment)
+
+        script = write_script(route.plan, folder, route.sources.preprocessing, origin, page)
     return replace(result, script=script._replace(analysis=_as_written(script)))
 
 
@@ -146,13 +147,6 @@ def _origin(path: Path, target: Target, before: Analysis, route: Route) -> Origi
 def _finished(analysis: Analysis) -> Analysis:
     """Without the commands that findings suggest, since those have been run."""
     return replace(analysis, findings=[replace(f, command=None) for f in analysis.findings])
-
-
-def _page(analysis: Analysis) -> Mapping[str, str]:
-    prototxt = analysis.target.options.text(META_ARCH_FILE)
-    inputs = [Path(prototxt)] if prototxt else []
-    commands = [next_steps.compile_command(Path()), "python3 run.py"]
-    return {PAGE: html.render(Outcome(_finished(analysis)), inputs, commands)}
 
 
 def _as_written(script: Script) -> Analysis:

@@ -10,7 +10,8 @@ from tidlcheck.commands.accuracy.figures import add_figures
 from tidlcheck.commands.accuracy.report import add_losses
 from tidlcheck.commands.fix.candidate import Change
 from tidlcheck.commands.fix.report import change_data, state
-from tidlcheck.commands.prepare.preparing import PAGE, Prepared
+from tidlcheck.commands.prepare.page import PAGE
+from tidlcheck.commands.prepare.preparing import Prepared
 from tidlcheck.commands.script.report import add_next_steps
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.formats import phrases

@@ -110,7 +110,7 @@ class Router:
         file.write_text(written.text, "utf-8")
         options = {META_ARCH_TYPE: written.found.meta_arch_type, META_ARCH_FILE: str(file)}
         options |= self.graph.runtime.detector_options
-        change = Change(f"Wrote a prototxt for this {written.found.family} detector")
+        change = Change(f"Wrote a prototxt for this {written.found.name} detector")
         reasons = dict.fromkeys(options, _OF_PROTOTXT)
         route = self._route(
             "prototxt", self.path, self.target.with_options(options), [change], reasons

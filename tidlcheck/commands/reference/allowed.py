@@ -11,6 +11,7 @@ from tidlcheck.tidl.nodes.context import Context
 from tidlcheck.tidl.nodes.views import ModelView
 from tidlcheck.tidl.rulebook import conditions
 from tidlcheck.tidl.rulebook.describe import Operator, is_offered
+from tidlcheck.tidl.rulebook.in_force import in_force
 from tidlcheck.tidl.rulebook.kernel_table import PATCHES, Allowed, kernel_table, patch_sides
 from tidlcheck.tidl.rulebook.rows import Case, Row
 
@@ -20,16 +21,14 @@ _MOST_TRAPS = 5
 
 
 def add_allowed(out: Lines, operator: Operator, target: Target) -> None:
-    view = ModelView(Context(Graph(operator.format, (), {}, (), ()), target))
-    rows = list(_holding(operator, view))
+    rows = list(_holding(operator, _view_of(operator, target)))
     out.add(f"{operator.name} ({FORMATS[operator.format]}) on {target.name}", style="bold")
     if not is_offered(operator, target):
         out.add("It runs on the CPU.", indent=2)
         return
     if table := kernel_table(operator.name, target):
         _add_kernels(out, table, patch_sides(operator.name, target))
-    refusing = ((row, case) for row, case in rows if case.decision and row.allows)
-    limits = {row.allowance(view): _is_in_doubt(row, case, target) for row, case in refusing}
+    limits = limits_of(operator, target)
     out.add("Limits", style="bold")
     for text, uncertain in limits.items():
         out.add(text + (" (uncertain)" if uncertain else ""), indent=2)
@@ -41,18 +40,30 @@ def add_allowed(out: Lines, operator: Operator, target: Target) -> None:
     _add_traps(out, [(row, case) for row, case in rows if case.severity in ("error", "warning")])
 
 
+def limits_of(operator: Operator, target: Target) -> dict[str, bool]:
+    """Each limit in a sentence, and whether it is uncertain."""
+    view = _view_of(operator, target)
+    return {
+        row.allowance(view): case.uncertain
+        or in_force(row, target, operator.format, operator.name).in_doubt
+        for row, case in _holding(operator, view)
+        if case.decision and row.allows and is_offered(operator, target)
+    }
+
+
+def _view_of(operator: Operator, target: Target) -> ModelView:
+    return ModelView(Context(Graph(operator.format, (), {}, (), ()), target))
+
+
 def _holding(operator: Operator, view: ModelView) -> Iterator[tuple[Row, Case]]:
     """The rows that some node could meet on the target, with TI's default options."""
     for row in operator.rows:
         known = tuple(
             t for t in row.when if t.name in _OF_THE_TARGET or t.name.startswith("option.")
         )
-        if (case := row.case(view.target, operator.format)) and conditions.holds(known, view):
+        case = in_force(row, view.target, operator.format, operator.name).case
+        if case and conditions.holds(known, view):
             yield row, case
-
-
-def _is_in_doubt(row: Row, case: Case, target: Target) -> bool:
-    return case.uncertain or target.release.id in row.doubt
 
 
 def _add_kernels(out: Lines, table: Sequence[Allowed], patches: Sequence[int]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from tidlcheck.commands import output
-from tidlcheck.commands.arguments import flag
+from tidlcheck.commands.arguments import SurveyFile, flag
 from tidlcheck.errors import UsageError
 
 
@@ -16,6 +16,7 @@ def rules(
     soc: Annotated[str | None, flag("--soc CHIP", "Such as am62a.")] = None,
     tidl: Annotated[str | None, flag("--tidl VERSION", "The version of TI's tools.")] = None,
     sdk: Annotated[str | None, flag("--sdk VERSION", "The board's SDK or image.")] = None,
+    survey: SurveyFile = None,
     verbose: Annotated[
         bool, flag("-v --verbose", "Also list every row, with its evidence.")
     ] = False,
@@ -28,9 +29,10 @@ def rules(
     from tidlcheck.targets.target import resolve_target
 
     soc = soc or (chip_of(sdk) if sdk else None)
-    target = resolve_target(
-        soc or (sdks_named(sdk)[0].chips[0] if sdk else next(iter(chips()))), tidl, sdk=sdk
-    )
+    any_chip = sdks_named(sdk)[0].chips[0] if sdk else next(iter(chips()))
+    target = resolve_target(soc if soc or survey else any_chip, tidl, sdk=sdk, survey=survey)
+    if survey:
+        soc, tidl = target.chip.id, target.version
     width = output.width()
     if as_page:
         output.show(report.page().rstrip())

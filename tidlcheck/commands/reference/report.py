@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tidlcheck.advice.rewrites.choosing import REWRITES, rewrites_for
 from tidlcheck.base.terms import FORMATS
 from tidlcheck.base.words import did_you_mean, listed
-from tidlcheck.commands.reference.allowed import add_allowed
+from tidlcheck.commands.reference.allowed import add_allowed, limits_of
 from tidlcheck.formats import markdown
 from tidlcheck.formats.lines import Lines
 from tidlcheck.targets import releases
@@ -15,7 +15,7 @@ from tidlcheck.targets.chips import chips
 from tidlcheck.targets.releases import Release
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.sdks import sdks
-from tidlcheck.targets.target import Target
+from tidlcheck.targets.target import Target, resolve_target
 from tidlcheck.tidl.rulebook import describe
 from tidlcheck.tidl.rulebook.describe import Operator, is_offered
 from tidlcheck.tidl.rulebook.examples import Example, examples
@@ -71,7 +71,7 @@ def operator_rules(
         return out
     for operator in named:
         add_allowed(out, operator, target)
-        if target.release.id not in operator.releases:
+        if target.release.id not in operator.releases and not is_offered(operator, target):
             out.add(f"Releases that have it: {_availability(operator)}.", indent=2)
         out.add()
         if verbose and (rows := _on_release(operator.rows, target.release)):
@@ -205,6 +205,20 @@ def _row_table(rows: Sequence[Row]) -> list[str]:
     return markdown.table([["Rule", "If", "Then", "Evidence"], *cells])
 
 
+def _allowances(operator: Operator) -> list[str]:
+    """What the operator may look like, on the recorded release."""
+    chips_by_size = {chip.size: chip.id for chip in [*chips().values()][::-1] if chip.cores}
+    on_sizes: dict[str, list[str]] = {}
+    for size, chip in chips_by_size.items():
+        for text in limits_of(operator, resolve_target(chip)):
+            on_sizes.setdefault(text, []).append(size)
+    lines = [
+        f"- {markdown.escaped(text)}" + ("" if sizes[1:] else f" ({sizes[0].capitalize()} chips.)")
+        for text, sizes in on_sizes.items()
+    ]
+    return [f"\nOn {releases.default_release().id}, TIDL takes:\n", *lines] if lines else []
+
+
 def _page_lines() -> Iterator[str]:
     yield "# Rule reference\n"
     yield "Generated from `rules/` by `tidlcheck rules --markdown`. For a node, the first row that applies"
@@ -224,6 +238,7 @@ def _page_lines() -> Iterator[str]:
         for (_, rows), group in alike.items():
             yield f"\n### {markdown.escaped(', '.join(op.name for op in group))}\n"
             yield f"Releases: {_availability(group[0])}."
+            yield from _allowances(group[0])
             yield from ("", *_row_table(rows)) if rows else ()
     entries = [
         [rule.id, rule.summary, rule.remedy.replace("`", "")] for rule in catalogue().values()

@@ -20,16 +20,11 @@ def compile_script(
 ) -> str:
     graph = analysis.graph
     target = analysis.target
-    chip = target.chip
     grade = _grade_in_float(analysis)
     settings = {
         "MODEL": model,
         "INPUTS": list(graph.fed_inputs),
-        "RELEASE": target.version,
-        "PATCHES": patches_of(target.release),
-        "CHIP": chip.id.upper(),
-        "CHIP_NAMES": [name.lower() for name in (chip.id, *chip.aliases)],
-        "DEVICE_NUMBERS": table("device-numbers").get(chip.id, []),
+        **setup_settings(target),
         "STAMPS": {stamp: " or ".join(v) for stamp, v in rule_file("logs.toml")["stamps"].items()},
         "DIGEST_FILE": DIGEST_FILE,
         "DENIES_BY_NAME": target.options.exists(DENIED_NAMES),
@@ -52,7 +47,20 @@ def compile_script(
     ]
     before, _, after = template("compile").partition("# SETTINGS\n")
     middle = "\n".join((*lines, "OPTIONS = {", *entries, "}\n"))
+    after = after.replace("# SET-UP\n", template("setup"))
     return before + middle + after.replace("# RUNTIME\n", template(graph.format))
+
+
+def setup_settings(target: Target) -> dict[str, object]:
+    """What the checks of the set-up, in setup.py.txt, need to know."""
+    chip = target.chip
+    return {
+        "RELEASE": target.version,
+        "PATCHES": patches_of(target.named),
+        "CHIP": chip.id.upper(),
+        "CHIP_NAMES": [name.lower() for name in (chip.id, *chip.aliases)],
+        "DEVICE_NUMBERS": table("device-numbers").get(chip.id, []),
+    }
 
 
 def session_entries(target: Target) -> dict[str, str]:

@@ -59,7 +59,7 @@ class Verification(NamedTuple):
         for stamp in artifacts.stamps:
             releases = {find_release(version)[0].id for version in versions_with(stamp)}
             is_other_build = bool(of_board) and stamp not in of_board
-            if is_other_build or (releases and target.release.id not in releases):
+            if is_other_build or (releases and target.named.id not in releases):
                 found["mismatch"] = (
                     f"compiled by {stamp_in_words(stamp)}; a board of {target.version} would refuse these artifacts."
                 )

@@ -29,6 +29,7 @@ class Cost:
     node: Node | None = None
     layer: Layer | None = None
     tensor: str = ""  # that is handed over
+    subgraph: Subgraph | None = None  # of a hand-over
 
     @cached_property
     def ms(self) -> float:
@@ -128,7 +129,7 @@ def _offloaded(offload: Offload, hardware: Hardware) -> Iterator[Cost]:
     for imported in offload.imports:
         subgraph = imported.subgraph
         is_first = is_from_python and imported is offload.imports[0]
-        yield Cost("handover", {"call": 1, f"{hardware.arm}_session": is_first})
+        yield Cost("handover", {"call": 1, f"{hardware.arm}_session": is_first}, subgraph=subgraph)
         share = _share_of_one_core(offload.context, subgraph)
         for layer in imported.network.layers:
             work = layer_work(imported.network, hardware, layer)
@@ -143,7 +144,8 @@ def _offloaded(offload: Offload, hardware: Hardware) -> Iterator[Cost]:
             tensor = graph.tensors[name]
             is_inner = name not in graph.input_set and name not in graph.output_set
             converted = conversion_work(hardware, tensor) if is_inner or not is_normalised else {}
-            yield Cost("handover", {**converted, **copying_work(hardware, tensor)}, tensor=name)
+            work = {**converted, **copying_work(hardware, tensor)}
+            yield Cost("handover", work, tensor=name, subgraph=subgraph)
 
 
 def _is_fixed(rate: str) -> bool:

@@ -12,13 +12,13 @@ from typing import Any
 
 from tidlcheck.base.files import shareable_path
 from tidlcheck.base.terms import SEVERITIES
-from tidlcheck.base.words import NAME_WIDTH, counted, listed, printable, two_digits
-from tidlcheck.estimate.time.latency import Cost
+from tidlcheck.base.words import NAME_WIDTH, counted, listed, printable
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import Finding
 from tidlcheck.findings.verdict import verdict_on
 from tidlcheck.formats import next_steps, phrases, timing
 from tidlcheck.formats.page.nodes import node_data
+from tidlcheck.formats.page.times import costs_by_node, time_data
 from tidlcheck.formats.picture.boxes import Box
 from tidlcheck.formats.picture.dot import Drawing
 from tidlcheck.formats.picture.svg import drawn
@@ -26,10 +26,15 @@ from tidlcheck.formats.sources import file_name, place_lines
 from tidlcheck.workflow.outcome import Outcome
 from tidlcheck.workflow.repository import within_package
 
-_SCRIPTS = ("view.js", "panels.js", "page.js")
+_SCRIPTS = ("view.js", "panels.js", "figures.js", "page.js")
 
 
-def render(outcome: Outcome, inputs: Sequence[Path], commands: Sequence[str] = ()) -> str:
+def render(
+    outcome: Outcome,
+    inputs: Sequence[Path],
+    commands: Sequence[str] = (),
+    accuracy: Mapping[str, Any] | None = None,
+) -> str:
     """The page. It is passed around, so it shows none of `inputs` by its absolute path.
 
     `commands` take the place of the next ones that it would suggest.
@@ -38,19 +43,24 @@ def render(outcome: Outcome, inputs: Sequence[Path], commands: Sequence[str] = (
     drawing, pictures = drawn(analysis, _sources)
     runs = [box for box in drawing.boxes if box.is_run]
     run_of = {node.index: box.id for box in runs for node in box.nodes}
+    costs = costs_by_node(analysis)
     data = {
         "target": phrases.target_line(analysis.target),
         "verdict": phrases.verdict(analysis),
         "severity": verdict_on(analysis).severity if outcome.passed else "error",
         "time": timing.time_line(analysis.tally),
         "count": _count(outcome),
-        "costliest": [_cost(analysis, cost) for cost in timing.costliest(analysis)],
+        "costliest": time_data(analysis),
+        "accuracy": accuracy,
+        "remarks": list(filter(None, _remarks(analysis))),
+        "survey": phrases.survey_line(analysis),
         "cautions": [f"Uncertain: {line}" for line in phrases.caution_lines(analysis)]
         + [f"Failed: {gate}" for gate in outcome.failed_gates.values()],
         **({"commands": list(commands), "guess": None} if commands else _next_steps(outcome)),
         "findings": [_finding(outcome, drawing, finding) for finding in analysis.findings],
         "nodes": [
-            {**node_data(analysis, n), "run": run_of.get(n.index)} for n in analysis.graph.nodes
+            {**node_data(analysis, n, costs.get(n.index, ())), "run": run_of.get(n.index)}
+            for n in analysis.graph.nodes
         ],
         "order": [node.index for node in analysis.graph.in_flow_order],
         "runs": {box.id: _run_title(analysis, box) for box in runs},
@@ -69,6 +79,11 @@ def render(outcome: Outcome, inputs: Sequence[Path], commands: Sequence[str] = (
             for name, svg in zip(names, pictures, strict=True)
         ),
     )
+
+
+def _remarks(analysis: Analysis) -> tuple[str, ...]:
+    is_read = analysis.target.evidence == "read"
+    return phrases.ONLY_READ * is_read, analysis.target.tools_advice
 
 
 def _sources(drawing: Drawing) -> list[str]:
@@ -107,9 +122,9 @@ def _next_steps(outcome: Outcome) -> dict[str, Any]:
     """The commands to run next, which for a model that needs no change is `script`."""
     model = shareable_path(outcome.analysis.path)
     invocation = outcome.invocation.shareable()
-    lines = next_steps.next_commands(replace(outcome, invocation=invocation), model)
-    if lines or not outcome.analysis.passes:
-        return {"commands": lines, "guess": next_steps.hint(outcome)}
+    command = next_steps.next_command(replace(outcome, invocation=invocation), model)
+    if command or not outcome.analysis.passes:
+        return {"commands": [command] if command else [], "guess": next_steps.hint(outcome)}
     compiling = next_steps.script_command(model, invocation, {})
     return {"commands": [compiling], "guess": next_steps.RANDOM_HINT}
 
@@ -128,24 +143,11 @@ def _finding(outcome: Outcome, drawing: Drawing, finding: Finding) -> dict[str, 
         "rule": finding.rule,
         "severity": finding.severity,
         "title": phrases.title(finding) + (f" (suppressed: {why})" if why else ""),
-        "places": place_lines(outcome.analysis.graph, finding.culprits, 4),
-        "details": phrases.details(finding, 6),
+        "places": place_lines(outcome.analysis.graph, finding.culprits, 8),
+        "details": phrases.details(finding, 8),
         "remedy": phrases.remedy(finding),
         "framework": phrases.framework(finding),
         "edits": phrases.edit_lines(finding),
         "gain": str(phrases.effect_of_cure(outcome.analysis, finding) or ""),
         "nodes": [node.index for node in finding.nodes],
-    }
-
-
-def _cost(analysis: Analysis, cost: Cost) -> dict[str, Any]:
-    graph = analysis.graph
-    first_reader = next(iter(graph.consumers(cost.tensor)), None)
-    node = cost.node or graph.producers.get(cost.tensor) or first_reader
-    name, what = timing.subject(analysis, cost)
-    return {
-        "name": name,
-        "text": f"{two_digits(cost.ms)} ms: {what}; bound by {cost.bound}",
-        "share": cost.ms / analysis.tally.latency.ms,
-        "node": node.index if node else None,
     }

@@ -1,11 +1,14 @@
 """What the page knows of each node."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from tidlcheck.base.words import dims, scaled, shortened, two_digits
+from tidlcheck.base.words import dims, scaled, shortened
 from tidlcheck.estimate.sizes import macs_are_exact, macs_by_node
+from tidlcheck.estimate.time.latency import Cost
 from tidlcheck.findings.analysis import Analysis
+from tidlcheck.formats.page.times import time_lines
 from tidlcheck.formats.sources import Place, file_and_line
 from tidlcheck.model.graph import Graph, Node, Tensor
 from tidlcheck.targets.catalogue import catalogue
@@ -26,7 +29,7 @@ _TFLITE_INPUTS = {
 }
 
 
-def node_data(analysis: Analysis, node: Node) -> dict[str, Any]:
+def node_data(analysis: Analysis, node: Node, costs: Sequence[Cost]) -> dict[str, Any]:
     graph = analysis.graph
     source = node.source
     macs = macs_by_node(graph)[node.index]
@@ -40,7 +43,8 @@ def node_data(analysis: Analysis, node: Node) -> dict[str, Any]:
         "source": str(Place(source, [node])) if source.module or source.file else None,
         "place": _place(analysis, node),
         "macs": scaled(macs, "MACs") if macs and macs_are_exact(graph) else None,
-        "time": _time(analysis, node),
+        "times": time_lines(analysis, costs),
+        "ms": round(sum(cost.ms for cost in costs), 5),
         "reasons": [
             [reason.rule, reason.text, reason.remedy or catalogue()[reason.rule].remedy]
             for reason in analysis.partition.verdicts[node.index].reasons
@@ -63,15 +67,6 @@ def _place(analysis: Analysis, node: Node) -> str:
     if node.index in analysis.partition.assessment.fused:
         place += ", in a fused pattern"
     return place + (" (uncertain)" if node.index in analysis.uncertain_nodes else "")
-
-
-def _time(analysis: Analysis, node: Node) -> str:
-    cost = analysis.tally.latency.by_node.get(node.index)
-    if analysis.tally.ms is None:
-        return "not estimated, since sizes are unknown"
-    if cost is None:
-        return "none of its own, since it merges into another layer or vanishes"
-    return f"an estimated {two_digits(cost.ms)} ms, bound by {cost.bound}"
 
 
 def _input_roles(graph: Graph, node: Node) -> dict[int, str]:

@@ -23,7 +23,7 @@ function addPlace(parent, text) {
 
 function addCommand(command, place) {
   const row = add(byId("commands"), "div", "", "command");
-  add(row, "strong", place ? "Or:" : "Next:");
+  add(row, "strong", place ? "Then:" : "Next:");
   const [code, button] = [add(row, "code", command), add(row, "button", "Copy")];
   button.addEventListener("click", async () => {
     try {
@@ -41,8 +41,9 @@ function fillHeader() {
   byId("verdict").textContent = data.verdict + ".";
   byId("verdict").className = data.severity || "";
   for (const part of ["count", "time", "target"]) byId(part).textContent = data[part];
+  byId("remarks").textContent = data.remarks.join(" ");
   data.commands.forEach(addCommand);
-  if (data.guess) add(byId("commands"), "p", data.guess, "quiet");
+  if (data.guess) addLine(add(byId("commands"), "div", "", "quiet"), "", data.guess);
 }
 
 function addRemedy(parent, finding) {
@@ -71,14 +72,6 @@ function addFinding(finding, choose) {
   return card;
 }
 
-function addCost(cost, choose) {
-  const row = add(byId("findings"), "button", "", "cost");
-  add(row, "code", cost.name);
-  add(row, "meter").value = cost.share;
-  add(row, "span", cost.text);
-  row.addEventListener("click", choose);
-}
-
 function fillNodePanel(index, close) {
   const [node, panel] = [data.nodes[index], byId("node")];
   panel.replaceChildren();
@@ -87,7 +80,9 @@ function fillNodePanel(index, close) {
   add(panel, "h2", node.title);
   add(add(panel, "p"), "code", node.name);
   addLine(panel, node.place, node.macs ? `(${node.macs})` : "");
-  addLine(panel, "Time:", node.time);
+  for (const [label, text] of node.times) addLine(panel, label, text);
+  const layer = data.accuracy?.layers.find((each) => each.node === index);
+  if (layer) addLine(panel, "Accuracy:", [`${layer.db} dB after this layer`, ...layer.causes].join("; "));
   if (node.source) addPlace(panel, node.source);
   const findings = data.findings.filter((finding) => finding.nodes.includes(index));
   for (const [rule, text, remedy] of node.reasons) {

@@ -3,7 +3,7 @@ const byId = (id) => document.getElementById(id);
 const stage = byId("stage");
 const LEGIBLE = 0.8; // the smallest scale at which labels are easy to read
 // `fitted` is the smallest scale that a refit may use; null once the user has moved the picture.
-const view = { picture: null, x: 0, y: 0, scale: 1, fitted: LEGIBLE };
+const view = { picture: null, x: 0, y: 0, scale: 1, fitted: LEGIBLE, size: null };
 let placeInWhole = null;
 
 function move(changes) {
@@ -39,30 +39,37 @@ function offsetToCentre(box) {
 }
 
 function reveal(element) {
-  if (view.scale < LEGIBLE) zoom(1 / view.scale);
   const [box, frame] = [element.getBoundingClientRect(), stage.getBoundingClientRect()];
   const isInSight = box.left >= frame.left && box.right <= frame.right && box.top >= frame.top && box.bottom <= frame.bottom;
   if (!isInSight) pan(...offsetToCentre(box));
 }
 
-function showPicture(picture) {
-  if (picture === view.picture) return;
-  if (view.picture === "whole") placeInWhole = { ...view };
-  stage.replaceChildren(byId("picture-" + picture).content.querySelector("svg").cloneNode(true));
-  // Graphviz makes a link of each tooltip, which Tab would stop at.
-  for (const link of stage.querySelectorAll("a")) link.tabIndex = -1;
-  view.picture = picture;
-  if (picture !== "whole" || !placeInWhole) fit(LEGIBLE);
-  else if (placeInWhole.fitted === null) move(placeInWhole);
-  else fit(placeInWhole.fitted);
+function makeLegible() {
+  if (view.scale < LEGIBLE) zoom(1 / view.scale);
 }
 
-let stageSize = null;
-new ResizeObserver(() => {
+// Panels come and go, so a view is kept with the size of the stage that it was made for.
+function adaptToStage() {
   const [width, height] = [stage.clientWidth, stage.clientHeight];
   if (view.fitted !== null) fit(view.fitted);
-  else if (stageSize) pan((width - stageSize[0]) / 2, (height - stageSize[1]) / 2);
-  stageSize = [width, height];
+  else if (view.size) pan((width - view.size[0]) / 2, (height - view.size[1]) / 2);
+  view.size = [width, height];
+}
+
+function showPicture(picture) {
+  if (picture !== view.picture) {
+    if (view.picture === "whole") placeInWhole = { ...view };
+    stage.replaceChildren(byId("picture-" + picture).content.querySelector("svg").cloneNode(true));
+    // Graphviz makes a link of each tooltip, which Tab would stop at.
+    for (const link of stage.querySelectorAll("a")) link.tabIndex = -1;
+    Object.assign(view, (picture === "whole" && placeInWhole) || { fitted: LEGIBLE }, { picture });
+  }
+  adaptToStage();
+}
+
+new ResizeObserver(() => {
+  if (view.size?.[0] === stage.clientWidth && view.size[1] === stage.clientHeight) return;
+  adaptToStage();
   const chosen = stage.querySelector(".chosen");
   if (chosen) reveal(chosen);
 }).observe(stage);

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 
 import graphviz
 
+from tidlcheck.base import bounds
 from tidlcheck.base.files import shareable_path
 from tidlcheck.base.words import counted, dims, printable, shortened, some, two_digits
 from tidlcheck.estimate.objective import time_of
@@ -71,27 +72,31 @@ def _labelled(dot: graphviz.Digraph, rows: Sequence[str]) -> str:
 
 
 class Drawing:
-    def __init__(self, analysis: Analysis, *, outline: bool = False) -> None:
-        """An `outline` has one box for each subgraph and one for the CPU, so it is always quick."""
+    def __init__(self, analysis: Analysis, *, has_crashed: bool = False) -> None:
+        """An outline has one box for each subgraph and one for the CPU, so it is always quick."""
         self._analysis = analysis
         self._graph = analysis.graph
         self._folding = Folding(analysis)
-        self._outline = outline
-        self.boxes = self._folding.by_side() if outline else self._folding.boxes()
+        self._has_crashed = has_crashed
+        self.boxes = [] if has_crashed else self._folding.boxes()
+        self._outline = has_crashed or len(self.boxes) > bounds.MAX_LAID_OUT_BOXES
+        if self._outline:
+            self.boxes = self._folding.by_side()
 
     def whole(self, *, with_legend: bool) -> str:
         dot = self._draw(self.boxes)
         left_out = self._add_edges(dot, self.boxes)
         remarks = _remark_on(left_out)
         if self._outline:
-            remarks.append("The graph is too tangled to lay out, so only its outline is drawn.")
+            why = "Graphviz crashed on it" if self._has_crashed else "The graph has too many parts"
+            remarks.append(f"{why}, so this is only its outline.")
         return _labelled(dot, [*self._legend(), *remarks] if with_legend else remarks)
 
     def opened(self, run: Box) -> str:
         """The nodes of one folded run."""
         boxes = [Box((node,)) for node in run.nodes]
         dot = self._draw(boxes)
-        if self._outline:
+        if self._has_crashed or len(boxes) > bounds.MAX_LAID_OUT_BOXES:
             dot.attr(layout="osage")  # rows of boxes, in linear time
             return _labelled(dot, ["The connections are left out."])
         left_out = self._add_edges(dot, boxes)
@@ -115,9 +120,16 @@ class Drawing:
                 dot.node(
                     name, label, id=name, style="dashed", tooltip=_tip(graph.title(other, 200))
                 )
-                for node in nodes[:_MOST_ENDS]:
-                    ends = name, Box((node,)).id
-                    dot.edge(*(ends if kind == "from" else ends[::-1]), style="dotted")
+                # One line each, since many long ones take Graphviz minutes.
+                ends = (
+                    (name, Box((nodes[0],)).id) if kind == "from" else (Box((nodes[-1],)).id, name)
+                )
+                more = (
+                    f" and to {len(nodes) - 1} more"
+                    if kind == "from"
+                    else f" and from {len(nodes) - 1} more"
+                )
+                dot.edge(*ends, style="dotted", label=more if nodes[1:] else None)
 
     def _draw(self, boxes: Sequence[Box]) -> graphviz.Digraph:
         dot = graphviz.Digraph("partition")

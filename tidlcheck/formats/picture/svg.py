@@ -2,9 +2,8 @@
 
 import contextlib
 from collections.abc import Callable
-from functools import partial
 
-from tidlcheck.base import bounds, isolated
+from tidlcheck.base import isolated
 from tidlcheck.errors import TidlcheckError
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.formats.picture.dot import Drawing
@@ -16,13 +15,15 @@ def render(analysis: Analysis) -> str:
 
 
 def drawn(analysis: Analysis, sources: Callable[[Drawing], list[str]]) -> tuple[Drawing, list[str]]:
-    """The pictures of a drawing; of its outline if Graphviz crashes or takes too long."""
-    for outline in (False, True):
-        drawing = Drawing(analysis, outline=outline)
-        seconds = None if outline else bounds.MAX_LAYOUT_SECONDS
+    """The pictures of a drawing; of its outline if Graphviz crashes.
+
+    No clock is asked, so that a model gets the same bytes on a busy machine.
+    """
+    for has_crashed in (False, True):
+        drawing = Drawing(analysis, has_crashed=has_crashed)
         with contextlib.suppress(isolated.HelperDied, MemoryError):
             try:
-                return drawing, isolated.call_within(seconds, partial(lay_out, sources(drawing)))
+                return drawing, isolated.call(lay_out, sources(drawing))
             except OSError as error:  # Graphviz writes a temporary file
                 raise TidlcheckError(f"{analysis.path}: cannot draw the graph: {error}") from error
     raise TidlcheckError(f"{analysis.path}: Graphviz failed to draw the graph")

@@ -42,6 +42,11 @@ class Found(NamedTuple):
     obstacle: str = ""  # why TIDL's detection layer cannot stand in for this model's decoding
     further_heads: Sequence[Node] = ()
     has_softmax: bool = False  # for its scores
+    variant: str = ""  # of a family that TIDL treats as one
+
+    @property
+    def name(self) -> str:
+        return self.variant or self.family
 
     @property
     def meta_arch_type(self) -> int | None:
@@ -158,7 +163,16 @@ def _ultralytics(graph: Graph, ends: list[Node]) -> Found | None:
             "YOLO26", scales, count, "its boxes come as 4 values, and TIDL's type 8 always reads 64"
         )
     bins = f"its boxes have {box_channels // _BOX} bins a side, and TIDL's layer always reads 16"
-    return Found("YOLOv8", scales, count, "" if box_channels == BOX_DISTRIBUTIONS else bins)
+    obstacle = "" if box_channels == BOX_DISTRIBUTIONS else bins
+    return Found("YOLOv8", scales, count, obstacle, variant=_variant_of_v8(graph))
+
+
+def _variant_of_v8(graph: Graph) -> str:
+    """Later generations keep YOLOv8's outputs, and add attention."""
+    operators = {node.op for node in graph.nodes}
+    if operators.isdisjoint(("MatMul", "BATCH_MATMUL")):
+        return ""
+    return "YOLOv10-style" if operators & {"TopK", "TOPK_V2"} else "YOLO11-style"
 
 
 def _joined_by_role(graph: Graph, ends: list[Node]) -> Found | None:

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from tidlcheck.base.words import listed
 from tidlcheck.model.graph import Graph, per_graph
+from tidlcheck.targets.options import META_ARCH_FILE
 from tidlcheck.targets.releases import releases
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.network.imported import Offload
@@ -111,9 +112,15 @@ def _grouping_doubts(graph: Graph, target: Target, grouping: Grouping) -> list[s
     older = releases().get(target.release.may_group_like)
     if older is None or graph.format != "onnx" or target.is_standalone:
         return []
+    seen = {switch.partition(":")[0] for switch in target.survey.switches} if target.survey else ()
     switches = ("visiting_order", "no_op_operators", "subgraph_limit", "strays_in_backbone")
-    mixed = replace(target.release, **{name: getattr(older, name) for name in switches})
-    count = len(regroup(assess(graph, target.on(mixed))).groups)
+    unseen = {name: getattr(older, name) for name in switches if name not in seen}
+    if "strays_in_backbone" in unseen and not target.options.text(META_ARCH_FILE):
+        del unseen["strays_in_backbone"]
+    if not unseen:
+        return []
+    mixed = replace(target, release=replace(target.release, **unseen))
+    count = len(regroup(assess(graph, mixed)).groups)
     if count == len(grouping.groups):
         return []
     return [

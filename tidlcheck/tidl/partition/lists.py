@@ -69,6 +69,6 @@ def by_the_rules(node: NodeView) -> Verdict:
 def before_all(node: NodeView) -> Verdict | None:
     """The verdict that no list or pattern overrules, if there is one."""
     if not node.target.chip.cores:
-        return refusal("chip.no-accelerator", f"The {node.target.chip.id.upper()} has no C7x.")
+        return refusal("chip.no-accelerator", f"The {node.target.chip_name} has no C7x.")
     verdict = judge(node, ("graph",))
     return verdict if verdict.reasons else None

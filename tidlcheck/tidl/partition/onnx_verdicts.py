@@ -37,8 +37,9 @@ def assess(graph: Graph, target: Target) -> Assessment:
         return ACCEPTED if unsupported and node.id in custom else verdict
 
     verdicts = [verdict_on(node) for node in graph.nodes]
+    is_doubted = bool(target.release.doubted_patterns)
     for index in fusion.uncertain:
-        verdicts[index] = replace(verdicts[index], uncertain=True)
+        verdicts[index] = replace(verdicts[index], uncertain=True, is_surveyable=is_doubted)
     return Assessment(
         context=context,
         verdicts=verdicts,

@@ -3,7 +3,6 @@
 import importlib
 import operator
 import pkgutil
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ for _module in pkgutil.iter_modules(facts.__path__):
     importlib.import_module(f"{facts.__name__}.{_module.name}")
 
 OMITTED = "omitted"
-_NEGATIONS = {"TIDL takes ": "TIDL does not take ", " is ": " is not ", " are ": " are not "}
 
 
 class _Relation(NamedTuple):
@@ -83,22 +81,15 @@ class Test(NamedTuple):
 
     def words(self) -> str:
         if self.operand in ([True], [False]) and type(self.operand[0]) is bool:
-            return self.fact.phrase if self.operand[0] else _negated(self.fact.phrase)
+            return self.fact.phrase if self.operand[0] else rule_file("opposites.toml")[self.name]
         if self.relation.words == "is not" and isinstance(self.operand, list) and self.operand[1:]:
             return f"{self.fact.phrase} is none of {listed(map(wording, self.operand))}"
         if self.key is None:
             return f"{self.fact.phrase} {self.relation.words} {wording(self.operand)}"
         lines = "; ".join(f"{key}: {wording(value)}" for key, value in self.operand.items())
-        return f"{self.fact.phrase} {self.relation.words}, by {self.key.phrase} ({lines})"
-
-
-def _negated(phrase: str) -> str:
-    """The phrase with a "not": in place for a simple clause, and otherwise in front."""
-    if not re.search(r",| and | or |every ", phrase):
-        for verb, negation in _NEGATIONS.items():
-            if verb in phrase:
-                return phrase.replace(verb, negation, 1)
-    return f"not ({phrase})"
+        is_excluding = self.relation.words == "is not"
+        relation = "is none of those for" if is_excluding else f"{self.relation.words} that for"
+        return f"{self.fact.phrase} {relation} {self.key.phrase} ({lines})"
 
 
 Condition = tuple[Test, ...]

@@ -8,7 +8,8 @@ from tidlcheck.targets import releases
 from tidlcheck.targets.rule_files import table
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.rulebook.conditions import Condition
-from tidlcheck.tidl.rulebook.row_files import all_rows
+from tidlcheck.tidl.rulebook.in_force import in_force
+from tidlcheck.tidl.rulebook.row_files import all_rows, rows_for
 from tidlcheck.tidl.rulebook.rows import EVERY_OPERATOR, FIRST_CONSTANT, Case, Row
 
 _DECISIONS = {"cpu": "CPU", "stop": "the compile stops", "accept": "accepted at once"}
@@ -44,9 +45,9 @@ def operator(name: str, model_format: Format) -> Operator:
 
 def is_offered(operator: Operator, target: Target) -> bool:
     """Whether the release has the operator, and does not refuse it outright on this chip."""
-    cases = (row.case(target, operator.format) for row in operator.rows if _is_unconditional(row))
-    is_refused = any(case and case.decision == "cpu" for case in cases)
-    return target.release.id in operator.releases and not is_refused
+    rows = filter(_is_unconditional, rows_for(operator.format, operator.name))
+    cases = (in_force(row, target, operator.format, operator.name).case for row in rows)
+    return not any(case and case.decision == "cpu" for case in cases)
 
 
 def _is_unconditional(row: Row) -> bool:
@@ -70,8 +71,8 @@ def condition_in_words(row: Row) -> str:
         is_first = row.position == FIRST_CONSTANT
         parts.append("the first constant input" if is_first else f"input {row.position}")
     subject = ", ".join(parts)
-    words = _all_of(row.when) or "always"
-    words += "".join(f"; unless {_all_of(exception)}" for exception in row.unless)
+    exceptions = (f"unless {_all_of(exception)}" for exception in row.unless)
+    words = "; ".join(filter(None, (_all_of(row.when), *exceptions))) or "always"
     return f"{subject}: {words}" if subject else words
 
 

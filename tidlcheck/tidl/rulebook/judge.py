@@ -1,7 +1,7 @@
 """Applies the rows that hold for one target."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from tidlcheck.base.terms import Format, Severity
@@ -11,9 +11,10 @@ from tidlcheck.targets.target import Target
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.context import Context
 from tidlcheck.tidl.nodes.views import ModelView, NodeView
+from tidlcheck.tidl.rulebook.in_force import InForce, in_force, is_probed, may_refuse
 from tidlcheck.tidl.rulebook.remedies import remedy_for
 from tidlcheck.tidl.rulebook.row_files import rows_for
-from tidlcheck.tidl.rulebook.rows import EVERY_OPERATOR, VERDICT_STAGES, Case, Row
+from tidlcheck.tidl.rulebook.rows import EVERY_OPERATOR, VERDICT_STAGES, Row
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,14 @@ class Reason:
     remedy: str | None = None  # in place of the catalogue's
     uncertain: bool = False
     options: Mapping[str, object] | None = None  # that cure it, in place of the catalogue's
+    is_surveyable: bool = False  # it is uncertain, and a survey would settle that
 
 
 @dataclass(frozen=True)
 class Verdict:
     reasons: tuple[Reason, ...] = ()  # the deciding one first; none if the node is accepted
     uncertain: bool = False
+    is_surveyable: bool = False
 
     @property
     def accepted(self) -> bool:
@@ -37,6 +40,8 @@ class Verdict:
 
 
 ACCEPTED = Verdict()
+UNEXPLAINED = "survey.unexplained"
+_AFTER_GRAPH = VERDICT_STAGES[1:]
 
 
 def refusal(rule: str, text: str, *, uncertain: bool = False) -> Verdict:
@@ -57,25 +62,28 @@ def _rows_for(model_format: Format, op: str, stages: tuple[str, ...]) -> Iterato
 @lru_cache(maxsize=4096)
 def _verdict_rows(
     target: Target, model_format: Format, op: str, stages: tuple[str, ...]
-) -> tuple[tuple[Row, Case | None], ...]:
-    """The rows with their case; one without a case is there only because it is in doubt."""
-    rows: list[tuple[Row, Case | None]] = []
+) -> tuple[tuple[Row, InForce], ...]:
+    """The rows that place a node. One without a case is there only because it is in doubt."""
+    rows = []
+    if target.survey and stages == _AFTER_GRAPH:
+        stages += ("late",)  # the tools may refuse what TI's documents exclude
     for row in _rows_for(model_format, op, stages):
-        case = row.case(target, model_format)
-        if target.team.is_off(row.rule):
+        if target.team.is_off(row.rule) or not may_refuse(row):
             continue
-        if case is not None and case.decision:
-            rows.append((row, case))
-        elif target.release.id in row.doubt and row.cases[0].is_for_chip(target):
-            rows.append((row, None))
+        found = in_force(row, target, model_format, op)
+        if found.case is not None and found.case.decision:
+            rows.append((row, found))
+        elif found.is_unexplained or (found.in_doubt and row.cases[0].is_for_chip(target)):
+            rows.append((row, found._replace(case=None)))
     return tuple(rows)
 
 
-def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdict:
+def judge(node: NodeView, stages: tuple[str, ...] = _AFTER_GRAPH) -> Verdict:
     """The node's verdict. The first row that applies decides; its other violations follow."""
     reasons: dict[str, Reason] = {}
-    in_doubt = False
-    for row, case in _verdict_rows(node.target, node.graph.format, node.node.op, stages):
+    in_doubt = is_surveyable = False
+    for row, found in _verdict_rows(node.target, node.graph.format, node.node.op, stages):
+        case = found.case
         if row.stage == "limit" and not node.variables:
             break
         if reasons and (case is None or case.decision != "cpu"):
@@ -85,22 +93,26 @@ def judge(node: NodeView, stages: tuple[str, ...] = VERDICT_STAGES[1:]) -> Verdi
             continue
         if applies is None or case is None:
             in_doubt = True
+            is_surveyable |= bool(applies) and is_probed(row)
         elif case.decision == "accept":
             break
         else:
-            reason = _reason(row, case, node)
+            reason = _reason(row, found, node)
             if row.rule not in reasons or (reasons[row.rule].uncertain and not reason.uncertain):
                 reasons[row.rule] = reason
             if row.final or case.decision == "stop":
                 break
     if not reasons:
-        return Verdict(uncertain=True) if in_doubt else ACCEPTED
-    return Verdict(tuple(reasons.values()), all(reason.uncertain for reason in reasons.values()))
+        return Verdict((), True, is_surveyable) if in_doubt else ACCEPTED
+    uncertain = all(reason.uncertain for reason in reasons.values())
+    is_surveyable = uncertain and any(reason.is_surveyable for reason in reasons.values())
+    return Verdict(tuple(reasons.values()), uncertain, is_surveyable)
 
 
 def may_find(target: Target, op: str, rule: str) -> bool:
     """Whether the release has this late finding for an ONNX operator."""
-    return any(row.rule == rule for row, _ in _finding_rows(target, "onnx", op, ("late",)))
+    rows = _finding_rows(target, "onnx", op, ("late",))
+    return any(row.rule == rule and found.case for row, found in rows)
 
 
 def observe_offloaded(node: LayerView) -> Iterator[Reason]:
@@ -120,12 +132,15 @@ def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) 
     """The findings that rows make after the partition, one for each rule."""
     met: set[str] = set()
     undetermined: set[str] = set()
-    for row, case in _finding_rows(view.target, view.graph.format, op, tuple(stages)):
+    for row, found in _finding_rows(view.target, view.graph.format, op, tuple(stages)):
         skipped = row.stage == "limit" and isinstance(view, NodeView) and not view.variables
         applies = False if skipped or row.rule in met else row.applies(view)
-        if applies:
+        if applies and found.is_unexplained:
+            text = f"Its probe is that of {row.rule}."
+            yield Reason(UNEXPLAINED, text, "note", uncertain=True)
+        if applies and found.case:
             met.add(row.rule)
-            yield _reason(row, case, view)
+            yield _reason(row, found, view)
         elif applies is None and not view.target.team.is_off(row.rule):
             undetermined.add(row.rule)
     for rule in sorted(undetermined - met):
@@ -136,22 +151,36 @@ def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) 
 @lru_cache(maxsize=4096)
 def _finding_rows(
     target: Target, model_format: Format, op: str, stages: tuple[str, ...]
-) -> tuple[tuple[Row, Case], ...]:
-    cases = ((row, row.case(target, model_format)) for row in _rows_for(model_format, op, stages))
-    return tuple((row, case) for row, case in cases if case and case.severity)
+) -> tuple[tuple[Row, InForce], ...]:
+    rows = _rows_for(model_format, op, stages)
+    found = ((row, in_force(row, target, model_format, op)) for row in rows)
+    return tuple(
+        (row, each)
+        for row, each in found
+        if (each.case.severity if each.case else each.is_unexplained and not may_refuse(row))
+    )
 
 
-def _reason(row: Row, case: Case, view: ModelView) -> Reason:
-    target = view.target
+def _reason(row: Row, found: InForce, view: ModelView) -> Reason:
+    target, case = view.target, found.case
+    assert case is not None
     text = row.message(view)
+    entry = catalogue()[row.rule]
+    is_assumed = (bool(case.chips) and target.release.id in target.chip.size_assumed) or (
+        entry.harms == "values" and target.release.assumed and bool(case.severity)
+    )
     uncertain = (
         case.uncertain
-        or (target.release.id in row.doubt and case.decision is not None)
-        or (bool(case.chips) and target.release.id in target.chip.size_assumed)
+        or (found.in_doubt and (case.decision is not None or found.is_unexplained))
+        or (is_assumed and not found.is_observed)
     )
+    if case.decision == "stop" and found.is_observed:
+        return Reason(row.rule, text, "error", uncertain=uncertain)
     if case.decision == "stop":
-        return stop(target, row.rule, text, uncertain=uncertain)
-    entry = catalogue()[row.rule]
-    uncertain |= entry.harms == "values" and target.release.assumed and bool(case.severity)
+        reason = stop(target, row.rule, text, uncertain=uncertain)
+        return replace(reason, is_surveyable=reason.uncertain and is_probed(row))
+    if case.decision and all(each.decision != "cpu" for each in row.cases):
+        text += " Your tools leave such a node to the CPU."
     remedy = row.remedy or entry.older.get(target.release.id) or remedy_for(row.rule, view)
-    return Reason(row.rule, text, case.severity, remedy, uncertain, row.options)
+    is_surveyable = uncertain and is_probed(row)
+    return Reason(row.rule, text, case.severity, remedy, uncertain, row.options, is_surveyable)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ _ROW_KEYS = (
     *_CASE_KEYS,
     *("stage", "rule", "step", "input", "when", "unless", "also"),
     *("doubt", "evidence", "says", "allows", "remedy", "options", "final", "by_release"),
+    "unprobed",
 )
 _EVIDENCE = ("recorded", "source", "doc", "log", "assumed")
 
@@ -39,16 +41,17 @@ _EVIDENCE = ("recorded", "source", "doc", "log", "assumed")
 class Entry:
     """A `[[row]]` of a file. Its tests are parsed only if a model has one of its operators."""
 
-    def __init__(self, fields: Fields) -> None:
+    def __init__(self, fields: Fields, key: str) -> None:
         self.fields = fields
+        self._key = key
 
     @cached_property
     def rows(self) -> list[Row]:
         try:
+            parts = product(self.fields.many("input", object) or (None,), _with_steps(self.fields))
             return [
-                _row(Fields(merged, self.fields.where, _ROW_KEYS), position)
-                for position in self.fields.many("input", object) or (None,)
-                for merged in _with_steps(self.fields)
+                _row(Fields(merged, self.fields.where, _ROW_KEYS), position, f"{self._key}.{part}")
+                for part, (position, merged) in enumerate(parts)
             ]
         except ValueError as error:
             self.fields.fail(str(error))
@@ -82,7 +85,7 @@ def all_entries() -> list[Entry]:
 def read_entries(path: Path) -> Iterator[Entry]:
     name = f"{path.parent.name}/{path.name}"
     for number, entry in enumerate(Fields(read_toml(path), name, ("row",)).many("row", dict), 1):
-        yield Entry(Fields(entry, f"{name}, row {number}", _ROW_KEYS))
+        yield Entry(Fields(entry, f"{name}, row {number}", _ROW_KEYS), f"{path.stem}.{number}")
 
 
 def _with_steps(fields: Fields) -> Iterator[Mapping[str, Any]]:
@@ -94,7 +97,7 @@ def _with_steps(fields: Fields) -> Iterator[Mapping[str, Any]]:
         yield {**step, **fields.table, "when": [*fields.many("when", dict), step.get("when", {})]}
 
 
-def _row(fields: Fields, position: object) -> Row:
+def _row(fields: Fields, position: object, key: str) -> Row:
     stage = fields.choice("stage", SUBJECTS, "limit")
     subject = SUBJECTS[stage]
     first = _case(fields, stage, None)
@@ -107,6 +110,7 @@ def _row(fields: Fields, position: object) -> Row:
         fields.fail(f"input must list positions, or {FIRST_CONSTANT!r}")
     row = Row(
         where=fields.where,
+        key=key,
         operators=_operators(fields, stage),
         stage=stage,
         rule=rule,
@@ -123,6 +127,7 @@ def _row(fields: Fields, position: object) -> Row:
         remedy=fields.get("remedy", str, None),
         options=fields.get("options", dict, None),
         final=fields.get("final", bool, False),
+        unprobed=fields.get("unprobed", str, ""),
     )
     for name, is_limit in PLACEHOLDER.findall(row.says):
         conditions.find_fact(name, subject)

@@ -58,6 +58,7 @@ class Case:
 @dataclass(frozen=True, eq=False)
 class Row:
     where: str
+    key: str  # by which the table of probes names it
     operators: dict[str, tuple[str, ...]]  # by format
     stage: str
     rule: str
@@ -72,9 +73,15 @@ class Row:
     remedy: str | None
     options: Mapping[str, object] | None  # that cure it, in place of the catalogue's
     final: bool  # later rows would say nothing true of such a node
+    unprobed: str  # why no probe can show it
 
     def case(self, target: Target, model_format: Format) -> Case | None:
+        """What the rules say of the release. `in_force` has what a survey makes of that."""
         return next((case for case in self.cases if case.fits(target, model_format)), None)
+
+    def key_for(self, model_format: Format, op: str) -> str:
+        """A release may have a verdict's row for some of its operators only."""
+        return f"{self.key} {op if op in self.operators[model_format] else model_format}"
 
     def subject(self, view: ModelView) -> ModelView | None:
         """The view of the input that the row is about; None if the node has no such input."""

@@ -7,6 +7,7 @@ from tidlcheck.tidl.nodes.views import ModelView
 from tidlcheck.tidl.rulebook.facts.registry import fact, of_model
 
 of_model("chip", "the chip", lambda model: model.target.chip.id.upper())
+of_model("chip_name", "the chip's name", lambda model: model.target.chip_name)
 of_model("chip_size", "the size of the C7x", lambda model: model.target.chip.size)
 of_model("release", "the release", lambda model: model.release.id)
 of_model("onnx_runtime", "the release's ONNX Runtime", lambda model: model.release.onnx_runtime)
@@ -39,7 +40,8 @@ def chip_releases(model: ModelView) -> str:
 @fact("the release exists for the chip")
 def release_has_chip(model: ModelView) -> bool:
     target = model.target
-    return model.release.id in target.chip.releases or is_built_for(target.chip, target.version)
+    is_listed = target.named.id in target.chip.releases or is_built_for(target.chip, target.version)
+    return is_listed or target.survey is not None
 
 
 @fact("the release's ONNX Runtime loads the opset without having its kernels")

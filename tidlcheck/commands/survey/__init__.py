@@ -1,0 +1,1 @@
+"""tidlcheck survey."""

@@ -1,0 +1,1 @@
+"""What a user's own tools answered to our probes, and what follows from it."""

@@ -1,0 +1,141 @@
+"""The probes of rules/probes/, and what each release's rules expect of them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple
+
+from tidlcheck.targets.rule_files import RULES
+from tidlcheck.targets.survey.answers import Answer
+
+FOLDER = RULES / "probes"
+MODELS = FOLDER / "models.tar.xz"
+TABLE = FOLDER / "table.json"
+Kind = Literal["control", "operator", "row", "switch", "fault"]
+
+
+class Refusal(NamedTuple):
+    """A verdict's row whose condition the probe's subject meets."""
+
+    key: str  # of the row for this operator
+    decision: str | None  # on this release
+    decision_if_on: str
+
+
+class Fault(NamedTuple):
+    """A finding's row whose condition the probe meets."""
+
+    key: str
+    rule: str
+    outcome: str  # of a probe on tools that have the fault
+    severity: str | None  # on this release
+    is_gross: bool  # it is an error where it is sure
+    shows_in_float: bool
+
+
+class Expectation:
+    """What one release's rules say of one probe."""
+
+    def __init__(self, nodes: Sequence[str], entry: Mapping[str, Any]) -> None:
+        self._nodes = nodes
+        self._entry = entry
+
+    def _answer(self, entry: Mapping[str, Any]) -> Answer:
+        offloaded = frozenset(self._nodes)
+        if "cpu" in entry:
+            offloaded -= {self._nodes[place] for place in entry["cpu"]}
+        return Answer(offloaded, entry.get("outcome", "ok"))
+
+    @property
+    def answer(self) -> Answer:
+        return self._answer(self._entry)
+
+    @property
+    def shows_verdict(self) -> bool:
+        """Whether the subject is offloaded exactly if no row refuses it."""
+        return "refusals" in self._entry
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return list(map(Refusal._make, self._entry.get("refusals", ())))
+
+    @property
+    def faults(self) -> list[Fault]:
+        return list(map(Fault._make, self._entry.get("faults", ())))
+
+    @property
+    def if_switched(self) -> list[tuple[Any, Answer]]:
+        """The other values of the probe's switch that would give another answer."""
+        return [(value, self._answer(entry)) for value, entry in self._entry.get("switched", ())]
+
+
+class Probe(NamedTuple):
+    id: str
+    kind: Kind
+    about: str  # an operator, a rule or a switch
+    asks: Literal["partition", "compile", "values"]
+    model: str
+    options: Mapping[str, object]
+    inputs: Sequence[tuple[str, Sequence[int], str]]  # name, shape and type
+    has_float_form: bool  # it has no scales of its own, so TIDL can compute it unrounded
+    nodes: Sequence[str]
+    operators: Sequence[str]
+    subject: int  # the node whose verdict it asks for
+    chips: Sequence[str]
+    expected: Mapping[str, Mapping[str, Any]]  # by the ids of releases, joined by spaces
+
+    def on(self, release: str) -> Expectation:
+        for ids, entry in self.expected.items():
+            if release in _split(ids):
+                return Expectation(self.nodes, entry)
+        raise KeyError(release)
+
+    @property
+    def runs(self) -> tuple[str, ...]:
+        """Its compiles. A fault is sought in float if it shows there, since nothing is rounded."""
+        if self.asks != "values" or not self.has_float_form:
+            return () if self.asks == "partition" else ("fixed",)
+        every = (Expectation(self.nodes, entry) for entry in self.expected.values())
+        own = [f.shows_in_float for each in every for f in each.faults if f.rule == self.about]
+        return ("float", "fixed") if not own else ("float",) if any(own) else ("fixed",)
+
+    def cannot_miss(self, fault: Fault) -> bool:
+        is_in_float = fault.shows_in_float and "float" in self.runs
+        return fault.is_gross and (fault.outcome == "stops" or is_in_float)
+
+    def agrees(self, answer: Answer, expected: Answer) -> bool:
+        is_alike = answer.offloaded == expected.offloaded
+        return self._agrees(answer, is_alike, expected.outcome)
+
+    def missed_by(self, answer: Answer) -> list[str]:
+        """The groups of releases that expect another answer. Each check asks this of every probe."""
+        on_cpu = [place for place, name in enumerate(self.nodes) if name not in answer.offloaded]
+        return [
+            ids
+            for ids, entry in self.expected.items()
+            if not self._agrees(answer, entry.get("cpu", []) == on_cpu, entry.get("outcome", "ok"))
+        ]
+
+    def _agrees(self, answer: Answer, has_partition: bool, outcome: str) -> bool:
+        """Only what the probe asks for counts. A compile that stops may have left no partition."""
+        if answer.outcome == "stops" and not answer.offloaded:
+            return outcome == "stops"
+        if not has_partition or self.asks == "partition" or answer.outcome in (outcome, "unknown"):
+            return has_partition
+        return self.asks == "compile" and "stops" not in (answer.outcome, outcome)
+
+
+@cache
+def _split(ids: str) -> frozenset[str]:
+    return frozenset(ids.split())
+
+
+_FIELDS = itemgetter(*Probe._fields)
+
+
+@cache
+def probes_for(chip: str) -> list[Probe]:
+    """In the order in which they are run."""
+    entries = json.loads(TABLE.read_bytes())["probes"]
+    return [Probe._make(_FIELDS(entry)) for entry in entries if chip in entry["chips"]]
