@@ -116,7 +116,7 @@ def main() -> None:
             },
             *(
                 {
-                    f"{sample.name}, as 10.1": [*CHECK[:-2], "--tidl", "10.1", sample],
+                    f"{sample.name}, as 10.1": [*CHECK, "--tidl", "10.1", sample],
                     "with a survey": [*TIDLCHECK, "--survey", survey, sample],
                 }
                 for sample in (SAMPLES / "classifier.onnx", SAMPLES / "classifier.tflite")

@@ -30,7 +30,9 @@ def surveying(cli, tmp_path):
     def survey(acts, formats=("onnx",), **arguments):
         controls = [p for p in CONTROLS if p.model.endswith(formats)]
         controls = list({(p.asks, p.model[-4:]): p for p in controls}.values())
-        acts = {p.id: ["", list(range(len(p.nodes)))] for p in controls} | acts
+        acts = {
+            p.id: [arguments.get("fault", ""), list(range(len(p.nodes)))] for p in controls
+        } | acts
         by_id = {probe["id"]: probe for probe in index["probes"]}
         chosen = index | {"probes": [by_id[name] for name in acts]}
         (tmp_path / "s" / "probes.json").write_text(json.dumps(chosen))
@@ -63,7 +65,7 @@ def test_it_needs_a_build_a_c7x_and_something_to_do(cli):
 
 @linux_only
 def test_crashes_and_hangs_are_answers(cli, surveying, tmp_path):
-    part, dies, hangs, invalid = some("partition", "onnx", 4)
+    part, dies, hangs, invalid, late, grown = some("partition", "onnx", 6)
     wrong, right = some("values", "onnx", 2)
     (compiled,), (lite,) = some("compile", "onnx", 1), some("partition", "tflite", 1)
     expected = {
@@ -71,6 +73,8 @@ def test_crashes_and_hangs_are_answers(cli, surveying, tmp_path):
         dies.id: (["dies", []], [], "stops"),
         hangs.id: (["hangs", []], [], "stops"),
         invalid.id: (["invalid", []], [], "unknown"),
+        late.id: (["dies-late", [0]], late.nodes[:1], "stops"),
+        grown.id: (["", [0, 40]], [], "unknown"),
         compiled.id: (["crash", [0]], compiled.nodes[:1], "stops"),
         wrong.id: (["noise", [0]], wrong.nodes[:1], "wrong"),
         right.id: (["", [0]], right.nodes[:1], "ok"),
@@ -78,11 +82,11 @@ def test_crashes_and_hangs_are_answers(cli, surveying, tmp_path):
     }
     acts = {name: act for name, (act, *_) in expected.items()}
     status, out, answers = surveying(acts, ("onnx", "tflite"), flags=["--timeout", "4"])
-    assert status == 0 and "12 of 12" in out
+    assert status == 0 and "14 of 14" in out
     for name, (_, offloaded, outcome) in expected.items():
         assert answers[name] == {"offloaded": offloaded, "outcome": outcome}
     assert "at the time limit" in (tmp_path / "s" / "logs" / f"{hangs.id}.log").read_text()
-    assert "11 of " in cli("survey", "--survey", "s")[1]
+    assert "12 of " in cli("survey", "--survey", "s")[1]
 
 
 @linux_only
@@ -104,6 +108,7 @@ def test_it_goes_on_after_an_interruption(surveying):
         ({"tools": "ti"}, "lacks tidl_model_import_onnx.so"),
         ({"packages": "nothing"}, "none of TI's runtimes"),
         ({"fault": "option"}, "the set-up does not work"),
+        ({"fault": "crash-in-float"}, "the set-up does not work"),
     ],
 )
 def test_a_broken_set_up_records_nothing(surveying, arguments, words):

@@ -83,3 +83,11 @@ def test_markdown_sums_up_and_says_what_changed(cli, tmp_path):
     (tmp_path / "m.onnx").write_bytes(CUT.read_bytes())
     row = cli(*against)[1].splitlines()[2]
     assert f"{before} ms, now 6.6; 1 subgraph, now 2" in row and "new: pool.kernel-stride" in row
+
+
+def test_no_next_command_leads_in_a_circle(cli, tmp_path):
+    detector = SAMPLES / "detector.onnx"
+    out = cli("script", detector, *AM62A, "--inputs", "random", "-o", "out")[1]
+    assert "detection.no-meta-arch" in out and "next:" not in out
+    out = cli("out/model/detector.onnx", *AM62A)[1]
+    assert "lacks the options" in out and "next:" not in out

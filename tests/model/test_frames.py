@@ -13,6 +13,7 @@ from PIL import Image
 
 from helpers import AM62A, assert_refused, quantised_tflite
 from sample_models.onnx_builder import Net
+from tidlcheck.portable.pictures import Fit, pixels_of
 
 RAMP = np.arange(256, dtype=np.uint8).reshape(16, 16)
 COLOURS = np.stack([RAMP, RAMP // 2, RAMP // 4], -1)
@@ -282,3 +283,9 @@ def test_a_stack_is_not_unpacked_for_each_frame(frames, tmp_path, monkeypatch):
     )
     written = len(frames(classifier()))
     assert written == 20 and 1 <= len(reads) - written <= 4
+
+
+def test_a_letterbox_does_not_smooth_what_it_shrinks():
+    stripes = np.tile(np.array([0, 100, 200, 0], "uint8"), (8, 4))
+    fitted = pixels_of(Image.fromarray(stripes), (2, 4, 1), Fit("letterbox"))
+    assert (fitted == 150).all()  # halfway between the two middle pixels of each four

@@ -42,6 +42,8 @@ def meet(model, compiler):
     if compiler:
         numbers = [1, len(offloaded), *offloaded] if offloaded else [0]
         (compiler.folder / "allowedNode.txt").write_text("".join(f"{n}\n" for n in numbers))
+        if FAULT == "dies-late":
+            os._exit(139)
 
 
 class Compiler:
@@ -68,7 +70,7 @@ class Compiler:
 
     def run(self):
         self.runs += 1
-        if FAULT == "crash":
+        if FAULT == "crash" or (FAULT, self.options.get("tensor_bits")) == ("crash-in-float", "32"):
             os._exit(139)
         if IS_OLD and self.runs == 1:
             print("Running float import\nWARNING: [TIDL_E_DATAFLOW_INFO_NULL]")

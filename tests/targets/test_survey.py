@@ -108,9 +108,42 @@ def test_a_releases_own_answers_switch_nothing(tmp_path, release):
     assert (target.chip, target.release.id) == (find_chip("am62a"), release)
     assert target.survey.unexplained == set()
     for probe in probes_for("am62a"):
-        for row in probe.on(release).refusals:
-            assert target.survey.decisions.get(row.key, row.decision) in (row.decision, "cpu")
-            assert bool(target.survey.decisions.get(row.key, row.decision)) == bool(row.decision)
+        expected = probe.on(release)
+        for row in expected.refusals:
+            decided = target.survey.decisions.get(row.key, row.decision)
+            # A crash that was seen only on a later release is no error, so its probe did not stop.
+            is_spared = (row.decision, decided) == (
+                "stop",
+                "cpu",
+            ) and expected.answer.outcome != "stops"
+            assert decided == row.decision or (
+                is_spared and not releases()[release].has_recorded_crashes
+            ), probe.id
+        for fault in expected.faults:
+            assert fault.severity or target.survey.faults.get(fault.key) != "present", probe.id
+
+
+def test_own_answers_change_no_probes_verdict(models, tmp_path):
+    survey = save(tmp_path / "s.json", "11.2", answers_of("11.2"))
+    for probe in [p for p in probes_for("am62a") if p.on("11.2").answer.outcome != "ok"][::6]:
+        arguments = {"options": probe.options, "ort_opt": "disable", "survey": survey}
+        report = check(models / probe.model, **arguments)
+        assert report["compiles"] == (probe.on("11.2").answer.outcome != "stops"), probe.id
+
+
+@pytest.mark.parametrize("kind", ["operator", "row", "switch", "fault"])
+def test_a_probe_that_stops_never_passes_for_sure(models, tmp_path, kind):
+    passing = (p for p in probes_for("am62a") if p.on("10.1").answer.outcome == "ok")
+    chosen = [probe for probe in passing if probe.kind == kind][::17]
+    other = {p.id: answers_of("11.2")[p.id] for p in [probe_of("row", "conv.pad-exceeds-width")]}
+    for probe in chosen:
+        stopped = {probe.id: {"offloaded": [], "outcome": "stops"}}
+        survey = save(tmp_path / "s.json", "10.1", answers_of("10.1") | other | stopped)
+        arguments = {"options": probe.options, "ort_opt": "disable", "survey": survey}
+        report = check(models / probe.model, tidl="10.1", **arguments)
+        is_warned = report["verdict"].startswith(("Will not", "May not"))
+        assert report["uncertain"] or is_warned, probe.id
+    assert chosen
 
 
 def test_own_answers_keep_the_verdict_and_end_the_doubt(surveyed):
@@ -257,9 +290,9 @@ def test_the_differences_are_listed_for_a_bug_report(cli, tmp_path):
     odd = {sigmoid.id: {"offloaded": [], "outcome": "stops"}, neg.id: answers_of("9.2")[neg.id]}
     save(tmp_path / "s.json", "10.1", answers_of("10.1") | odd)
     status, out, _ = cli("survey", "--survey", "s.json")
-    assert status == 0 and "2 answers differ" in out and str(tmp_path) not in out
+    assert status == 0 and "expect: 2." in out and str(tmp_path) not in out
     rows = {line.split()[0]: line.split()[-1] for line in out.splitlines()[4:]}
-    assert rows == {sigmoid.id: "unexplained", neg.id: "applied"}
+    assert rows == {sigmoid.id: "unexplained", neg.id: "explained"}
 
 
 def test_a_survey_of_version_1_still_opens_whole(cli, tmp_path):
@@ -267,3 +300,12 @@ def test_a_survey_of_version_1_still_opens_whole(cli, tmp_path):
     count = len(json.loads((tmp_path / "survey-1.json").read_text())["answers"])
     assert f"{count} of " in cli("survey", "--survey", stored)[1]
     assert on_cpu(check(NEG, tidl=None, survey=stored)) == []
+
+
+@pytest.mark.parametrize(
+    ("nodes", "words"), [(["nope"], "no node 'nope'"), ([], "set-up was broken")]
+)
+def test_answers_that_no_tools_could_give_are_refused(cli, tmp_path, nodes, words):
+    answer = {"offloaded": nodes, "outcome": "ok"}
+    save(tmp_path / "s.json", "10.1", dict.fromkeys(answers_of("10.1"), answer))
+    assert_refused(cli(LOST_SCALE, "--survey", "s.json"), words)

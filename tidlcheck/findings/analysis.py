@@ -81,10 +81,8 @@ class Analysis:
 
     @property
     def uncertain(self) -> bool:
-        return bool(self.doubts or self.uncertain_nodes) or any(
-            finding.entry.doubts == "report" or (finding.severity == "error" and finding.uncertain)
-            for finding in self.findings
-        )
+        of_findings = any(finding.doubts_the_whole for finding in self.findings)
+        return bool(self.doubts or self.uncertain_nodes or of_findings)
 
     @property
     def is_surveyable(self) -> bool:

@@ -94,6 +94,12 @@ class Finding:
         return harmful and self.entry.is_avoided(self.severity)
 
     @property
+    def doubts_the_whole(self) -> bool:
+        doubts = self.entry.doubts
+        is_unsure_error = self.severity == "error" and self.uncertain
+        return is_unsure_error or doubts == "report" or (doubts == "nodes" and not self.nodes)
+
+    @property
     def is_harmless(self) -> bool:
         """A sure note that explains no CPU node, and no fault that any release or chip has shown."""
         is_sure = not self.uncertain and self.entry.doubts == "nothing"

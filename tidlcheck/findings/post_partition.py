@@ -45,5 +45,5 @@ def _unexplained_operators(partition: Partition) -> Iterator[Problem]:
     survey = partition.target.survey
     for node in partition.graph.nodes if survey and survey.doubted_operators else ():
         if survey and node.op in survey.doubted_operators:
-            text = f"Its probe is one of {node.op}."
+            text = f"That was the answer to a probe of {node.op}."
             yield Problem(Reason(UNEXPLAINED, text, "note", uncertain=True), (node,))

@@ -8,7 +8,7 @@ from pathlib import Path
 from tidlcheck.advice.cure import Cure, cure_of
 from tidlcheck.base.outputs import is_free_folder
 from tidlcheck.base.words import for_shell
-from tidlcheck.findings.finding import Command
+from tidlcheck.findings.finding import Command, Finding
 from tidlcheck.model.frames.preprocessing import RANDOM_INPUTS
 from tidlcheck.model.in_memory import IN_MEMORY
 from tidlcheck.workflow.invocation import Flag, Invocation, pair_flags, words_of
@@ -16,6 +16,9 @@ from tidlcheck.workflow.outcome import Outcome
 
 RANDOM_HINT = (
     "`--inputs random` is for timing only: for a board, give a folder of your own pictures."
+)
+_FOLDER_HINT = (
+    "This check lacks the options and any prototxt of the folder's compile.py: give them with -O."
 )
 _GUESS_HINT = "The input size is a guess: give the one that you will run at."
 
@@ -43,6 +46,8 @@ def cure(outcome: Outcome) -> Cure:
 def hint(outcome: Outcome) -> str | None:
     """What to know before running the next command."""
     wanted = {} if outcome.analysis.path == IN_MEMORY else _wanted(outcome)
+    if outcome.analysis.path != IN_MEMORY and _is_in_our_folder(outcome):
+        return _FOLDER_HINT
     if _guessed_shapes(wanted.values()):
         return _GUESS_HINT
     return RANDOM_HINT if _has_routes(wanted) and not outcome.invocation.has_inputs else None
@@ -92,8 +97,23 @@ def _operand(path: Path) -> str:
 
 
 def _wanted(outcome: Outcome) -> dict[str, Command]:
+    """If any finding wants a command, those that a baseline accepts have a say in which."""
+    if _is_in_our_folder(outcome) or not _commands_of(outcome.findings):
+        return {}
+    accepted = (f for f, why in outcome.suppressed.items() if why == "baseline")
+    return _commands_of([*outcome.findings, *accepted])
+
+
+def _is_in_our_folder(outcome: Outcome) -> bool:
+    """Such a model is made for the options of its compile.py."""
+    place = Path(outcome.analysis.path).absolute().parent
+    is_ours = place.name == "model" and (place.parent / "compile.py").is_file()
+    return is_ours and not outcome.analysis.target.given_options
+
+
+def _commands_of(findings: Iterable[Finding]) -> dict[str, Command]:
     wanted: dict[str, Command] = {}
-    for finding in outcome.findings:
+    for finding in findings:
         command = finding.command
         is_worth_it = finding.severity != "note" or (finding.gain and not finding.fixable)
         if command and is_worth_it and (command.input_shapes or command.name not in wanted):

@@ -118,11 +118,7 @@ def caution_lines(analysis: Analysis) -> list[str]:
             f"The verdict on {count} is not sure: {words.some(list(dict.fromkeys(n.op for n in nodes)))}."
         )
     elif analysis.uncertain and not lines:
-        doubts = (
-            f
-            for f in analysis.findings
-            if f.entry.doubts == "report" or (f.severity == "error" and f.uncertain)
-        )
+        doubts = (finding for finding in analysis.findings if finding.doubts_the_whole)
         lines.append(f"{words.some([f'{f.title} [{f.rule}]' for f in doubts], 2)}.")
     return lines
 
@@ -189,7 +185,7 @@ def _effect_of(analysis: Analysis, gain: Gain) -> Effect:
 
 
 def cure_line(analysis: Analysis, cure: Cure) -> str:
-    gain = f" Without them: {_total_gain(analysis, cure.gain)}." if cure.gain else ""
+    gain = f" With all of them cured, {_total_gain(analysis, cure.gain)}." if cure.gain else ""
     return f"`tidlcheck {cure.command}` has a cure for {len(cure.findings)} findings.{gain}"
 
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import prod
 from typing import NamedTuple
 
 from tidlcheck.advice.cure import Cure
-from tidlcheck.base.words import counted, inert, shortened, some
+from tidlcheck.base.words import counted, inert, some
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.findings.finding import Finding
 from tidlcheck.findings.verdict import verdict_on
@@ -18,7 +19,6 @@ from tidlcheck.workflow.outcome import Outcome, Result, Unusable
 
 _MOST_LINES = 25
 _EVERYTHING = 1 << 30
-_PLACE_WIDTH = 60
 
 
 def render(outcome: Outcome, *, verbose: bool = False, width: int | None = None) -> Lines:
@@ -118,8 +118,11 @@ def _add_summary(out: Lines, analysis: Analysis, *, verbose: bool) -> None:
 
 
 def _add_line(out: Lines, analysis: Analysis, finding: Finding, indent: int = 0) -> None:
-    places = place_lines(analysis.graph, finding.culprits, 1)
-    where = shortened(places[0], _PLACE_WIDTH) if places else ""
+    places = places_of(analysis.graph, finding.culprits)
+    where = ""
+    if places:
+        without_code = places[0]._replace(source=replace(places[0].source, code=""))
+        where = f"{without_code}{f' and {len(places) - 1:,} more' if places[1:] else ''}"
     if finding.culprits and not places:
         where = phrases.node_list(analysis, finding, 1)
     text = phrases.title(finding) + (f", at {where}" if where else "")

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _WHITE = 255
-_BILINEAR = 2  # Pillow has moved its name
+# Pillow has moved their names.
+_BILINEAR: Any = 2
+_EXTENT: Any = 1
 
 
 class Fit(NamedTuple):
@@ -60,10 +62,22 @@ def pixels_of(
     # Only the part that is seen is resized, since the whole of a long strip could be huge.
     first, last = np.maximum(start, 0), np.minimum(start + new, (width, height))
     source = (np.array([first, last]) - start) * picture.size / new
-    part = picture.resize(tuple((last - first).tolist()), _BILINEAR, tuple(source.ravel().tolist()))
+    size, box = tuple((last - first).tolist()), tuple(source.ravel().tolist())
+    part = (
+        _unsmoothed(picture, size, box)
+        if fit.mode == "letterbox"
+        else picture.resize(size, _BILINEAR, box)
+    )
     pixels = np.full(shape, fit.fill, np.float32)
     pixels[first[1] : last[1], first[0] : last[0]] = np.atleast_3d(np.asarray(part))
     return pixels
+
+
+def _unsmoothed(picture: Image.Image, size: Any, box: Any) -> "NDArray[Any]":
+    """As OpenCV resizes, with which detectors are trained. Pillow's `resize` smooths what it shrinks."""
+    bands = [band.convert("F").transform(size, _EXTENT, box, _BILINEAR) for band in picture.split()]
+    values = np.dstack([np.asarray(band) for band in bands])
+    return values if is_deep(picture) else np.rint(values)
 
 
 def values_of(

@@ -170,7 +170,12 @@ def resolve_target(
             "no chip is chosen: give --soc, such as --soc am62a, or set soc in tidlcheck.toml"
         )
     chip = find_chip(str(soc))
-    board, build = _board_and_build(chip, sdk, tidl)
+    try:
+        board, build = _board_and_build(chip, sdk, tidl)
+    except UsageError as error:
+        if answers is None:
+            raise
+        raise UsageError(f"{answers.path} is a survey of {answers.version}, and {error}") from error
     named, version = find_release(build, may_be_later=may_be_later or bool(answers))
     release, observed = infer(answers, named) if answers else (named, None)
     is_standalone = runtime is not None and runtime_named(str(runtime)) == TIDL_RT

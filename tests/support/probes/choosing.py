@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from probes import predicting
 from probes.cases import Case
+from tidlcheck.targets.options import CONVERSIONS
 from tidlcheck.targets.releases import Release, releases
 from tidlcheck.targets.survey.switches import value_of
 from tidlcheck.tidl.rulebook.in_force import may_refuse
@@ -152,7 +153,20 @@ def for_faults(cases, chip, is_covered):
             found[row].append((rank, Choice(case, "fault", row.rule, asks, place)))
     for row in sorted(found, key=lambda row: (may_refuse(row), len(found[row]), row.key)):
         if not is_covered(row.key):
-            yield min(found[row], key=lambda each: each[0])[1]
+            yield _with_conversions(min(found[row], key=lambda each: each[0])[1], row, chip)
+
+
+def _with_conversions(choice, row, chip):
+    """As TI's own scripts compile, if it then meets the row as well. Some compiles hang without."""
+
+    def meeting(case):
+        targets = (case.target(chip, release) for release in TRIED_ON)
+        return [row in predicting.faults_met(case.graph_for(t), t) for t in targets]
+
+    converting = Case(choice.case.path, {CONVERSIONS: 3} | choice.case.options)
+    return (
+        choice._replace(case=converting) if meeting(converting) == meeting(choice.case) else choice
+    )
 
 
 @cache

@@ -16,6 +16,7 @@ from tidlcheck.tidl.nodes.context import Context
 from tidlcheck.tidl.nodes.views import NodeView
 from tidlcheck.tidl.partition.engine import partition, regroup
 from tidlcheck.tidl.partition.heads import find_detector
+from tidlcheck.tidl.partition.lists import Lists
 from tidlcheck.tidl.rulebook.in_force import is_probed, may_fail, may_refuse, worst_severity
 from tidlcheck.tidl.rulebook.row_files import all_rows, rows_for
 from tidlcheck.tidl.rulebook.rows import EVERY_OPERATOR, Row
@@ -102,6 +103,8 @@ def _refusals(case, partitioned, subject):
     """None if the subject's place would not follow from its rows alone."""
     graph, target, assessment = partitioned.graph, partitioned.target, partitioned.assessment
     if len(graph.nodes) != len(case.graph.nodes) or subject in assessment.fused:
+        return None
+    if Lists(graph, target).verdict(graph.nodes[subject]):
         return None
     met = list(refusing_rows(graph, target, subject))
     rows = before_unknown(met)

@@ -103,7 +103,8 @@ class Assessment(NamedTuple):
                 if is_decoded
                 else "Its outputs could not be read as boxes"
             )
-            warnings.append(f"{why}, so only the ratio judges it.")
+            advice = " Give pictures with objects as --test-inputs." if is_decoded else ""
+            warnings.append(f"{why}, so only the ratio of signal to noise judges it.{advice}")
         unsure = [
             layer for each in (self.advice or self.run).quantised for layer in each.perhaps_doubled
         ]

@@ -69,9 +69,8 @@ def prepare(
         result = _assessed(Prepared(before, routes, remarks=remarks), progress)
         # The routes share all but the decoding, which only the whole model does in 8 bits.
         if result.obstacle and routes[0].name == "whole" and routes[1:] and routes[1].is_sound:
-            result = _assessed(
-                Prepared(before, [*routes[1:], routes[0]], remarks=remarks), progress
-            )
+            routes = [*routes[1:], replace(routes[0], is_too_inexact=True)]
+            result = _assessed(Prepared(before, routes, remarks=remarks), progress)
         if result.obstacle:
             return result
         progress(f"writing {folder}")

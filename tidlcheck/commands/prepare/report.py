@@ -108,13 +108,16 @@ def render(result: Prepared, width: int | None) -> Lines:
 def _routes(result: Prepared) -> str:
     chosen, *others = result.routes
     now = chosen.plan.analysis.tally.latency.ms + chosen.tail_ms
-    earlier = " before the options below" * (two_digits(now) != two_digits(chosen.ms))
+    total = f"{two_digits(chosen.ms)} ms in all"
+    if two_digits(now) != two_digits(chosen.ms):
+        total = f"{two_digits(now)} ms in all; before the options below, {two_digits(chosen.ms)}"
     times = (
         f"{two_digits(each.ms)} ms {_ROUTES[each.name]}"
         + ("" if each.rank[:2] <= chosen.rank[:2] else ", with faults")
+        + ", which loses its accuracy" * each.is_too_inexact
         for each in others
     )
-    return f"{_ROUTES[chosen.name]}, {two_digits(chosen.ms)} ms in all{earlier}; against {listed(times)}"
+    return f"{_ROUTES[chosen.name]}, {total}; against {listed(times)}"
 
 
 def _add_changes(out: Lines, changes: Sequence[Change]) -> None:

@@ -45,6 +45,7 @@ class Route:
     ms: float  # with the tail, and before any options for the accuracy
     tail_ms: float
     remarks: Sequence[str] = ()
+    is_too_inexact: bool = False  # the simulation rejected it
 
     @property
     def is_sound(self) -> bool:
@@ -69,25 +70,28 @@ class Router:
 
     def routes(self) -> list[Route]:
         """The best first. If there is none, the error is that of the whole model."""
-        routes = list(self._of_detector())
+        unsuited: list[str] = []
+        routes = list(self._of_detector(unsuited))
         try:
             self.progress("fixing the model as a whole" if routes else "fixing the model")
             routes.insert(0, self._route("whole", self.path, self.target))
         except NotEqual:
             if not routes:
                 raise
+        routes = [replace(route, remarks=[*route.remarks, *unsuited]) for route in routes]
         return sorted(routes, key=lambda route: route.rank)
 
-    def _of_detector(self) -> Iterator[Route]:
+    def _of_detector(self, unsuited: list[str]) -> Iterator[Route]:
+        """Why a way does not suit the model goes into `unsuited`."""
         found = None if self.target.options.text(META_ARCH_FILE) else recognise(self.graph)
-        ways = [self._cut] if found and self.graph.is_onnx else []
+        ways = {"cut at its heads": self._cut} if found and self.graph.is_onnx else {}
         if found and found.meta_arch_type in meta_arch_types(self.graph, self.target):
-            ways.append(self._with_prototxt)
-        for way in ways:
+            ways["given a prototxt"] = self._with_prototxt
+        for words, way in ways.items():
             try:
                 yield way()
-            except (ModelError, UsageError, NotEqual):  # the way does not suit this model
-                continue
+            except (ModelError, UsageError, NotEqual) as why:
+                unsuited.append(f"It could not be {words}: {str(why).rstrip('.')}.")
 
     def _cut(self) -> Route:
         self.progress("trying it cut at its heads")

@@ -39,18 +39,18 @@ def differences(target: Target, observed: Observed, width: int | None) -> Lines:
     rows = []
     for probe, answer in answered_in(survey):
         expected = probe.on(target.named.id).answer
-        if not probe.agrees(answer, expected):
-            how = "unexplained" if probe.id in observed.unexplained else "applied"
+        if probe.id in observed.unexplained or not probe.agrees(answer, expected):
+            how = "unexplained" if probe.id in observed.unexplained else "explained"
             rows.append([probe.id, _in_words(probe, expected), _in_words(probe, answer), how])
     out = Lines(width)
     out.add(f"Survey of {target.name}, read by tidlcheck {__version__}", style="bold")
     out.add(
         f"{observed.answered} of {counted(observed.asked, 'probe')} are answered. "
-        f"{len(rows)} answers differ from the rules of {target.named.version}; "
-        f"no rule explains {sum(row[-1] == 'unexplained' for row in rows)} of them."
+        f"Other than our rules for {target.named.id} expect: {len(rows)}. "
+        f"Explained by no rule: {len(observed.unexplained)}."
     )
     if target.release.id != target.named.id:
-        out.add(f"The rules of {target.release.version} fit far better, so they are the base.")
+        out.add(f"Those for {target.release.id} fit far better, so they are the base.")
     if rows:
         out.add()
         out.table([["probe", "expected", "observed", ""], *rows], indent=0)
@@ -64,4 +64,4 @@ def _in_words(probe: Probe, answer: Answer) -> str:
     nodes = zip(probe.nodes, probe.operators, strict=True)
     on_cpu = list(dict.fromkeys(op for name, op in nodes if name not in answer.offloaded))
     place = f"{some(on_cpu, 2)} on the CPU" if on_cpu else "offloaded"
-    return f"{place}, {outcome}" if outcome and probe.asks != "partition" else place
+    return f"{place}, {outcome}" if outcome else place

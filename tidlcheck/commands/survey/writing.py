@@ -39,6 +39,7 @@ def write_survey(target: Target, probes: Sequence[Probe], folder: Path) -> list[
             "inputs": probe.inputs,
             "runs": probe.runs,
             "seconds": _seconds_for(probe),
+            "is_of_loading": probe.about.startswith(("model.", "limits:", "opset")),
             "is_control": probe.kind == "control",
         }
         for probe in probes
@@ -76,6 +77,7 @@ def _script(target: Target) -> str:
         "FLOAT_DB": decibels("in_float"),
         "RUINED_DB": decibels("ruined"),
         "RIGHT_DB": table("survey")["right-db"],
+        "BANNERS": table("survey")["banners"],
         "TIMEOUT": table("survey")["timeout"],
     }
     names = ", ".join(f'"{name}": {name}_model' for name in FORMATS)

@@ -59,7 +59,7 @@ function addAccuracy(choose) {
   const section = addSection("accuracy", title);
   for (const line of figures) add(section, "p", line);
   if (!layers.length) return;
-  const [width, height, left] = [330, 110, 62];
+  const [width, height, left] = [330, 110, 70];
   const levels = [...layers.map(({ db }) => db), ...Object.values(grades)];
   const [low, high] = [Math.min(...levels) - 3, Math.max(...levels) + 3];
   const y = (db) => (height * (high - db)) / (high - low);

@@ -44,7 +44,9 @@ def node_data(analysis: Analysis, node: Node, costs: Sequence[Cost]) -> dict[str
         "place": _place(analysis, node),
         "macs": scaled(macs, "MACs") if macs and macs_are_exact(graph) else None,
         "times": time_lines(analysis, costs),
-        "ms": round(sum(cost.ms for cost in costs), 5),
+        "ms": round(
+            sum(cost.ms for cost in costs if cost.node or cost.tensor), 5
+        ),  # a call is no node's fault
         "reasons": [
             [reason.rule, reason.text, reason.remedy or catalogue()[reason.rule].remedy]
             for reason in analysis.partition.verdicts[node.index].reasons

@@ -18,7 +18,7 @@ def time_data(analysis: Analysis) -> dict[str, Any]:
         return {
             "name": name,
             "figure": f"{two_digits(cost.ms)} ms",
-            "kind": cost.node.op if cost.node else "hand-over" * (cost.place == "handover"),
+            "kind": _kind(cost),
             "text": f"{what}; bound by {cost.bound}",
             "share": round(cost.ms / analysis.tally.latency.ms, 4),
             "nodes": [node.index for node in nodes],
@@ -61,6 +61,13 @@ def time_lines(analysis: Analysis, costs: Sequence[Cost]) -> list[list[str]]:
             detail = what.removeprefix("hand-over")
             lines.append(["Hand-over:", f"{estimate} for {name}{detail}"])
     return lines or [["Time:", "none of its own, since it merges into another layer or vanishes"]]
+
+
+def _kind(cost: Cost) -> str:
+    if cost.place == "handover":
+        return "hand-over"
+    is_detection = cost.layer is not None and cost.layer.kind == "detection"
+    return cost.node.op if cost.node and not is_detection else ""
 
 
 def _bearer(analysis: Analysis, cost: Cost) -> Node:

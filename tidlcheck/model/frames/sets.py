@@ -100,7 +100,10 @@ class Frames:
         if self.pixel_map is None or self.inputs[0].is_integer or self.preprocessing.scale:
             return None
         missing = "--scale" if self.preprocessing.mean else "--mean and --scale"
-        return f"Without {missing} the model gets unscaled pixels. If it was trained on those, give --scale 1."
+        return (
+            f"Without {missing} the model gets pixels from 0 to 255, which is wrong for most. For 0 to 1 give "
+            "--scale 0.003922, and for -1 to 1 --mean 127.5 --scale 0.007843. If it is right, give --scale 1."
+        )
 
     def _from_stack(self, stack: Stack, place: Place, wanted: Input) -> NDArray[Any]:
         values = stack.frame(place.number)

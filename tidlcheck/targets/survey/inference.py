@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tidlcheck.base.words import shortened
 from tidlcheck.errors import UsageError
 from tidlcheck.targets.releases import Release, releases
 from tidlcheck.targets.rule_files import table
@@ -18,7 +19,14 @@ Answered = tuple[Probe, Answer]
 def answered_in(survey: Survey) -> list[Answered]:
     """The probes of which the survey says something."""
     pairs = ((probe, survey.answers.get(probe.id)) for probe in probes_for(survey.chip.id))
-    return [(p, a) for p, a in pairs if a and (a.outcome != "unknown" or a.offloaded)]
+    answered = [(p, a) for p, a in pairs if a and (a.outcome != "unknown" or a.offloaded)]
+    for probe, answer in answered:
+        if strangers := answer.offloaded.difference(probe.nodes):
+            raise UsageError(
+                f"{survey.path}: {probe.id} has no node {shortened(min(strangers), 60)!r}; "
+                "probes/graphs.json lists each probe's nodes"
+            )
+    return answered
 
 
 def infer(survey: Survey, named: Release) -> tuple[Release, Observed]:
@@ -26,6 +34,12 @@ def infer(survey: Survey, named: Release) -> tuple[Release, Observed]:
     answered = answered_in(survey)
     if not answered:
         raise UsageError(f"{survey.path}: it answers no probe; run survey.py to its end")
+    of_controls = [answer for probe, answer in answered if probe.kind == "control"]
+    if of_controls and not any(answer.offloaded for answer in of_controls):
+        raise UsageError(
+            f"{survey.path}: the tools offloaded none of the probes that every release takes, "
+            "so their set-up was broken"
+        )
     return explain(survey, answered, _nearest_release(answered, named))
 
 
@@ -133,9 +147,9 @@ class _Inference:
             for row in (*holding, *suspects)
             if decision == (self.decisions.get(row.key, row.decision) or row.decision_if_on)
         ]
-        # A row that holds explains why the node is not offloaded, even if the tools say so another way.
-        culprit = next(iter(holding or alike), None)
-        if culprit is None:
+        # Tools may merely refuse a node that others crash on. But a refusal explains no crash.
+        culprit = next(iter(alike if decision == "stop" else holding or alike), None)
+        if culprit is None or (holding and suspects.index(holding[0]) < suspects.index(culprit)):
             return False
         for row in refusals:
             if row.decision_if_on == "accept":
@@ -159,10 +173,13 @@ class _Inference:
             of_base = {f.key: f.severity for f in probe.on(self._base.id).faults}
             met = [fault._replace(severity=of_base.get(fault.key)) for fault in expected.faults]
             alike = [fault for fault in met if fault.outcome == answer.outcome]
+            is_foreseen = probe.on(self._base.id).answer.outcome == answer.outcome
+            if is_foreseen and all(fault.severity != "error" for fault in alike):
+                continue  # for another reason than these rows
             if culprits := self._culprits(alike):
                 self.faults.update((fault.key, "present") for fault in culprits)
             elif expected.answer.outcome != answer.outcome or alike:
-                self._doubt(probe, answer, [fault.key for fault in met])
+                self._doubt(probe, answer, [])
 
     def _clear_faults(self, probe: Probe, expected: Expectation) -> None:
         for fault in expected.faults:
@@ -175,7 +192,7 @@ class _Inference:
     def _is_ruled_out(self, key: str) -> bool:
         """Releases merge layers in their own ways, so a probe must meet the row on all that partition it alike."""
         for probe in self._cleared_by.get(key, ()):
-            every = [Expectation(probe.nodes, each) for each in probe.expected.values()]
+            every = probe.on_each
             meeting = [each for each in every if any(f.key == key for f in each.faults)]
             partitions = {each.answer.offloaded for each in meeting}
             if all(each in meeting for each in every if each.answer.offloaded in partitions):
@@ -185,7 +202,7 @@ class _Inference:
     def _with_partition(self, probe: Probe, answer: Answer) -> Expectation | None:
         """What the rules say of a probe that is partitioned as it was."""
         own = probe.on(self._base.id)
-        every = (own, *(Expectation(probe.nodes, each) for each in probe.expected.values()))
+        every = (own, *probe.on_each)
         if answer.outcome == "stops" and not answer.offloaded:
             return own
         return next((each for each in every if each.answer.offloaded == answer.offloaded), None)
@@ -215,32 +232,40 @@ class _Inference:
             self._doubt_partition(probe, answer)
 
     def _doubt_partition(self, probe: Probe, answer: Answer) -> None:
-        """Nodes are not where they were expected, which a row that was switched may explain."""
-        if (self._switched_operators | self.doubted_operators).isdisjoint(probe.operators):
+        """Doubts an unexpected answer, unless nodes moved whose rows have been switched."""
+        moved = self._moved(probe, answer)
+        concerned = moved | (set(probe.operators) - self._fillers)
+        is_explained = not concerned.isdisjoint(self._switched_operators | self.doubted_operators)
+        if not (moved and is_explained and answer.outcome != "stops"):
             self._doubt(probe, answer, [])
+
+    def _moved(self, probe: Probe, answer: Answer) -> set[str]:
+        names = answer.offloaded ^ probe.on(self._base.id).answer.offloaded
+        return {op for name, op in zip(probe.nodes, probe.operators, strict=True) if name in names}
 
     def _doubt(self, probe: Probe, answer: Answer, keys: Sequence[str]) -> None:
         """As narrowly as the probe allows: its rows, or else its operators."""
         self.unexplained.add(probe.id)
-        every = [Expectation(probe.nodes, each) for each in probe.expected.values()]
-        met = [row.key for each in every for row in each.refusals]
-        met += [fault.key for each in every for fault in each.faults]
-        if probe.kind in ("row", "fault") and (keys or met):
-            self.doubted_rows.update(keys or met)
-        elif probe.kind != "switch":
-            self.doubted_operators.add(probe.operators[probe.subject])
+        expected = probe.on(self._base.id)
+        keys = keys or [*(r.key for r in expected.refusals), *(f.key for f in expected.faults)]
+        own = set(probe.operators) - self._fillers
+        if probe.kind in ("row", "fault") and keys:
+            self.doubted_rows.update(keys)
+        elif probe.kind in ("switch", "fault") and own:
+            self.doubted_operators |= own & self._moved(probe, answer) or own
         else:
-            moved = answer.offloaded ^ probe.on(self._base.id).answer.offloaded
-            nodes = zip(probe.nodes, probe.operators, strict=True)
-            operators = {op for name, op in nodes if name in moved} - self._fillers
-            self.doubted_operators |= operators or set(probe.operators) - self._fillers
+            self.doubted_operators.add(probe.operators[probe.subject])
 
 
 def _decision(probe: Probe, answer: Answer, expected: Expectation) -> str | None:
     """What the tools did with the subject; None if the answer does not tell."""
-    if probe.nodes[probe.subject] in answer.offloaded:
-        return "accept"
-    if answer.outcome != "stops" or answer.offloaded:
-        return "cpu"
-    by_row = next((row.decision for row in expected.refusals if row.decision), None) == "stop"
-    return "stop" if by_row or expected.answer.outcome != "stops" else None
+    placed = "accept" if probe.nodes[probe.subject] in answer.offloaded else "cpu"
+    if answer.outcome != "stops":
+        return placed
+    if expected.decision == "stop":
+        return "stop"
+    # It may have stopped after the partition, for a reason that has a probe of its own.
+    is_late = any(e.answer.outcome == "stops" and e.decision != "stop" for e in probe.on_each)
+    if not is_late:
+        return "stop"
+    return placed if answer.offloaded else None

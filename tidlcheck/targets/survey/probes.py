@@ -61,6 +61,11 @@ class Expectation:
         return list(map(Refusal._make, self._entry.get("refusals", ())))
 
     @property
+    def decision(self) -> str:
+        """That of the first row which holds."""
+        return next((row.decision for row in self.refusals if row.decision), "accept")
+
+    @property
     def faults(self) -> list[Fault]:
         return list(map(Fault._make, self._entry.get("faults", ())))
 
@@ -92,12 +97,18 @@ class Probe(NamedTuple):
         raise KeyError(release)
 
     @property
+    def on_each(self) -> list[Expectation]:
+        """One for each group of releases."""
+        return [Expectation(self.nodes, entry) for entry in self.expected.values()]
+
+    @property
     def runs(self) -> tuple[str, ...]:
         """Its compiles. A fault is sought in float if it shows there, since nothing is rounded."""
         if self.asks != "values" or not self.has_float_form:
             return () if self.asks == "partition" else ("fixed",)
-        every = (Expectation(self.nodes, entry) for entry in self.expected.values())
-        own = [f.shows_in_float for each in every for f in each.faults if f.rule == self.about]
+        own = [
+            f.shows_in_float for each in self.on_each for f in each.faults if f.rule == self.about
+        ]
         return ("float", "fixed") if not own else ("float",) if any(own) else ("fixed",)
 
     def cannot_miss(self, fault: Fault) -> bool:
@@ -121,8 +132,10 @@ class Probe(NamedTuple):
         """Only what the probe asks for counts. A compile that stops may have left no partition."""
         if answer.outcome == "stops" and not answer.offloaded:
             return outcome == "stops"
-        if not has_partition or self.asks == "partition" or answer.outcome in (outcome, "unknown"):
+        if not has_partition or answer.outcome in (outcome, "unknown"):
             return has_partition
+        if self.asks == "partition":  # it ends before most of what can stop a compile
+            return answer.outcome != "stops"
         return self.asks == "compile" and "stops" not in (answer.outcome, outcome)
 
 

@@ -87,6 +87,7 @@ def _as_seen(row: Row, found: InForce, state: FaultState) -> InForce:
         return InForce(seen, is_observed=True)
     if case is None or state == "absent":
         return InForce(None, is_observed=True)
-    if case.severity == "warning" and not case.uncertain:
+    is_own = not case.uncertain or (row.cases[0].uncertain and worst_severity(row) == "warning")
+    if case.severity == "warning" and is_own:
         return found  # it never said that each such model fails
     return InForce(replace(case, severity="note", uncertain=True), is_observed=True)

@@ -82,7 +82,11 @@ def judge(node: NodeView, stages: tuple[str, ...] = _AFTER_GRAPH) -> Verdict:
     """The node's verdict. The first row that applies decides; its other violations follow."""
     reasons: dict[str, Reason] = {}
     in_doubt = is_surveyable = False
-    for row, found in _verdict_rows(node.target, node.graph.format, node.node.op, stages):
+    rows = _verdict_rows(node.target, node.graph.format, node.node.op, stages)
+    is_unexplained = node.target.survey is not None and any(
+        found.is_unexplained and row.applies(node) for row, found in rows
+    )
+    for row, found in rows:
         case = found.case
         if row.stage == "limit" and not node.variables:
             break
@@ -103,8 +107,8 @@ def judge(node: NodeView, stages: tuple[str, ...] = _AFTER_GRAPH) -> Verdict:
             if row.final or case.decision == "stop":
                 break
     if not reasons:
-        return Verdict((), True, is_surveyable) if in_doubt else ACCEPTED
-    uncertain = all(reason.uncertain for reason in reasons.values())
+        return Verdict((), True, is_surveyable) if in_doubt or is_unexplained else ACCEPTED
+    uncertain = is_unexplained or all(reason.uncertain for reason in reasons.values())
     is_surveyable = uncertain and any(reason.is_surveyable for reason in reasons.values())
     return Verdict(tuple(reasons.values()), uncertain, is_surveyable)
 
@@ -134,11 +138,12 @@ def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) 
     undetermined: set[str] = set()
     for row, found in _finding_rows(view.target, view.graph.format, op, tuple(stages)):
         skipped = row.stage == "limit" and isinstance(view, NodeView) and not view.variables
-        applies = False if skipped or row.rule in met else row.applies(view)
+        is_hidden = row.rule in met and not found.is_unexplained
+        applies = False if skipped or is_hidden else row.applies(view)
         if applies and found.is_unexplained:
-            text = f"Its probe is that of {row.rule}."
+            text = f"That was the answer to a probe of {row.rule}."
             yield Reason(UNEXPLAINED, text, "note", uncertain=True)
-        if applies and found.case:
+        if applies and found.case and row.rule not in met:
             met.add(row.rule)
             yield _reason(row, found, view)
         elif applies is None and not view.target.team.is_off(row.rule):
@@ -153,7 +158,11 @@ def _finding_rows(
     target: Target, model_format: Format, op: str, stages: tuple[str, ...]
 ) -> tuple[tuple[Row, InForce], ...]:
     rows = _rows_for(model_format, op, stages)
-    found = ((row, in_force(row, target, model_format, op)) for row in rows)
+    found = [(row, in_force(row, target, model_format, op)) for row in rows]
+    # The first row of a rule counts, and a fault that was seen must not hide behind a guess.
+    found.sort(
+        key=lambda pair: not (pair[1].is_observed and pair[1].case and not pair[1].case.uncertain)
+    )
     return tuple(
         (row, each)
         for row, each in found
