@@ -15,8 +15,10 @@ CONTROLS = [probe for probe in PROBES if probe.kind == "control"]
 
 
 def some(asks, suffix, count):
-    alike = (p for p in PROBES if p.asks == asks and p.model.endswith(suffix) and p not in CONTROLS)
-    fed_floats = (p for p in alike if all(kind == "float32" for *_, kind in p.inputs))
+    alike = (
+        p for p in PROBES if p.asks == asks and p.model.file.endswith(suffix) and p not in CONTROLS
+    )
+    fed_floats = (p for p in alike if all(kind == "float32" for *_, kind in p.model.inputs))
     return [p for p in fed_floats if len(p.nodes) > 1][:count]
 
 
@@ -28,8 +30,8 @@ def surveying(cli, tmp_path):
     index = json.loads((tmp_path / "s" / "probes.json").read_text())
 
     def survey(acts, formats=("onnx",), **arguments):
-        controls = [p for p in CONTROLS if p.model.endswith(formats)]
-        controls = list({(p.asks, p.model[-4:]): p for p in controls}.values())
+        controls = [p for p in CONTROLS if p.model.file.endswith(formats)]
+        controls = list({(p.asks, p.model.file[-4:]): p for p in controls}.values())
         acts = {
             p.id: [arguments.get("fault", ""), list(range(len(p.nodes)))] for p in controls
         } | acts

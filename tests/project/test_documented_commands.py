@@ -63,6 +63,8 @@ def test_the_commands_of_a_page_run_in_their_order(cli, project, page):
         if program == "tidlcheck":
             status, *printed = cli(*words)
         elif program == "python":  # a measurement takes minutes, so only its start is tried
+            if "benchmarks.latency_fit" in words:  # CI runs it whole, where it has scipy
+                pytest.importorskip("scipy")
             status, *printed = python(*words, "--help", folder=ROOT)
         elif words[-1].endswith("compile.py"):
             status, *printed = runner(project, words[-1])("11_01_06_00", "true")

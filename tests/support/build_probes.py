@@ -19,11 +19,20 @@ from probes.cases import Case, all_cases, saved
 from tidlcheck.targets.chips import chips
 from tidlcheck.targets.releases import default_release
 from tidlcheck.targets.rule_files import rule_file
-from tidlcheck.targets.survey.probes import FOLDER, MODELS, TABLE, Kind
+from tidlcheck.targets.survey.probes import FOLDER, MODEL_INDEX, MODELS, TABLE, Kind, Model
 from tidlcheck.tidl.rulebook.row_files import all_entries
 
 CHIPS = [chip.id for chip in chips().values() if chip.cores]
 WORDING = ("says", "allows", "remedy", "evidence")
+
+
+def stored_entries():
+    """As `entry_of` gives them, with their chips."""
+    models = json.loads(MODEL_INDEX.read_bytes())
+    return [
+        entry | models[entry["id"]] | {"chips": entry["chips"].split()}
+        for entry in json.loads(TABLE.read_bytes())["probes"]
+    ]
 
 
 def stored(folder):
@@ -33,8 +42,8 @@ def stored(folder):
     with tarfile.open(MODELS) as archive:
         archive.extractall(folder, filter="data")
     choices = {}
-    for entry in json.loads(TABLE.read_bytes())["probes"]:
-        case = Case(folder / entry["model"], entry["options"])
+    for entry in stored_entries():
+        case = Case(folder / entry["file"], entry["options"])
         choice = choosing.Choice(case, *(entry[key] for key in choosing.Choice._fields[1:]))
         choices.setdefault(entry["id"], (choice, []))[1].extend(entry["chips"])
     return choices
@@ -47,7 +56,7 @@ def entry_of(choice, chip):
         "kind": choice.kind,
         "about": choice.about,
         "asks": choice.asks,
-        "model": choice.case.path.name,
+        "file": choice.case.path.name,
         "options": choice.case.options,
         "inputs": choice.case.inputs,
         "has_float_form": predicting.has_float_form(choice.case),
@@ -134,17 +143,30 @@ def digest_of_rules():
     ]
 
 
+def write_tables(probes):
+    """Each probe gets a line, so that a change shows in a diff."""
+    rows, models = [], {}
+    for entry in probes:
+        models[entry["id"]] = {key: entry[key] for key in Model._fields}
+        row = {key: value for key, value in entry.items() if key not in Model._fields}
+        rows.append(row | {"chips": " ".join(entry["chips"])})
+    compact = json.JSONEncoder(separators=(",", ":")).encode
+    FOLDER.mkdir(exist_ok=True)
+    lines = ",\n".join(map(compact, rows))
+    TABLE.write_text(f'{{"rules":"{digest_of_rules()}","probes":[\n{lines}\n]}}\n')
+    lines = ",\n".join(f'"{name}":{compact(model)}' for name, model in models.items())
+    MODEL_INDEX.write_text(f"{{\n{lines}\n}}\n")
+
+
 def write(by_chip, folder):
     merged = {}
     for chip, entries in by_chip.items():
         for entry in entries:
             merged.setdefault(json.dumps(entry), entry | {"chips": []})["chips"].append(chip)
     probes = sorted(merged.values(), key=lambda e: (get_args(Kind).index(e["kind"]), e["id"]))
-    lines = ",\n".join(json.dumps(entry, separators=(",", ":")) for entry in probes)
-    FOLDER.mkdir(exist_ok=True)
-    TABLE.write_text(f'{{"rules":"{digest_of_rules()}","probes":[\n{lines}\n]}}\n')
+    write_tables(probes)
     with tarfile.open(MODELS, "w:xz") as archive:
-        for name in sorted({entry["model"] for entry in probes}):
+        for name in sorted({entry["file"] for entry in probes}):
             data = (folder / name).read_bytes()
             member = tarfile.TarInfo(name)
             member.size = len(data)

@@ -20,7 +20,7 @@ from tidlcheck.targets.target import resolve_target
 from tidlcheck.tidl.rulebook.in_force import is_probed
 from tidlcheck.tidl.rulebook.row_files import all_rows
 
-ENTRIES = json.loads(TABLE.read_bytes())["probes"]
+ENTRIES = build_probes.stored_entries()
 REBUILD = "run python tests/support/build_probes.py"
 LOST_SCALE = SAMPLES / "lost_scale.onnx"
 FOLD = "values.scale-before-grouped-conv"
@@ -87,7 +87,7 @@ def test_the_table_is_of_todays_rules():
 def test_a_sample_of_the_table_is_what_the_code_predicts(models):
     for entry in ENTRIES[::60]:
         question = (entry[key] for key in choosing.Choice._fields[1:])
-        choice = choosing.Choice(Case(models / entry["model"], entry["options"]), *question)
+        choice = choosing.Choice(Case(models / entry["file"], entry["options"]), *question)
         chips = entry["chips"]
         assert build_probes.entry_of(choice, chips[0]) | {"chips": chips} == entry, REBUILD
 
@@ -96,7 +96,7 @@ def test_the_controls_come_first_and_every_release_takes_them():
     probes = probes_for("am62a")
     controls = [probe for probe in probes if probe.kind == "control"]
     assert probes[: len(controls)] == controls
-    assert len({(probe.asks, probe.model.rpartition(".")[2]) for probe in controls}) == 4
+    assert len({(probe.asks, probe.model.file.rpartition(".")[2]) for probe in controls}) == 4
     for probe in controls:
         assert {probe.on(r).answer for r in releases()} == {(frozenset(probe.nodes), "ok")}
 
@@ -126,8 +126,8 @@ def test_a_releases_own_answers_switch_nothing(tmp_path, release):
 def test_own_answers_change_no_probes_verdict(models, tmp_path):
     survey = save(tmp_path / "s.json", "11.2", answers_of("11.2"))
     for probe in [p for p in probes_for("am62a") if p.on("11.2").answer.outcome != "ok"][::6]:
-        arguments = {"options": probe.options, "ort_opt": "disable", "survey": survey}
-        report = check(models / probe.model, **arguments)
+        arguments = {"options": probe.model.options, "ort_opt": "disable", "survey": survey}
+        report = check(models / probe.model.file, **arguments)
         assert report["compiles"] == (probe.on("11.2").answer.outcome != "stops"), probe.id
 
 
@@ -139,8 +139,8 @@ def test_a_probe_that_stops_never_passes_for_sure(models, tmp_path, kind):
     for probe in chosen:
         stopped = {probe.id: {"offloaded": [], "outcome": "stops"}}
         survey = save(tmp_path / "s.json", "10.1", answers_of("10.1") | other | stopped)
-        arguments = {"options": probe.options, "ort_opt": "disable", "survey": survey}
-        report = check(models / probe.model, tidl="10.1", **arguments)
+        arguments = {"options": probe.model.options, "ort_opt": "disable", "survey": survey}
+        report = check(models / probe.model.file, tidl="10.1", **arguments)
         is_warned = report["verdict"].startswith(("Will not", "May not"))
         assert report["uncertain"] or is_warned, probe.id
     assert chosen

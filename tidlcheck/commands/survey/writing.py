@@ -27,7 +27,7 @@ def write_survey(target: Target, probes: Sequence[Probe], folder: Path) -> list[
         {
             "id": p.id,
             "model": _file_of(p),
-            "options": p.options,
+            "options": p.model.options,
             "ort_opt": "disable",
             "asks": p.asks,
         }
@@ -36,7 +36,7 @@ def write_survey(target: Target, probes: Sequence[Probe], folder: Path) -> list[
     graphs = {
         probe.id: {
             "nodes": probe.nodes,
-            "inputs": probe.inputs,
+            "inputs": probe.model.inputs,
             "runs": probe.runs,
             "seconds": _seconds_for(probe),
             "is_of_loading": probe.about.startswith(("model.", "limits:", "opset")),
@@ -48,7 +48,7 @@ def write_survey(target: Target, probes: Sequence[Probe], folder: Path) -> list[
     with filled(folder, remarks) as place:
         (place / "probes").mkdir()
         for probe in probes:
-            (place / _file_of(probe)).write_bytes(models[probe.model])
+            (place / _file_of(probe)).write_bytes(models[probe.model.file])
         (place / "probes" / "graphs.json").write_text(json.dumps(graphs) + "\n")
         (place / "probes.json").write_text(json.dumps(index, indent=1) + "\n")
         (place / "survey.py").write_text(_script(target), newline="\n")
@@ -65,7 +65,7 @@ def _seconds_for(probe: Probe) -> int:
 
 
 def _file_of(probe: Probe) -> str:
-    return f"probes/{probe.id}{Path(probe.model).suffix}"
+    return f"probes/{probe.id}{Path(probe.model.file).suffix}"
 
 
 def _script(target: Target) -> str:

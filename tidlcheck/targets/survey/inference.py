@@ -108,20 +108,22 @@ class _Inference:
         for probe, answer in answered:
             expected = probe.on(self._base.id)
             if expected.shows_verdict and (decision := _decision(probe, answer, expected)):
-                seen.append((decision, expected.refusals, probe))
+                refusals = expected.refusals
+                if refusals or decision != "accept":
+                    seen.append((decision, refusals, probe, answer))
             elif not probe.agrees(answer, expected.answer):
                 others.append((probe, answer))
         # Those that meet few rows come first, since they leave no choice.
         seen.sort(key=lambda each: (each[0] != "accept", len(each[1])))
         cleared: set[str] = set()
-        for decision, refusals, probe in seen:
-            if decision == "accept" and not refusals:
-                continue
+        for decision, refusals, probe, answer in seen:
             before = next((row.decision for row in refusals if row.decision), "accept")
             if before != decision:
                 self._switched_operators.add(probe.operators[probe.subject])
             if decision == "accept":
                 cleared.update(self._clear(refusals))
+            elif len(refusals) == 1 and before == decision and refusals[0].key not in cleared:
+                self.decisions.setdefault(refusals[0].key, decision)  # as for most
             elif not self._blame(decision, refusals, cleared):
                 self._doubt(probe, answer, [row.key for row in refusals])
         for probe, answer in others:
@@ -170,10 +172,14 @@ class _Inference:
         for probe, answer, expected in sorted(failed, key=lambda each: len(each[2].faults)):
             if probe.asks == "compile" and answer.outcome == "wrong":
                 continue
-            of_base = {f.key: f.severity for f in probe.on(self._base.id).faults}
-            met = [fault._replace(severity=of_base.get(fault.key)) for fault in expected.faults]
-            alike = [fault for fault in met if fault.outcome == answer.outcome]
-            is_foreseen = probe.on(self._base.id).answer.outcome == answer.outcome
+            own = probe.on(self._base.id)
+            of_base = {fault.key: fault.severity for fault in own.faults}
+            alike = [
+                f if f.severity == of_base.get(f.key) else f._replace(severity=of_base.get(f.key))
+                for f in expected.faults
+                if f.outcome == answer.outcome
+            ]
+            is_foreseen = own.answer.outcome == answer.outcome
             if is_foreseen and all(fault.severity != "error" for fault in alike):
                 continue  # for another reason than these rows
             if culprits := self._culprits(alike):
@@ -202,10 +208,10 @@ class _Inference:
     def _with_partition(self, probe: Probe, answer: Answer) -> Expectation | None:
         """What the rules say of a probe that is partitioned as it was."""
         own = probe.on(self._base.id)
-        every = (own, *probe.on_each)
-        if answer.outcome == "stops" and not answer.offloaded:
+        is_unseen = answer.outcome == "stops" and not answer.offloaded
+        if is_unseen or own.answer.offloaded == answer.offloaded:
             return own
-        return next((each for each in every if each.answer.offloaded == answer.offloaded), None)
+        return next((e for e in probe.on_each if e.answer.offloaded == answer.offloaded), None)
 
     def _culprits(self, met: Sequence[Fault]) -> Sequence[Fault]:
         """The likeliest of the rows that no other probe has cleared, if they tell one story."""

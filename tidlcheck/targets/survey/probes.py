@@ -11,6 +11,7 @@ from tidlcheck.targets.survey.answers import Answer
 
 FOLDER = RULES / "probes"
 MODELS = FOLDER / "models.tar.xz"
+MODEL_INDEX = FOLDER / "models.json"
 TABLE = FOLDER / "table.json"
 Kind = Literal["control", "operator", "row", "switch", "fault"]
 
@@ -36,6 +37,8 @@ class Fault(NamedTuple):
 
 class Expectation:
     """What one release's rules say of one probe."""
+
+    __slots__ = ("_entry", "_nodes")
 
     def __init__(self, nodes: Sequence[str], entry: Mapping[str, Any]) -> None:
         self._nodes = nodes
@@ -75,24 +78,34 @@ class Expectation:
         return [(value, self._answer(entry)) for value, entry in self._entry.get("switched", ())]
 
 
+class Model(NamedTuple):
+    """What a probe puts to the tools. It has a file of its own, since a check does not need it."""
+
+    file: str
+    options: Mapping[str, object]
+    inputs: Sequence[tuple[str, Sequence[int], str]]  # name, shape and type
+
+
 class Probe(NamedTuple):
     id: str
     kind: Kind
     about: str  # an operator, a rule or a switch
     asks: Literal["partition", "compile", "values"]
-    model: str
-    options: Mapping[str, object]
-    inputs: Sequence[tuple[str, Sequence[int], str]]  # name, shape and type
     has_float_form: bool  # it has no scales of its own, so TIDL can compute it unrounded
     nodes: Sequence[str]
     operators: Sequence[str]
     subject: int  # the node whose verdict it asks for
-    chips: Sequence[str]
+    chips: str  # joined by spaces
     expected: Mapping[str, Mapping[str, Any]]  # by the ids of releases, joined by spaces
 
+    @property
+    def model(self) -> Model:
+        return Model(**_models()[self.id])
+
     def on(self, release: str) -> Expectation:
+        word = f" {release} "
         for ids, entry in self.expected.items():
-            if release in _split(ids):
+            if word in f" {ids} ":
                 return Expectation(self.nodes, entry)
         raise KeyError(release)
 
@@ -112,8 +125,9 @@ class Probe(NamedTuple):
         return ("float", "fixed") if not own else ("float",) if any(own) else ("fixed",)
 
     def cannot_miss(self, fault: Fault) -> bool:
-        is_in_float = fault.shows_in_float and "float" in self.runs
-        return fault.is_gross and (fault.outcome == "stops" or is_in_float)
+        if not fault.is_gross or fault.outcome == "stops":
+            return fault.is_gross
+        return fault.shows_in_float and (fault.rule == self.about or "float" in self.runs)
 
     def agrees(self, answer: Answer, expected: Answer) -> bool:
         is_alike = answer.offloaded == expected.offloaded
@@ -121,12 +135,16 @@ class Probe(NamedTuple):
 
     def missed_by(self, answer: Answer) -> list[str]:
         """The groups of releases that expect another answer. Each check asks this of every probe."""
-        on_cpu = [place for place, name in enumerate(self.nodes) if name not in answer.offloaded]
-        return [
-            ids
-            for ids, entry in self.expected.items()
-            if not self._agrees(answer, entry.get("cpu", []) == on_cpu, entry.get("outcome", "ok"))
-        ]
+        offloaded, outcome = answer
+        on_cpu = None
+        if len(offloaded) < len(self.nodes):
+            on_cpu = [place for place, name in enumerate(self.nodes) if name not in offloaded]
+        missing = []
+        for ids, entry in self.expected.items():
+            is_alike, expected = entry.get("cpu") == on_cpu, entry.get("outcome", "ok")
+            if not ((is_alike and expected == outcome) or self._agrees(answer, is_alike, expected)):
+                missing.append(ids)
+        return missing
 
     def _agrees(self, answer: Answer, has_partition: bool, outcome: str) -> bool:
         """Only what the probe asks for counts. A compile that stops may have left no partition."""
@@ -140,8 +158,8 @@ class Probe(NamedTuple):
 
 
 @cache
-def _split(ids: str) -> frozenset[str]:
-    return frozenset(ids.split())
+def _models() -> Any:
+    return json.loads(MODEL_INDEX.read_bytes())
 
 
 _FIELDS = itemgetter(*Probe._fields)
@@ -151,4 +169,6 @@ _FIELDS = itemgetter(*Probe._fields)
 def probes_for(chip: str) -> list[Probe]:
     """In the order in which they are run."""
     entries = json.loads(TABLE.read_bytes())["probes"]
-    return [Probe._make(_FIELDS(entry)) for entry in entries if chip in entry["chips"]]
+    return [
+        Probe._make(_FIELDS(entry)) for entry in entries if f" {chip} " in f" {entry['chips']} "
+    ]
