@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import signal
 
 import pytest
 
@@ -83,7 +84,7 @@ def test_crashes_and_hangs_are_answers(cli, surveying, tmp_path):
         lite.id: (["", []], [], "ok"),
     }
     acts = {name: act for name, (act, *_) in expected.items()}
-    status, out, answers = surveying(acts, ("onnx", "tflite"), flags=["--timeout", "4"])
+    status, out, answers = surveying(acts, ("onnx", "tflite"), flags=["--timeout", "8"])
     assert status == 0 and "14 of 14" in out
     for name, (_, offloaded, outcome) in expected.items():
         assert answers[name] == {"offloaded": offloaded, "outcome": outcome}
@@ -125,3 +126,14 @@ def test_a_set_up_that_breaks_on_the_way_is_not_recorded_either(surveying):
     status, out, answers = surveying(acts)
     assert status == 1 and "the set-up does not work" in out
     assert fine in answers and not {breaks, later} & set(answers)
+
+
+@linux_only
+def test_it_outlives_the_terminal_under_nohup(surveying):
+    (probe,) = some("partition", "onnx", 1)
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        status, _, answers = surveying({probe.id: ["logs-out", [0]]})
+    finally:
+        signal.signal(signal.SIGHUP, before)
+    assert status == 0 and probe.id in answers

@@ -28,6 +28,8 @@ def meet(model, compiler):
     global FAULT
     FAULT, offloaded = ACTS.get(Path(model).stem, (FAULT, [0]))
     broken = Path(os.environ["TIDL_TOOLS_PATH"], "broken")
+    if FAULT == "logs-out":
+        os.kill(os.getppid(), signal.SIGHUP)
     if FAULT == "breaks-tools":
         broken.touch()
     FAULT = "dies" if broken.exists() else FAULT
@@ -37,7 +39,7 @@ def meet(model, compiler):
         raise RuntimeError("INVALID_GRAPH")
     if compiler and FAULT in ("dies", "hangs", "interrupted"):
         if FAULT == "interrupted":
-            os.kill(os.getppid(), signal.SIGINT)
+            os.kill(os.getppid(), signal.SIGTERM)  # a job in the background ignores SIGINT
         os.kill(os.getpid(), signal.SIGKILL if FAULT == "dies" else signal.SIGSTOP)
     if compiler:
         numbers = [1, len(offloaded), *offloaded] if offloaded else [0]
