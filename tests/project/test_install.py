@@ -80,7 +80,7 @@ def test_the_hook_passes_a_static_model_and_stops_a_dynamic_one(repository, tmp_
         return subprocess.run(command, cwd=team, env=environment, capture_output=True, text=True)
 
     static = hook("classifier.onnx", "classifier.tflite", "detector.prototxt")
-    assert static.returncode == 0 and "2 files: 2 passed" in static.stdout
+    assert static.returncode == 0 and static.stdout.count(" on AM62A, ") == 2
     dynamic = hook("dynamic_input.onnx")
     assert dynamic.returncode == 1 and "next: tidlcheck fix DYNAMIC_INPUT.ONNX" in dynamic.stdout
 
