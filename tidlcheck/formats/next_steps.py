@@ -45,9 +45,11 @@ def cure(outcome: Outcome) -> Cure:
 
 def hint(outcome: Outcome) -> str | None:
     """What to know before running the next command."""
-    wanted = {} if outcome.analysis.path == IN_MEMORY else _wanted(outcome)
-    if outcome.analysis.path != IN_MEMORY and _is_in_our_folder(outcome):
+    if outcome.analysis.path == IN_MEMORY:
+        return None
+    if _is_in_our_folder(outcome):
         return _FOLDER_HINT
+    wanted = _wanted(outcome)
     if _guessed_shapes(wanted.values()):
         return _GUESS_HINT
     return RANDOM_HINT if _has_routes(wanted) and not outcome.invocation.has_inputs else None

@@ -123,7 +123,7 @@ def _add_line(out: Lines, analysis: Analysis, finding: Finding, indent: int = 0)
     if places:
         without_code = places[0]._replace(source=replace(places[0].source, code=""))
         where = f"{without_code}{f' and {len(places) - 1:,} more' if places[1:] else ''}"
-    if finding.culprits and not places:
+    elif finding.culprits:
         where = phrases.node_list(analysis, finding, 1)
     text = phrases.title(finding) + (f", at {where}" if where else "")
     out.add(text, indent=indent, lead=phrases.label(finding), style=STYLES[finding.severity])
