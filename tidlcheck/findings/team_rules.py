@@ -18,6 +18,8 @@ _LIKENESS_OF_A_SLIP = 0.7
 
 
 def team_rule_problems(graph: Graph, target: Target) -> Iterator[Problem]:
+    if not target.team.operators:
+        return
     at_hand = {node.op for node in graph.nodes}.union(*(table(f"{f}-operators") for f in FORMATS))
     lowered = set(map(str.lower, at_hand))
     for name in dict.fromkeys(target.team.operators):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -19,6 +20,7 @@ def versions() -> dict[str, str]:
     return {"tidlcheck": __version__, **found}
 
 
+@cache
 def _version(package: str) -> str:
     try:
         return metadata.version(package)

@@ -8,7 +8,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
+from functools import cached_property, lru_cache, wraps
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
@@ -32,6 +32,7 @@ _INTEGER_RANGES = {"int8": (-128, 127), "uint8": (0, 255)}
 _STRUCT_CODES = {"float32": "=f", "int32": "=i", "int64": "=q", "int8": "=b", "uint8": "=B"}
 
 
+@lru_cache(maxsize=64)
 def bits_of(dtype: str) -> int:
     """The width of an element: the first number in its type's name, or a byte."""
     width = re.search(r"\d+", dtype)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tidlcheck.base.fields import Fields
@@ -46,6 +46,7 @@ def chips() -> Mapping[str, Chip]:
     return known
 
 
+@lru_cache(maxsize=64)
 def find_chip(text: str) -> Chip:
     names = {name: chip for chip in chips().values() for name in (chip.id, *chip.aliases)}
     name = _bare(re.sub("-q1$", "", text.strip().lower()))

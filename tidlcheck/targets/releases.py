@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, get_origin
 
 from tidlcheck.base.fields import Fields
@@ -94,6 +94,7 @@ def default_release() -> Release:
     return releases()[rule_file("releases.toml")["default"]]
 
 
+@lru_cache(maxsize=512)
 def numbers_of(text: str) -> tuple[int, ...]:
     """The numbers of a version as people paste it; none if it is no version."""
     match = _VERSION.fullmatch(text.strip())
@@ -144,6 +145,7 @@ def between(since: str | None, until: str | None) -> frozenset[str]:
     )
 
 
+@lru_cache(maxsize=512)
 def spans(texts: tuple[str, ...]) -> frozenset[str]:
     """The ids in spans such as "9.2", "-9.1", "10.0-11.1" and "11.2-"."""
     ends = [text.split("-") for text in texts]

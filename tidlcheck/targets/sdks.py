@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from tidlcheck.base.fields import Fields
@@ -77,6 +77,7 @@ def _sdk(entry: dict[str, object], *, is_image: bool) -> Sdk:
     )
 
 
+@lru_cache(maxsize=64)
 def sdk_numbered(text: str) -> Sdk | None:
     """The SDK that has exactly this full version."""
     numbers = numbers_of(text)
@@ -155,6 +156,7 @@ def is_built_for(chip: Chip, build: str) -> bool:
     return any(build in sdk.builds and chip.id in sdk.chips for sdk in sdks() if not sdk.is_image)
 
 
+@lru_cache(maxsize=64)
 def other_build_advice(chip: Chip, name: str, build: str) -> str:
     """Which builds to take, if this one is only for the SDKs of other chips."""
     numbered = [sdk for sdk in sdks() if not sdk.is_image]

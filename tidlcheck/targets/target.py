@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from tidlcheck.base import bounds
 from tidlcheck.base.terms import Shape
@@ -40,6 +41,15 @@ class Ends:
     outputs: tuple[str, ...] = ()
 
 
+class RowScope(NamedTuple):
+    """All that decides which rows are in force. Targets that differ only in options share one."""
+
+    chip: Chip
+    release: Release
+    survey: Observed | None
+    switched_off: frozenset[str]  # by the team's rule file
+
+
 @dataclass(frozen=True, eq=False)
 class Target:
     chip: Chip
@@ -69,6 +79,10 @@ class Target:
     @cached_property
     def limits(self) -> Mapping[str, int]:
         return {**self.release.limits, **self.team.limits}
+
+    @cached_property
+    def scope(self) -> RowScope:
+        return RowScope(self.chip, self.release, self.survey, self.team.switched_off)
 
     @property
     def chip_name(self) -> str:

@@ -143,7 +143,7 @@ def for_faults(cases, chip, is_covered):
             }
             unmet = [t for t, found in zip(targets, on_each, strict=True) if row not in found]
             rank = (
-                sum(bool(row.case(target, case.graph.format)) for target in unmet),
+                sum(bool(row.case(target.scope, case.graph.format)) for target in unmet),
                 asks == "values" and not case.has_values,
                 len(rules),
                 len(unmet),

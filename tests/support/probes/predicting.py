@@ -112,7 +112,7 @@ def _refusals(case, partitioned, subject):
         return None
     listed = []
     for row in rows:
-        now = row.case(target, graph.format)
+        now = row.case(target.scope, graph.format)
         if_on = next((each.decision for each in row.cases if each.decision), "cpu")
         key = row.key_for(graph.format, graph.nodes[subject].op)
         listed.append([key, now and now.decision, if_on])
@@ -133,7 +133,7 @@ def _faults(case, target, asks):
     )
     listed = []
     for row in met:
-        now = row.case(target, graph.format)
+        now = row.case(target.scope, graph.format)
         traits = worst_severity(row) == "error", row in in_float
         listed.append([row.key, row.rule, outcome_of(row), now and now.severity, *traits])
     return listed

@@ -22,7 +22,8 @@ REWRITES = sorted(REGISTERED, key=lambda r: (r.apply.__module__, r.precedence, r
 
 def rewrites_for(rules: Collection[str], op: str | None = None) -> list[Rewrite]:
     """The rewrites for these rules, the plainest first."""
-    fitting = (r for r in REWRITES if op in (None, *r.operators) and set(rules) & set(r.rules))
+    of_operator = (r for r in REWRITES if op is None or op in r.operators)
+    fitting = (r for r in of_operator if any(rule in rules for rule in r.rules))
     return sorted(fitting, key=lambda rewrite: rewrite.precedence)
 
 

@@ -45,7 +45,7 @@ def limits_of(operator: Operator, target: Target) -> dict[str, bool]:
     view = _view_of(operator, target)
     return {
         row.allowance(view): case.uncertain
-        or in_force(row, target, operator.format, operator.name).in_doubt
+        or in_force(row, target.scope, operator.format, operator.name).in_doubt
         for row, case in _holding(operator, view)
         if case.decision and row.allows and is_offered(operator, target)
     }
@@ -61,7 +61,7 @@ def _holding(operator: Operator, view: ModelView) -> Iterator[tuple[Row, Case]]:
         known = tuple(
             t for t in row.when if t.name in _OF_THE_TARGET or t.name.startswith("option.")
         )
-        case = in_force(row, view.target, operator.format, operator.name).case
+        case = in_force(row, view.target.scope, operator.format, operator.name).case
         if case and conditions.holds(known, view):
             yield row, case
 

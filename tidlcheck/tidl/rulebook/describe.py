@@ -36,7 +36,7 @@ def operators() -> list[Operator]:
 
 
 def operator(name: str, model_format: Format) -> Operator:
-    rows = [row for row in all_rows() if name in row.operators.get(model_format, ())]
+    rows = [row for row in rows_for(model_format, name) if name in row.operators[model_format]]
     absent = [row for row in rows if row.rule in ("op.unsupported", "op.disabled") and not row.when]
     lacking = frozenset().union(*(row.cases[0].releases for row in absent))
     own = tuple(row for row in rows if row not in absent)
@@ -46,7 +46,7 @@ def operator(name: str, model_format: Format) -> Operator:
 def is_offered(operator: Operator, target: Target) -> bool:
     """Whether the release has the operator, and does not refuse it outright on this chip."""
     rows = filter(_is_unconditional, rows_for(operator.format, operator.name))
-    cases = (in_force(row, target, operator.format, operator.name).case for row in rows)
+    cases = (in_force(row, target.scope, operator.format, operator.name).case for row in rows)
     return not any(case and case.decision == "cpu" for case in cases)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 from tidlcheck.base.terms import SEVERITIES, Format, Severity
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.targets.survey.observed import FaultState, Observed
-from tidlcheck.targets.target import Target
+from tidlcheck.targets.target import RowScope
 from tidlcheck.tidl.rulebook.rows import VERDICT_STAGES, Case, Decision, Row
 
 DOCUMENTS_EXCLUDE = "release.documents-exclude"
@@ -19,10 +19,10 @@ class InForce(NamedTuple):
     is_unexplained: bool = False  # its probe got an answer that no row explains
 
 
-def in_force(row: Row, target: Target, model_format: Format, op: str) -> InForce:
-    case = row.case(target, model_format)
-    in_doubt = target.release.id in row.doubt
-    survey = target.survey
+def in_force(row: Row, scope: RowScope, model_format: Format, op: str) -> InForce:
+    case = row.case(scope, model_format)
+    in_doubt = scope.release.id in row.doubt
+    survey = scope.survey
     if survey is None:
         return InForce(case, in_doubt)
     key = row.key_for(model_format, op)

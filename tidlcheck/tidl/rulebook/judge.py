@@ -7,7 +7,7 @@ from functools import lru_cache
 from tidlcheck.base.terms import Format, Severity
 from tidlcheck.model.graph import Node
 from tidlcheck.targets.catalogue import catalogue
-from tidlcheck.targets.target import Target
+from tidlcheck.targets.target import RowScope, Target
 from tidlcheck.tidl.network.views import LayerView
 from tidlcheck.tidl.nodes.context import Context
 from tidlcheck.tidl.nodes.views import ModelView, NodeView
@@ -61,19 +61,19 @@ def _rows_for(model_format: Format, op: str, stages: tuple[str, ...]) -> Iterato
 
 @lru_cache(maxsize=4096)
 def _verdict_rows(
-    target: Target, model_format: Format, op: str, stages: tuple[str, ...]
+    scope: RowScope, model_format: Format, op: str, stages: tuple[str, ...]
 ) -> tuple[tuple[Row, InForce], ...]:
     """The rows that place a node. One without a case is there only because it is in doubt."""
     rows = []
-    if target.survey and stages == _AFTER_GRAPH:
+    if scope.survey and stages == _AFTER_GRAPH:
         stages += ("late",)  # the tools may refuse what TI's documents exclude
     for row in _rows_for(model_format, op, stages):
-        if target.team.is_off(row.rule) or not may_refuse(row):
+        if row.rule in scope.switched_off or not may_refuse(row):
             continue
-        found = in_force(row, target, model_format, op)
+        found = in_force(row, scope, model_format, op)
         if found.case is not None and found.case.decision:
             rows.append((row, found))
-        elif found.is_unexplained or (found.in_doubt and row.cases[0].is_for_chip(target)):
+        elif found.is_unexplained or (found.in_doubt and row.cases[0].is_for_chip(scope)):
             rows.append((row, found._replace(case=None)))
     return tuple(rows)
 
@@ -82,7 +82,7 @@ def judge(node: NodeView, stages: tuple[str, ...] = _AFTER_GRAPH) -> Verdict:
     """The node's verdict. The first row that applies decides; its other violations follow."""
     reasons: dict[str, Reason] = {}
     in_doubt = is_surveyable = False
-    rows = _verdict_rows(node.target, node.graph.format, node.node.op, stages)
+    rows = _verdict_rows(node.target.scope, node.graph.format, node.node.op, stages)
     is_unexplained = node.target.survey is not None and any(
         found.is_unexplained and row.applies(node) for row, found in rows
     )
@@ -115,7 +115,7 @@ def judge(node: NodeView, stages: tuple[str, ...] = _AFTER_GRAPH) -> Verdict:
 
 def may_find(target: Target, op: str, rule: str) -> bool:
     """Whether the release has this late finding for an ONNX operator."""
-    rows = _finding_rows(target, "onnx", op, ("late",))
+    rows = _finding_rows(target.scope, "onnx", op, ("late",))
     return any(row.rule == rule and found.case for row, found in rows)
 
 
@@ -128,7 +128,7 @@ def observe_offloaded(node: LayerView) -> Iterator[Reason]:
 
 
 def observe_refused(context: Context, node: Node) -> Iterator[Reason]:
-    if _finding_rows(context.target, context.graph.format, node.op, ("cpu",)):
+    if _finding_rows(context.target.scope, context.graph.format, node.op, ("cpu",)):
         yield from observe(NodeView(context, node), ["cpu"], node.op)
 
 
@@ -136,7 +136,7 @@ def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) 
     """The findings that rows make after the partition, one for each rule."""
     met: set[str] = set()
     undetermined: set[str] = set()
-    for row, found in _finding_rows(view.target, view.graph.format, op, tuple(stages)):
+    for row, found in _finding_rows(view.target.scope, view.graph.format, op, tuple(stages)):
         skipped = row.stage == "limit" and isinstance(view, NodeView) and not view.variables
         is_hidden = row.rule in met and not found.is_unexplained
         applies = False if skipped or is_hidden else row.applies(view)
@@ -155,10 +155,10 @@ def observe(view: ModelView, stages: Collection[str], op: str = EVERY_OPERATOR) 
 
 @lru_cache(maxsize=4096)
 def _finding_rows(
-    target: Target, model_format: Format, op: str, stages: tuple[str, ...]
+    scope: RowScope, model_format: Format, op: str, stages: tuple[str, ...]
 ) -> tuple[tuple[Row, InForce], ...]:
     rows = _rows_for(model_format, op, stages)
-    found = [(row, in_force(row, target, model_format, op)) for row in rows]
+    found = [(row, in_force(row, scope, model_format, op)) for row in rows]
     # The first row of a rule counts, and a fault that was seen must not hide behind a guess.
     found.sort(
         key=lambda pair: not (pair[1].is_observed and pair[1].case and not pair[1].case.uncertain)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tidlcheck.base.terms import Format, Severity
-from tidlcheck.targets.target import Target
+from tidlcheck.targets.target import RowScope
 from tidlcheck.tidl.network.views import BoundaryView, LayerView, SubgraphView
 from tidlcheck.tidl.nodes.operands import Undetermined
 from tidlcheck.tidl.nodes.views import ModelView, NodeView
@@ -44,13 +44,13 @@ class Case:
     formats: tuple[str, ...]
     uncertain: bool
 
-    def is_for_chip(self, target: Target) -> bool:
-        return not self.chips or target.chip.id in self.chips or target.chip.size in self.chips
+    def is_for_chip(self, scope: RowScope) -> bool:
+        return not self.chips or scope.chip.id in self.chips or scope.chip.size in self.chips
 
-    def fits(self, target: Target, model_format: Format) -> bool:
+    def fits(self, scope: RowScope, model_format: Format) -> bool:
         return (
-            target.release.id in self.releases
-            and self.is_for_chip(target)
+            scope.release.id in self.releases
+            and self.is_for_chip(scope)
             and (not self.formats or model_format in self.formats)
         )
 
@@ -75,9 +75,9 @@ class Row:
     final: bool  # later rows would say nothing true of such a node
     unprobed: str  # why no probe can show it
 
-    def case(self, target: Target, model_format: Format) -> Case | None:
+    def case(self, scope: RowScope, model_format: Format) -> Case | None:
         """What the rules say of the release. `in_force` has what a survey makes of that."""
-        return next((case for case in self.cases if case.fits(target, model_format)), None)
+        return next((case for case in self.cases if case.fits(scope, model_format)), None)
 
     def key_for(self, model_format: Format, op: str) -> str:
         """A release may have a verdict's row for some of its operators only."""
