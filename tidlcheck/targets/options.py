@@ -77,6 +77,11 @@ def full_names() -> Mapping[str, str]:
     return {re.sub("^(advanced_options|object_detection):", "", name): name for name in specs()}
 
 
+@cache
+def _spec_of(name: str) -> Spec:
+    return specs()[full_names().get(name, name)]
+
+
 def known_names() -> list[str]:
     return [*specs(), *rule_file("options.toml")["inert"]]
 
@@ -97,12 +102,12 @@ class Options:
         )
 
     def text(self, name: str) -> str:
-        name = specs()[full_names().get(name, name)].name
+        name = _spec_of(name).name
         return str(self.given[name]) if name in self.given and self.exists(name) else ""
 
     def number(self, name: str) -> int:
         text = self.text(name)
-        return leading_integer(text) if text else specs()[full_names().get(name, name)].default
+        return leading_integer(text) if text else _spec_of(name).default
 
     def items(self, name: str, model_format: Format) -> tuple[str, ...]:
         pieces = filter(None, self.text(name).split(","))

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
 
 from tidlcheck.advice import rewrites
 from tidlcheck.advice.rewrites.registry import REGISTERED
@@ -22,8 +23,12 @@ REWRITES = sorted(REGISTERED, key=lambda r: (r.apply.__module__, r.precedence, r
 
 def rewrites_for(rules: Collection[str], op: str | None = None) -> list[Rewrite]:
     """The rewrites for these rules, the plainest first."""
-    of_operator = (r for r in REWRITES if op is None or op in r.operators)
-    fitting = (r for r in of_operator if any(rule in rules for rule in r.rules))
+    return [r for r in _of_operator(op) if any(rule in rules for rule in r.rules)]
+
+
+@lru_cache(maxsize=256)
+def _of_operator(op: str | None) -> list[Rewrite]:
+    fitting = (r for r in REWRITES if op is None or op in r.operators)
     return sorted(fitting, key=lambda rewrite: rewrite.precedence)
 
 

@@ -25,7 +25,7 @@ class Part:
     origins: NDArray[Any] | None = field(default=None, compare=False)  # a number for each value
 
     def of(self, results: Mapping[str, Any]) -> NDArray[Any]:
-        values = np.atleast_1d(results[self.tensor])
+        values: NDArray[Any] = np.atleast_1d(results[self.tensor])
         if self.origins is None or self.numbers is None:
             return values
         chosen = (self.origins >= self.numbers.start) & (self.origins < self.numbers.stop)

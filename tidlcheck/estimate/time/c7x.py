@@ -1,6 +1,6 @@
 """The work of a layer on the C7x."""
 
-from collections import Counter
+from collections import defaultdict
 from math import ceil, prod, sqrt
 from typing import NamedTuple
 
@@ -39,23 +39,24 @@ def layer_work(network: Network, hardware: Hardware, layer: Layer) -> Work:
     )
     width = _bytes(network.weight_bits(layer))
     weights = sum(values_in(each.source or each.tensor) for each in layer.constants) * width
-    work: Counter[str] = Counter({f"{hardware.size}_ddr_byte": weights})
+    work: dict[str, float] = defaultdict(int, {f"{hardware.size}_ddr_byte": weights})
     product = _product(layer)
     for before, after in _passes(network, layer, read, written):
-        work.update(pass_work(hardware, before, after, steps=product is None))
+        for name, amount in pass_work(hardware, before, after, steps=product is None).items():
+            work[name] += amount
     if (
         product
         and layer.kind == "convolution"
         and product.groups > 1
         and product.depth == product.taps
     ):
-        work.update({"depthwise_step": max(read, written) / hardware.side * sqrt(product.taps) / 3})
+        work["depthwise_step"] = max(read, written) / hardware.side * sqrt(product.taps) / 3
     elif product:
         slowdown = setting("slowdown_at_16_bits") if width > 1 else 1
-        work.update({"matrix_step": _matrix_steps(product, hardware.side) * slowdown})
+        work["matrix_step"] = _matrix_steps(product, hardware.side) * slowdown
         if layer.kind == "convolution" and product.groups > 1:
-            work.update({f"{hardware.size}_group": product.groups})
-    return work
+            work[f"{hardware.size}_group"] = product.groups
+    return dict(work)
 
 
 def pass_work(hardware: Hardware, read: float, written: float, *, steps: bool = True) -> Work:

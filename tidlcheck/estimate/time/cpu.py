@@ -1,6 +1,5 @@
 """The work of a node on the Arm cores, and of handing a tensor to or from the C7x."""
 
-from collections import Counter
 from collections.abc import Sequence, Set
 from math import prod
 
@@ -53,8 +52,8 @@ def conversion_work(hardware: Hardware, tensor: Tensor) -> Work:
     """The C7x's pass between a tensor in the model's own type and one in TIDL's."""
     values = values_in(tensor)
     width = bits_of(tensor.dtype or "float32") / 8
-    work = Counter(pass_work(hardware, values, values))
-    work.update({f"{hardware.size}_ddr_byte": values * (width - 1)} if width > 1 else {})
+    work = dict(pass_work(hardware, values, values))
+    work[f"{hardware.size}_ddr_byte"] += values * max(width - 1, 0)
     return work
 
 

@@ -46,7 +46,8 @@ def setting(name: str) -> Any:
 
 
 def milliseconds(work: Work) -> float:
-    return sum(amount * rates()[name].ms for name, amount in work.items())
+    known = rates()
+    return sum(amount * known[name].ms for name, amount in work.items())
 
 
 def bound_of(work: Work) -> Bound:

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 from tidlcheck.base.words import listed
 from tidlcheck.model.graph import Graph, per_graph
 from tidlcheck.targets.options import META_ARCH_FILE
-from tidlcheck.targets.releases import releases
+from tidlcheck.targets.releases import Release, releases
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.network.imported import Offload
 from tidlcheck.tidl.nodes.context import Context, Placement, Subgraph
@@ -114,15 +115,21 @@ def _grouping_doubts(graph: Graph, target: Target, grouping: Grouping) -> list[s
         return []
     seen = {switch.partition(":")[0] for switch in target.survey.switches} if target.survey else ()
     switches = ("visiting_order", "no_op_operators", "subgraph_limit", "strays_in_backbone")
-    unseen = {name: getattr(older, name) for name in switches if name not in seen}
+    unseen = [name for name in switches if name not in seen]
     if "strays_in_backbone" in unseen and not target.options.text(META_ARCH_FILE):
-        del unseen["strays_in_backbone"]
+        unseen.remove("strays_in_backbone")
     if not unseen:
         return []
-    mixed = replace(target, release=replace(target.release, **unseen))
+    mixed = replace(target, release=_mixed(target.release, older, *unseen))
     count = len(regroup(assess(graph, mixed)).groups)
     if count == len(grouping.groups):
         return []
     return [
         f"If this release still groups nodes as {older.id} does, the subgraph count is {count}."
     ]
+
+
+@lru_cache(maxsize=64)
+def _mixed(release: Release, older: Release, *switches: str) -> Release:
+    """Kept, since the rows in force are worked out anew for each new release."""
+    return replace(release, **{name: getattr(older, name) for name in switches})

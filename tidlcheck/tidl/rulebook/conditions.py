@@ -99,8 +99,10 @@ def holds(condition: Condition, view: ModelView) -> bool | None:
     """Whether every test passes; None if that cannot be told."""
     outcome: bool | None = True
     for test in condition:
+        _, fact, relation, operand, key = test
+        is_fixed = key is None and type(operand) is not Limit  # as most are, and a call is slow
         try:
-            if not test.relation.holds(test.fact.compute(view), test.limit(view)):
+            if not relation.holds(fact.compute(view), operand if is_fixed else test.limit(view)):
                 return False
         except Undetermined:
             outcome = None
