@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from helpers import AM62A, SAMPLES, assert_refused
+from helpers import AM62A, ONE_PASS, SAMPLES, assert_refused
 from sample_models import build
 from sample_models.tflite_builder import Lite
 
@@ -110,10 +110,11 @@ def test_no_picture_holds_an_absolute_path(cli, tmp_path, monkeypatch, folder):
     (secret / "rules.toml").write_text("version = 1")
     np.save(secret / "x.npy", np.ones((3, 64, 64)))
     target = (*AM62A, "--rules", secret / "rules.toml")
+    inputs = ("--inputs", secret / "x.npy", *ONE_PASS)
     missing = ("--meta-arch", secret / "no.prototxt", "--meta-arch-type", 6)
     cli(secret / "m.onnx", *target, "--svg", "a.svg", "--html", "a.html")
     cli(secret / "m.onnx", *target, *missing, "--html", "b.html")
-    cli("accuracy", secret / "m.onnx", *target, "--inputs", secret / "x.npy", "--svg", "b.svg")
+    cli("accuracy", secret / "m.onnx", *target, *inputs, "--svg", "b.svg")
     texts = [file.read_text() for file in (tmp_path / (folder or "work")).glob("[ab].*")]
     assert len(texts) == 4 and "net.py:3" in "".join(texts)
     assert all("m.onnx" in text and "private/" not in text for text in texts)

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from helpers import AM62A, SAMPLES
+from helpers import AM62A, ONE_PASS, SAMPLES
 from in_browser import box, is_in_sight, press, search, settled
 from sample_models.onnx_builder import Net
 from test_sources import pooled
@@ -125,8 +125,7 @@ def test_a_prepared_folder_shows_the_accuracy_along_the_network(cli, opened, tmp
         [6, *(size.dim_value for size in sizes[1:])], "float32"
     )
     np.save(tmp_path / "x.npy", frames)
-    passes = "advanced_options:calibration_iterations=1"
-    assert cli("prepare", model, *AM62A, "-O", passes, "--inputs", "x.npy", "-o", "out")[0] == 0
+    assert cli("prepare", model, *AM62A, *ONE_PASS, "--inputs", "x.npy", "-o", "out")[0] == 0
     shutil.copy(tmp_path / "out" / "report.html", tmp_path / "page.html")
     page = opened()
     point = page.locator("#accuracy circle").nth(2)

@@ -11,7 +11,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from helpers import AM62A, assert_refused, quantised_tflite
+from helpers import AM62A, ONE_PASS, assert_refused, quantised_tflite
 from sample_models.onnx_builder import Net
 from tidlcheck.portable.pictures import Fit, pixels_of
 
@@ -242,6 +242,7 @@ def test_script_writes_the_frames_that_accuracy_simulates(
     save_greys(tmp_path / "pics", range(count))
     if "--test-inputs" in flags:
         save_greys(tmp_path / "pics" / "z", [200, 201])
+    flags = (*flags, *ONE_PASS)
     written = frames(classifier(), *RAW, *flags)
     result = json.loads(
         cli("accuracy", "m", *AM62A, "--inputs", "pics", *RAW, *flags, "--format", "json")[1]

@@ -1,6 +1,6 @@
 """Feeds damaged files to the command line, under a cap on memory and time. For Linux.
 
-    python tests/fuzzing.py READER [--cases N] [--seconds S] [--seed N] [--keep FOLDER]
+    python tests/support/fuzzing.py READER... [--cases N] [--seconds S] [--seed N] [--keep FOLDER]
 
 Each must end in a report, or in one line and the status 2. The exit status is 1 if one does not.
 """
@@ -22,6 +22,7 @@ import time
 import traceback
 import warnings
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -56,12 +57,15 @@ class TooSlow(BaseException):
     """Not an Exception, so that nothing on the way takes it for a fault of the file."""
 
 
+@cache
+def models_of(suite):
+    with tarfile.open(SUITES / f"{suite}.tar.xz", "r|xz") as archive:
+        small = (e for e in archive if e.name.endswith((".onnx", ".tflite")) and e.size < 20_000)
+        return [archive.extractfile(entry).read() for entry in small]
+
+
 def models(*suites):
-    for suite in suites:
-        with tarfile.open(SUITES / f"{suite}.tar.xz") as archive:
-            for entry in archive:
-                if entry.name.endswith((".onnx", ".tflite")) and entry.size < 20_000:
-                    yield archive.extractfile(entry).read()
+    return [model for suite in suites for model in models_of(suite)]
 
 
 def model_cases(seeds, damage, random):
@@ -170,10 +174,8 @@ def cases(reader, random):
     )
 
 
-READERS = (
-    *("onnx-bytes", "onnx-fields", "onnx-weights", "onnx-fix", "onnx-pytorch", "tflite"),
-    *("artifacts", "prototxt", "baseline", "rules", "settings", "ti-config", "log", "inputs"),
-)
+OF_MODELS = ("onnx-bytes", "onnx-fields", "onnx-weights", "onnx-fix", "onnx-pytorch", "tflite")
+OF_OTHERS = ("artifacts", "prototxt", "baseline", "rules", "settings", "ti-config", "log", "inputs")
 
 
 def outcome(words):
@@ -204,9 +206,29 @@ def too_slow(*_):
     raise TooSlow
 
 
+def fuzz(reader, arguments):
+    """How often each outcome came. The first fault of each kind is printed."""
+    counts, deadline = Counter(), time.monotonic() + arguments.seconds
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for words in itertools.islice(cases(reader, Random(arguments.seed)), arguments.cases):
+            result = outcome(words)
+            kind = result.rpartition("\n")[2] if isinstance(result, str) else result
+            if isinstance(result, str) and kind not in counts:
+                case = f"{reader}-{counts.total()}"
+                print(f"{case}: tidlcheck {' '.join(words)}\n{result}\n", file=sys.stderr)
+                if arguments.keep:
+                    shutil.copytree(".", arguments.keep / case)
+            counts[kind] += 1
+            if arguments.cases is None and time.monotonic() > deadline:
+                break
+        os.chdir(ROOT)
+    return counts
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("reader", choices=READERS)
+    parser.add_argument("readers", choices=(*OF_MODELS, *OF_OTHERS), nargs="+")
     parser.add_argument("--cases", type=int)
     parser.add_argument("--seconds", type=float, default=180)
     parser.add_argument("--seed", type=int, default=0)
@@ -216,23 +238,9 @@ def main():
     warnings.simplefilter("error")
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     signal.signal(signal.SIGALRM, too_slow)
-    counts, deadline = Counter(), time.monotonic() + arguments.seconds
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for words in itertools.islice(
-            cases(arguments.reader, Random(arguments.seed)), arguments.cases
-        ):
-            result = outcome(words)
-            kind = result.rpartition("\n")[2] if isinstance(result, str) else result
-            if isinstance(result, str) and kind not in counts:
-                print(f"case {counts.total()}: tidlcheck {' '.join(words)}\n{result}\n", flush=True)
-                if arguments.keep:
-                    shutil.copytree(".", arguments.keep / f"{arguments.reader}-{counts.total()}")
-            counts[kind] += 1
-            if arguments.cases is None and time.monotonic() > deadline:
-                break
-    print(json.dumps({"reader": arguments.reader, "outcomes": counts}))
-    sys.exit(any(isinstance(kind, str) for kind in counts))
+    outcomes = {reader: fuzz(reader, arguments) for reader in arguments.readers}
+    print(json.dumps(outcomes))
+    sys.exit(any(isinstance(kind, str) for counts in outcomes.values() for kind in counts))
 
 
 if __name__ == "__main__":

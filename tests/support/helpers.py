@@ -10,6 +10,7 @@ from sample_models.tflite_builder import Lite
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "sample_models"
 AM62A = ("--soc", "am62a", "--tidl", "11.2")
+ONE_PASS = ("-O", "advanced_options:calibration_iterations=1")  # where no figure matters
 
 
 def check(model, soc="am62a", tidl="11.2", outputs=(), **arguments):

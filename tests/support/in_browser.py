@@ -11,12 +11,20 @@ from helpers import AM62A, SAMPLES, chain
 def browser():
     from playwright.sync_api import sync_playwright
 
+    # The shell has the same engine, and opens a page in half the time.
+    program = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+
+
+@pytest.fixture(scope="session")
+def written_pages():
+    """Most tests open one of two pages, at each width."""
+    return {}
 
 
 @pytest.fixture(params=[720, 960, 1366])
-def opened(request, browser, cli, tmp_path):
+def opened(request, browser, written_pages, cli, tmp_path):
     """Opens a model's page, which may raise no error or dialog, and load no other file."""
     size = {"width": request.param, "height": 720}
     context = browser.new_context(viewport=size, permissions=["clipboard-read", "clipboard-write"])
@@ -28,7 +36,11 @@ def opened(request, browser, cli, tmp_path):
 
     def open_page(model=None, target=AM62A):
         if model:
-            cli(model, *target, "--html", file)
+            key = model.name, model.read_bytes(), target
+            if key not in written_pages:
+                cli(model, *target, "--html", file)
+                written_pages[key] = file.read_bytes()
+            file.write_bytes(written_pages[key])
         page.goto(file.as_uri())
         return page
 

@@ -10,8 +10,6 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
-
 RELEASE, FAULT, OUTPUT_SHAPE = json.loads(os.environ["STAND_IN"])
 ACTS = json.loads(os.environ.get("STAND_IN_ACTS", "{}"))  # by model: its fault, and its nodes
 IS_OLD = RELEASE < "10"
@@ -119,6 +117,8 @@ def computed(path, feeds, options):
 
 
 def outputs(options):
+    import numpy as np  # most steps of a survey compute nothing, and start faster without it
+
     assert os.environ["TIDL_RT_ONNX_VARDIM"] == "1"
     emulated = bool(options) and is_rounded(options)
     if emulated:
@@ -150,7 +150,7 @@ class InferenceSession:
         return self._providers
 
     def run(self, _, feeds):
-        assert all(values.dtype == np.float32 for values in feeds.values())
+        assert all(values.dtype == "float32" for values in feeds.values())
         if self._compiler:
             return self._compiler.run()
         return (
