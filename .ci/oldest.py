@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tidlcheck.base.files import read_toml
+import tomllib
 
-for requirement in read_toml(Path("pyproject.toml"))["project"]["dependencies"]:
+for requirement in tomllib.loads(Path("pyproject.toml").read_text())["project"]["dependencies"]:
     print("{}=={}".format(*re.match(r"([\w-]+)>=([\d.]+)", requirement).groups()))
