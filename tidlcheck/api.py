@@ -162,14 +162,12 @@ def fix(
     `inputs` join that test: a path as for --inputs, an array, arrays by input name, or a list of
     either. If no result passes the test, a ModelError is raised.
     """
-    import onnx
-
     from tidlcheck.base.files import scratch_folder
     from tidlcheck.base.outputs import MODELS, Output
     from tidlcheck.commands.fix import fixing
     from tidlcheck.commands.fix.report import tested
     from tidlcheck.model.frames.sets import source_of
-    from tidlcheck.model.in_memory import IN_MEMORY, as_file
+    from tidlcheck.model.in_memory import IN_MEMORY, as_file, from_file
     from tidlcheck.model.sniff import format_of
     from tidlcheck.pipeline import errors_named_after
     from tidlcheck.targets.target import resolve_target
@@ -188,8 +186,7 @@ def fix(
         if after is None:
             raise ModelError(f"{name}: {fixed.comparison and tested(fixed.comparison)}")
         report = Report(replace(after, path=IN_MEMORY))
-        model = onnx.load(output.path) if after.graph.is_onnx else output.path.read_bytes()
-        return FixResult(model, report, dict(after.target.given_options))
+        return FixResult(from_file(output.path), report, dict(after.target.given_options))
 
 
 def _as_path(path: _File | None) -> Path | None:

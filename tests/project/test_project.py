@@ -56,6 +56,12 @@ def test_no_modules_import_each_other():
     assert "tidlcheck.advice.rewrites.site" in list(sorter.static_order())
 
 
+def test_few_places_beyond_the_models_and_the_compiler_ask_for_the_format():
+    own = (p for p in SOURCES if p.relative_to(ROOT).parts[1] not in ("model", "tidl"))
+    asking = r'is_onnx|[=!]= "(?:onnx|tflite)"'
+    assert len([1 for p in own for _ in re.finditer(asking, p.read_text("utf-8"))]) <= 10
+
+
 def test_one_module_loads_the_runtime():
     loading = [
         p.name for p in SOURCES if re.search(r"(import|from) onnxruntime", p.read_text("utf-8"))

@@ -61,7 +61,7 @@ def detector_findings(
 
 def _cutting(graph: Graph) -> str | None:
     """How to cut the model at its heads, if we can."""
-    return catalogue()["detection.decoding"].remedy if graph.is_onnx else None
+    return catalogue()["detection.decoding"].remedy if graph.can_be_cut else None
 
 
 def _cut_finding(

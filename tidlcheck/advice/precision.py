@@ -208,7 +208,9 @@ class _Search:
 
     def _with_moved_clips(self, run: Simulation) -> Simulation:
         """Raises the bound of each doubled Clip by small steps, until it is doubled no more."""
-        for _ in range(_MOST_CLIP_ROUNDS if self._analysis.graph.is_onnx else 0):
+        if self._simulator.is_of_twin:  # a bound that is moved there never reaches the file
+            return run
+        for _ in range(_MOST_CLIP_ROUNDS):
             if not run.doubled:
                 break
             compiled = run.compile

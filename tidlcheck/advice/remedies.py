@@ -25,9 +25,8 @@ def with_remedies(analysis: Analysis, findings: Sequence[Finding]) -> list[Findi
     partition = analysis.partition
     findings = [_with_denial(partition, finding) for finding in findings]
     if partition.graph.is_onnx:
-        return _with_rewrites(
-            partition, [_with_lowering(partition, f) for f in findings], analysis.tally
-        )
+        findings = [_with_widening(partition.graph, _with_lowering(partition, f)) for f in findings]
+        return _with_rewrites(partition, findings, analysis.tally)
     findings = _with_rewrites(partition, _with_new_form(analysis, findings), analysis.tally)
     return [f if f.fixable else _with_counterpart(partition, f) for f in findings]
 
@@ -62,7 +61,6 @@ def _with_new_form(analysis: Analysis, findings: list[Finding]) -> list[Finding]
 
 def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) -> list[Finding]:
     """Marks as fixable the findings whose nodes the plan of `fix` rewrites."""
-    graph = partition.graph
     open_ones = [f for f in findings if f.nodes and f.severity != "note"]
     if not open_ones:
         return findings
@@ -77,8 +75,6 @@ def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) ->
         nodes = finding.nodes[:_MOST_TRIALS]
         if finding.command or finding not in open_ones:
             return finding
-        if graph.is_onnx and any(has_halves(graph, node) for node in nodes):
-            return replace(finding, command=FIX)
         editable = PAIR_EDITS[finding.rule].operators if finding.rule in PAIR_EDITS else ()
         fixable = sum(planned.fixes(node) or node.op in editable for node in nodes)
         # The nodes that were not tried are taken to be like those that were.
@@ -87,6 +83,14 @@ def _with_rewrites(partition: Partition, findings: list[Finding], now: Tally) ->
         return replace(finding, command=FIX, rewritable=rewritable) if fixable else finding
 
     return list(map(advised, findings))
+
+
+def _with_widening(graph: Graph, finding: Finding) -> Finding:
+    """Marks what `fix` cures by making float16 into float32."""
+    is_open = finding.severity != "note" and not finding.command
+    if is_open and any(has_halves(graph, node) for node in finding.nodes[:_MOST_TRIALS]):
+        return replace(finding, command=FIX)
+    return finding
 
 
 def has_halves(graph: Graph, node: Node) -> bool:

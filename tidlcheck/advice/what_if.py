@@ -66,9 +66,7 @@ class WhatIf:
             return None, {tensor.name: "SHAPE" for tensor in inputs}
         shapes = {tensor.name: _trial_shape(tensor) for tensor in inputs}
         typed = {name: dims(shape) for name, shape in shapes.items()}
-        if (
-            not current.graph.is_onnx
-        ):  # only LiteRT works out its sizes, and a check does not load it
+        if not current.graph.can_be_resized:
             return None, typed
         target = replace(current.target, input_shapes={**current.target.input_shapes, **shapes})
         try:

@@ -1,6 +1,5 @@
 """The entry point: runs a command, and turns whatever goes wrong into one line and a status."""
 
-import contextlib
 import gc
 import io
 import os
@@ -14,7 +13,6 @@ from tidlcheck.base.words import first_line
 from tidlcheck.commands import output
 from tidlcheck.errors import TidlcheckError
 from tidlcheck.model.onnx import in_helper
-from tidlcheck.model.sniff import format_of
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
@@ -65,11 +63,7 @@ def _exit_on_signals() -> None:
 
 def _start_reader(arguments: list[str]) -> None:
     """Starts the helper before the arguments are parsed, since its imports are most of a check."""
-    for model in (Path(word) for word in arguments if word.lower().endswith(".onnx")):
-        with contextlib.suppress(TidlcheckError):
-            if format_of(model) == "onnx":
-                isolated.start(in_helper.import_libraries)
-                return
+    in_helper.start_for(Path(word) for word in arguments if word.lower().endswith(".onnx"))
 
 
 def _prepare_streams() -> None:

@@ -102,6 +102,10 @@ class Analysis:
         layers = (layer for each in self.partition.offload.imports for layer in each.parsed.layers)
         return {layer.main.index: layer.stages for layer in layers if len(layer.stages) > 1}
 
+    def without_commands(self) -> "Analysis":
+        """For a model whose next step is the compile, since a report names only one."""
+        return replace(self, findings=[replace(f, command=None) for f in self.findings])
+
     def subgraph_of(self, node: Node) -> int | None:
         return self.partition.context.placement.subgraph_of.get(node.index)
 

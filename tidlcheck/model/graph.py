@@ -204,6 +204,15 @@ class Graph:
         return self.format == "onnx"
 
     @property
+    def can_be_cut(self) -> bool:
+        return self.is_onnx
+
+    @property
+    def can_be_resized(self) -> bool:
+        """Whether it can be loaded with other input shapes. For TFLite that takes LiteRT, and so `fix`."""
+        return self.is_onnx
+
+    @property
     def channel_axis(self) -> int:
         """The axis of the channels in a map of rank 4."""
         return 3 if self.format == "tflite" else 1

@@ -5,11 +5,15 @@ import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tidlcheck.base.files import scratch_folder
 from tidlcheck.base.words import first_line
 from tidlcheck.errors import ModelError, TidlcheckError, UsageError
+from tidlcheck.model.sniff import format_of
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 IN_MEMORY = "<memory>"
 
@@ -33,6 +37,15 @@ def as_file(model: object) -> Iterator[tuple[Path, str]]:
             yield path, IN_MEMORY
         except TidlcheckError as error:
             raise type(error)(str(error).replace(str(path), IN_MEMORY)) from error
+
+
+def from_file(path: Path) -> "ModelProto | bytes":
+    """The model as the callers of each format hold it."""
+    if format_of(path) == "tflite":
+        return path.read_bytes()
+    import onnx
+
+    return onnx.load(path)
 
 
 def _serialized(model: Any) -> bytes | bytearray | memoryview:

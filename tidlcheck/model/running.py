@@ -23,6 +23,10 @@ class Runnable(NamedTuple):
     # by its id. The main one comes first. In an ONNX model each node stands for itself.
     members: Mapping[str, Sequence[str]] | None = None
 
+    @property
+    def is_twin(self) -> bool:
+        return self.members is not None
+
 
 def require_fixed_sizes(path: object, graph: Graph) -> None:
     if left := [t for t in graph.dynamic_inputs if not t.is_fixed_but_empty]:

@@ -140,11 +140,13 @@ def _other_shapes(entries: _Entries, model: Path) -> dict[str, Shape]:
         graph = load(model, resolve_target("am62a", ort_opt="disable"))
     except ModelError:  # the check will say so
         return {}
+    if not graph.can_be_resized:
+        return {}
     shapes = {}
     names = entries.names("inDataNamesList") or graph.fed_inputs
     for place, (name, *item) in enumerate(zip(names, *sizes, strict=False)):
         shape = (batches[place] if batches[place:] else 1, *item)
-        own = graph.tensors[name].shape if name in graph.fed_inputs and graph.is_onnx else None
+        own = graph.tensors[name].shape if name in graph.fed_inputs else None
         if own and len(own) == len(shape) and own != shape and min(shape) > 0:
             shapes[name] = shape
     return shapes

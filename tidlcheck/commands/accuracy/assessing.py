@@ -14,7 +14,6 @@ from tidlcheck.base.files import scratch_folder
 from tidlcheck.base.outputs import Output
 from tidlcheck.base.words import counted, some
 from tidlcheck.commands.accuracy.labelled import Labels, labels_for
-from tidlcheck.commands.cut.cutting import find_tail
 from tidlcheck.errors import NotSimulated
 from tidlcheck.estimate.quantisation.losses import Loss, losses
 from tidlcheck.estimate.quantisation.passes import fewer_passes
@@ -27,6 +26,7 @@ from tidlcheck.findings.finding import Finding, findings_from
 from tidlcheck.model.frames.inputs import inputs_of
 from tidlcheck.model.frames.sets import FrameSource, Split, split_frames
 from tidlcheck.model.graph import Graph
+from tidlcheck.model.halves import find_tail
 from tidlcheck.model.loading import load
 from tidlcheck.model.onnx.editing.clips import write_with_bounds
 from tidlcheck.model.onnx.editing.weight_store import WeightStore
@@ -159,14 +159,13 @@ def assess(
     if is_calibrated and (passes := fewer_passes(placed, len(frames.calibration))):
         assumed = {**assumed, CALIBRATION_PASSES: passes}
     analysis = analyse(path, target.with_options(assumed)) if assumed else analysis
-    tail = _tail_of(path, target) if graph.is_onnx else None
-    seen, unseen = (
-        replace(each, is_for_twin=not graph.is_onnx) for each in (frames.calibration, frames.test)
-    )
+    tail = _tail_of(path, target)
     # Frames may hold values that overflow, and the figures then say so.
     with errors_named_after(path), scratch_folder() as scratch, np.errstate(all="ignore"):
         store = WeightStore(scratch)
         model, in_onnx = runnable_for(path, analysis.partition, store)
+        seen = replace(frames.calibration, is_for_twin=model.is_twin)
+        unseen = replace(frames.test, is_for_twin=model.is_twin)
         tasks = tasks_of(in_onnx, tail)
         labels = labels_for(labels_file, (tests or inputs).path, frames.test, in_onnx, tasks)
         simulator = Simulator(model, in_onnx, store, analysis.partition, seen, tasks)

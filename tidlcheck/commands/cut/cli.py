@@ -31,6 +31,7 @@ def cut(
     from tidlcheck.base.outputs import ONNX, Output, output_path
     from tidlcheck.commands.cut import cutting
     from tidlcheck.commands.cut.report import render
+    from tidlcheck.model.halves import tail_of
     from tidlcheck.targets.chips import chips
 
     names = [name.strip() for name in at.split(",") if name.strip()]
@@ -39,7 +40,7 @@ def cut(
     job = target.jobs(model)[0]
     place = Output(output_path(out, job.model.name), ONNX, tuple(job.inputs))
     chosen = replace(job.config, soc=job.config.soc or next(iter(chips()))).target()
-    tail = cutting.tail_of(place.path)
+    tail = tail_of(place.path)
     with output.noting_replacement(tail), output.noting_replacement(place.path):
         result = cutting.cut(
             job.model, chosen, None if at.strip().lower() == "heads" else names, place

@@ -16,8 +16,9 @@ from tidlcheck.findings.analysis import Analysis, diagnose
 from tidlcheck.model.detectors.families import Found, recognise
 from tidlcheck.model.equality.comparison import Comparison
 from tidlcheck.model.graph import Graph
+from tidlcheck.model.halves import TAIL_KEY, are_halves, find_tail, tail_of
 from tidlcheck.model.loading import load
-from tidlcheck.model.onnx import protos, shapes, stripped
+from tidlcheck.model.onnx import protos, shapes
 from tidlcheck.model.onnx.editing.preparing import normalized
 from tidlcheck.model.onnx.editing.saving import save_model
 from tidlcheck.model.onnx.editing.tidying import prune
@@ -28,8 +29,6 @@ from tidlcheck.pipeline import errors_named_after
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.partition.engine import partition
 
-_TAIL_KEY = "tidlcheck.tail"  # in the first part's metadata, which outlives `fix` and a new name
-
 
 class Cut(NamedTuple):
     front: Path
@@ -39,22 +38,18 @@ class Cut(NamedTuple):
     comparison: Comparison  # if it is not equal, nothing was written
 
 
-def tail_of(front: Path) -> Path:
-    return front.with_name(f"{front.stem}.tail.onnx")
-
-
 def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output) -> Cut:
     """Cuts the model at the named tensors; without `names`, at a detector's heads."""
     with errors_named_after(path), scratch_folder() as scratch:
         # Some exporters leave the heads without sizes until constants are folded.
         graph = load(path, replace(target, ort_opt="basic"))
-        if not graph.is_onnx:
+        if not graph.can_be_cut:
             raise UsageError(
                 f"{path}: cut is for ONNX; for TFLite, end the source model at its heads"
             )
         output = output.sparing(path, *graph.data_files)
         tail_output = Output(tail_of(output.path), ONNX, output.inputs)
-        if tail_output.path.exists() and not _are_halves(output.path, tail_output.path):
+        if tail_output.path.exists() and not are_halves(output.path, tail_output.path):
             raise UsageError(
                 f"cannot write {tail_output.path}: it exists, and is not the tail of {output.path}"
             )
@@ -72,7 +67,7 @@ def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output)
         comparison = Tester(original, graph, store, None).compare_chain(front, tail)
         helper.set_metadata_props(
             front,
-            {**{p.key: p.value for p in front.metadata_props}, _TAIL_KEY: tail_output.path.name},
+            {**{p.key: p.value for p in front.metadata_props}, TAIL_KEY: tail_output.path.name},
         )
         if comparison.equal:
             with output.staged() as first, tail_output.staged() as second:
@@ -80,22 +75,6 @@ def cut(path: Path, target: Target, names: Sequence[str] | None, output: Output)
                 save_model(store, tail, tail_output, second, external=False)
     tensors = [(info.name, protos.shape_of(info)) for info in front.graph.output]
     return Cut(output.path, tail_output.path, tensors, found, comparison)
-
-
-def find_tail(front: Path) -> Path | None:
-    """The rest of an ONNX model that was cut. It is an error if that has been left behind."""
-    named = {entry.key: entry.value for entry in stripped.parse(front).metadata_props}.get(
-        _TAIL_KEY
-    )
-    places = [tail_of(front), tail_of(front.with_name(front.name.replace(".fixed.", ".")))]
-    if named:
-        places += [front.parent / Path(named).name, Path(Path(named).name)]
-    found = next((tail for tail in places if _are_halves(front, tail)), None)
-    if named and not found:
-        raise UsageError(
-            f"{front} is the first part of a cut model: put its tail, {named}, beside it"
-        )
-    return found
 
 
 def on_cpu(target: Target) -> Target:
@@ -109,24 +88,13 @@ def on_cpu(target: Target) -> Target:
 
 
 def tail_on_cpu(front: Path, target: Target) -> Analysis | None:
-    """The rest of an ONNX model that was cut, as the board would run it."""
+    """The rest of a model that was cut, as the board would run it."""
     tail = find_tail(front)
     if tail is None:
         return None
     plain = replace(on_cpu(target), input_shapes={})
     with errors_named_after(tail):
         return diagnose(partition(load(tail, plain), plain), str(tail))
-
-
-def _are_halves(front: Path, tail: Path) -> bool:
-    """Whether the second takes just what the first gives."""
-    if not (front.is_file() and tail.is_file()):
-        return False
-    try:
-        ends = stripped.parse(front).graph.output, stripped.parse(tail).graph.input
-    except ModelError:
-        return False
-    return [info.name for info in ends[0]] == [info.name for info in ends[1]]
 
 
 def _detector(graph: Graph) -> Found:

@@ -56,9 +56,10 @@ def prepare(
         target, most_cpu_nodes = target.through_runtime(), 0
     with errors_named_after(path):
         target, remarks = with_sizes(path, before.graph, target)
-        graph = load(path, target) if before.graph.is_onnx and target.input_shapes else before.graph
-    if graph.is_onnx:
-        require_fixed_sizes(path, graph)
+        graph = before.graph
+        if graph.can_be_resized:
+            graph = load(path, target) if target.input_shapes else graph
+            require_fixed_sizes(path, graph)
     with scratch_folder() as scratch:
         try:
             routes = Router(
@@ -79,7 +80,7 @@ def prepare(
             origin = _origin(path, target, before, route)
 
         def page(analysis: Analysis) -> Mapping[str, str]:
-            return page_of(_finished(analysis), result.assessment)
+            return page_of(analysis.without_commands(), result.assessment)
 
         script = write_script(route.plan, folder, route.sources.preprocessing, origin, page)
     return replace(result, script=script._replace(analysis=_as_written(script)))
@@ -132,7 +133,7 @@ def _assessed(result: Prepared, progress: Progress) -> Prepared:
 
 
 def _origin(path: Path, target: Target, before: Analysis, route: Route) -> Origin:
-    if before.graph.is_onnx:
+    if before.graph.can_be_resized:
         return origin_of(path, load(path, target), tail_on_cpu(path, target))
     origin = origin_of(path, before.graph)
     graph = route.plan.analysis.graph  # only it has the sizes that were asked for
@@ -143,13 +144,8 @@ def _origin(path: Path, target: Target, before: Analysis, route: Route) -> Origi
     return origin._replace(outputs=outputs)
 
 
-def _finished(analysis: Analysis) -> Analysis:
-    """Without the commands that findings suggest, since those have been run."""
-    return replace(analysis, findings=[replace(f, command=None) for f in analysis.findings])
-
-
 def _as_written(script: Script) -> Analysis:
     target = script.analysis.target
     if META_ARCH_FILE in script.choices:
         target = target.with_options({META_ARCH_FILE: str(script.folder / PROTOTXT)})
-    return _finished(analyse(script.folder / (script.model or ""), target))
+    return analyse(script.folder / (script.model or ""), target).without_commands()

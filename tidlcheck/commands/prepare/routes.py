@@ -8,7 +8,7 @@ from typing import Literal
 from tidlcheck.advice.detectors import CHANGES_OUTPUT
 from tidlcheck.base.outputs import MODELS, ONNX, Output
 from tidlcheck.base.words import counted
-from tidlcheck.commands.cut.cutting import cut, find_tail, on_cpu, tail_of, tail_on_cpu
+from tidlcheck.commands.cut.cutting import cut, on_cpu, tail_on_cpu
 from tidlcheck.commands.fix.candidate import Change, merged
 from tidlcheck.commands.fix.fixing import Fixed, fix
 from tidlcheck.commands.fix.report import tested
@@ -20,6 +20,7 @@ from tidlcheck.model.detectors.families import recognise
 from tidlcheck.model.frames.inputs import inputs_of
 from tidlcheck.model.frames.sets import Sources
 from tidlcheck.model.graph import Graph
+from tidlcheck.model.halves import find_tail, tail_of
 from tidlcheck.targets.options import META_ARCH_FILE, META_ARCH_TYPE
 from tidlcheck.targets.target import Target
 from tidlcheck.tidl.partition.heads import meta_arch_types
@@ -61,7 +62,7 @@ class Route:
 @dataclass(frozen=True)
 class Router:
     path: Path
-    graph: Graph  # of that file, at the target's sizes if it is ONNX
+    graph: Graph  # of that file, at the target's sizes if it can be resized
     target: Target
     sources: Sources
     scratch: Path
@@ -84,7 +85,7 @@ class Router:
     def _of_detector(self, unsuited: list[str]) -> Iterator[Route]:
         """Why a way does not suit the model goes into `unsuited`."""
         found = None if self.target.options.text(META_ARCH_FILE) else recognise(self.graph)
-        ways = {"cut at its heads": self._cut} if found and self.graph.is_onnx else {}
+        ways = {"cut at its heads": self._cut} if found and self.graph.can_be_cut else {}
         if found and found.meta_arch_type in meta_arch_types(self.graph, self.target):
             ways["given a prototxt"] = self._with_prototxt
         for words, way in ways.items():
@@ -130,7 +131,7 @@ class Router:
         reasons: Mapping[str, str] = {},
     ) -> Route:
         place, fixed = self._fixed(path, target, name)
-        if self.graph.is_onnx and (tail := find_tail(path)):
+        if tail := find_tail(path):
             fix(
                 tail,
                 [replace(on_cpu(target), input_shapes={})],
@@ -146,7 +147,7 @@ class Router:
         ]
         sources = carried_over(self.sources, sized, new, place.parent)
         plan = plan_compile(place, target, sources, reasons)
-        rest = tail_on_cpu(place, target) if self.graph.is_onnx else None
+        rest = tail_on_cpu(place, target)
         every = merged([*changes, *fixed.changes])
         tail_ms = rest.tally.latency.ms if rest else 0
         ms = plan.analysis.tally.latency.ms + tail_ms

@@ -20,7 +20,7 @@ def with_sizes(path: Path, graph: Graph, target: Target) -> tuple[Target, list[s
     open_ones = [t for t in graph.dynamic_inputs if t.name not in target.input_shapes]
     known = {t.name: shape for t in open_ones if (shape := _sized(t, graph, size))}
     sized = replace(target, input_shapes={**target.input_shapes, **known})
-    if known or len(open_ones) != 1 or not graph.is_onnx:
+    if known or len(open_ones) != 1 or not graph.can_be_resized:
         return sized, []
     (image,) = open_ones
     usual = table("usual-detector-side")

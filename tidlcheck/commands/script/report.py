@@ -10,7 +10,9 @@ from tidlcheck.workflow.outcome import Outcome
 
 
 def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
-    out = text.render(_without_commands(outcome) if script.passes else outcome, width=width)
+    if script.passes:
+        outcome = replace(outcome, analysis=outcome.analysis.without_commands())
+    out = text.render(outcome, width=width)
     out.add()
     if script.obstacle:
         out.add(f"Nothing was written, since {script.obstacle}.", style="bold red")
@@ -26,12 +28,6 @@ def render(script: Script, outcome: Outcome, width: int | None) -> Lines:
         out.add(verdict, lead="warning:", style="bold red")
     add_next_steps(out, script)
     return out
-
-
-def _without_commands(outcome: Outcome) -> Outcome:
-    """The next step is the compile, and a report names only one."""
-    findings = [replace(finding, command=None) for finding in outcome.analysis.findings]
-    return replace(outcome, analysis=replace(outcome.analysis, findings=findings))
 
 
 def add_next_steps(out: Lines, script: Script) -> None:

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidlcheck.base.files import scratch_folder
 from tidlcheck.base.words import counted
-from tidlcheck.commands.cut.cutting import tail_of, tail_on_cpu
+from tidlcheck.commands.cut.cutting import tail_on_cpu
 from tidlcheck.commands.script import board_apps
 from tidlcheck.commands.script.compile_script import compile_script, layer_listing
 from tidlcheck.commands.script.folder import filled
@@ -19,16 +18,15 @@ from tidlcheck.commands.script.options import Choice, choose, with_choices
 from tidlcheck.commands.script.origin import Origin, origin_of
 from tidlcheck.commands.script.run_script import run_script, support_files
 from tidlcheck.findings.analysis import NOTHING_OFFLOADED, Analysis
+from tidlcheck.model.copying import copy_with_shapes
 from tidlcheck.model.equality.trials import Trials
 from tidlcheck.model.frames.arrays import Arrays
 from tidlcheck.model.frames.inputs import PixelMap, inputs_of, pixel_map
 from tidlcheck.model.frames.preprocessing import Preprocessing
 from tidlcheck.model.frames.sets import Frames, Sources, Split, split_frames
 from tidlcheck.model.graph import Graph
+from tidlcheck.model.halves import tail_of
 from tidlcheck.model.loading import load
-from tidlcheck.model.onnx import shapes
-from tidlcheck.model.onnx.editing.preparing import with_shapes
-from tidlcheck.model.onnx.editing.weight_store import WeightStore, read_whole
 from tidlcheck.pipeline import analyse, errors_named_after
 from tidlcheck.targets.options import CALIBRATION_FRAMES, META_ARCH_FILE
 from tidlcheck.targets.target import Target
@@ -197,24 +195,12 @@ def _remarks(analysis: Analysis, tail: tuple[str, Analysis] | None) -> Iterator[
 
 def _copy_with_tail(path: Path, graph: Graph, target: Target, place: Path) -> Analysis | None:
     """Copies the model. If it was cut, this copies its tail too, and gives that."""
-    if not graph.is_onnx:
-        shutil.copyfile(path, place)
-        return None
-    _copy_with_shapes(path, graph, target, place)
-    tail = tail_on_cpu(path, target)
-    if tail:
-        _copy_with_shapes(Path(tail.path), tail.graph, tail.target, tail_of(place))
+    with errors_named_after(path):
+        copy_with_shapes(path, graph, target.input_shapes, place)
+    if tail := tail_on_cpu(path, target):
+        with errors_named_after(Path(tail.path)):
+            copy_with_shapes(Path(tail.path), tail.graph, {}, tail_of(place))
     return tail
-
-
-def _copy_with_shapes(path: Path, graph: Graph, target: Target, place: Path) -> None:
-    """TIDL infers no shapes, so the copy stores them."""
-    with errors_named_after(path), scratch_folder() as scratch:
-        store = WeightStore(scratch)
-        model = read_whole(path, graph, store)
-        shapes.set_input_shapes(model, target.input_shapes)
-        data_name = None if store.fits_one_file(model) else f"{place.name}.data"
-        store.save(with_shapes(model), place, data_name)
 
 
 def _write_frames(folder: Path, frames: Iterable[Arrays], stem: str) -> None:

@@ -92,6 +92,7 @@ class Simulator:
     ) -> None:
         """`in_onnx` is the graph of `model`: for a TFLite file, not that of the partition."""
         self.folder = store.folder
+        self.is_of_twin = model.is_twin
         self.calibrator = Calibrator(model, store, calibration)
         self._target = checked.target
         self._tensors = in_onnx.tensors

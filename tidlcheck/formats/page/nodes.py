@@ -10,30 +10,19 @@ from tidlcheck.estimate.time.latency import Cost
 from tidlcheck.findings.analysis import Analysis
 from tidlcheck.formats.page.times import time_lines
 from tidlcheck.formats.sources import Place, file_and_line
-from tidlcheck.model.graph import Graph, Node, Tensor
+from tidlcheck.model.graph import Node, Tensor
+from tidlcheck.model.input_roles import input_roles
 from tidlcheck.targets.catalogue import catalogue
 from tidlcheck.tidl.rulebook.conditions import wording
 
 _MOST_VALUES = 16
-# TFLite's schema does not name an operator's inputs.
-_TFLITE_INPUTS = {
-    **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"), "input weights bias"),
-    **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"), "input size"),
-    **dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX", "ARG_MAX"), "input axes"),
-    **dict.fromkeys(("PAD", "PADV2", "MIRROR_PAD"), "input paddings value"),
-    "RESHAPE": "input shape",
-    "SLICE": "input begin size",
-    "STRIDED_SLICE": "input begin end strides",
-    "TRANSPOSE": "input perm",
-    "TRANSPOSE_CONV": "output_shape weights input bias",
-}
 
 
 def node_data(analysis: Analysis, node: Node, costs: Sequence[Cost]) -> dict[str, Any]:
     graph = analysis.graph
     source = node.source
     macs = macs_by_node(graph)[node.index]
-    roles = _input_roles(graph, node)
+    roles = input_roles(graph, node)
     return {
         "id": node.id,
         "title": f"{node.index}:{node.op}",
@@ -69,17 +58,6 @@ def _place(analysis: Analysis, node: Node) -> str:
     if node.index in analysis.partition.assessment.fused:
         place += ", in a fused pattern"
     return place + (" (uncertain)" if node.index in analysis.uncertain_nodes else "")
-
-
-def _input_roles(graph: Graph, node: Node) -> dict[int, str]:
-    """The formal name of each input, such as starts, ends and steps."""
-    if graph.format == "tflite":
-        return dict(enumerate(_TFLITE_INPUTS.get(node.op, "").split()))
-    from onnx import defs
-
-    if not defs.has(node.op, graph.opset):
-        return {}
-    return dict(enumerate(formal.name for formal in defs.get_schema(node.op, graph.opset).inputs))
 
 
 def _described(tensor: Tensor) -> str:
