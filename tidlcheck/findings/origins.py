@@ -69,7 +69,7 @@ class Origins:
     def with_true_shapes(self) -> Assessment:
         """The verdicts if the file stored each shape once, as inference finds it."""
         tensors = {
-            name: replace(t, read_shape=t.shape, written_shape=t.shape) if t.shape else t
+            name: t._replace(read_shape=t.shape, written_shape=t.shape) if t.shape else t
             for name, t in self._graph.tensors.items()
         }
         return assess(replace(self._graph, tensors=tensors), self._partition.target)

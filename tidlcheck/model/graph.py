@@ -45,8 +45,9 @@ class ChannelScales(NamedTuple):
     axis: int
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(NamedTuple):
+    """Not a dataclass, which takes several times as long to make and to pickle."""
+
     name: str
     dtype: str | None = None
     shape: Shape | None = None  # the true shape, as far as it can be inferred
@@ -58,11 +59,11 @@ class Tensor:
     declared: tuple[int | str, ...] | None = None  # a graph input's dimensions, as written
     stored: bool = False
     # Small values come as bytes, large ones as a function that reads them from the file.
-    data: bytes | Callable[[], NDArray[Any] | None] | None = field(default=None, repr=False)
+    data: bytes | Callable[[], NDArray[Any] | None] | None = None
     is_empty: bool = False  # a size is really 0, not just unknown
     scale: float | None = None  # in TFLite; the first, if each channel has its own
     zero_point: int = 0
-    by_channel: ChannelScales | None = field(default=None, repr=False)
+    by_channel: ChannelScales | None = None
     in_int32_data: bool = False  # ONNX's other way to store small integers, beside raw_data
     is_state: bool = False  # TFLite's is_variable
     file_name: str = ""  # TFLite names need not be unique; `name` is

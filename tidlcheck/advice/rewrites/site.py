@@ -278,7 +278,7 @@ class Site:
             array = np.asarray(values, dtype)
         except OverflowError as error:  # a product of sizes that the model merely declares
             raise NotApplicable from error
-        tensor = replace(self._tensor(array.shape, dtype), stored=True, data=lambda: array)
+        tensor = self._tensor(array.shape, dtype)._replace(stored=True, data=lambda: array)
         self._replacement.constants[tensor.name] = array
         return Value(
             Operand("constant", tensor, tensor, readable=dtype in _READABLE[self._model.format])
@@ -397,7 +397,7 @@ class Site:
         # Whatever the file stores now, `fix` will store each shape.
         operands = {value.name: value.operand for value in inputs if value.name}
         for value in (v for v in inputs if v.name and v.operand.tensor.read_shape != v.shape):
-            stored = replace(value.operand.tensor, read_shape=value.shape)
+            stored = value.operand.tensor._replace(read_shape=value.shape)
             operands[value.name] = replace(value.operand, tensor=stored)
         tensors = {
             tensor.name: tensor for tensor in (*(o.tensor for o in operands.values()), *outputs)

@@ -27,7 +27,7 @@ def with_real_weights(graph: Graph, runnable: Runnable, store: WeightStore) -> G
     for node in graph.nodes:
         for name, real in zip(node.inputs, inputs.get(node.id, ()), strict=False):
             if name and tensors[name].stored and real in constants:
-                tensors[name] = replace(tensors[name], data=partial(store.values, constants[real]))
+                tensors[name] = tensors[name]._replace(data=partial(store.values, constants[real]))
     return replace(graph, tensors=tensors)
 
 

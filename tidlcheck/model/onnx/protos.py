@@ -1,4 +1,7 @@
-"""Questions about ONNX protos that several steps ask."""
+"""Questions about ONNX protos that several steps ask.
+
+A repeated field is sliced where that is done for every node, since a list iterates faster.
+"""
 
 from collections.abc import Iterator
 from math import prod
@@ -24,6 +27,7 @@ from tidlcheck.errors import ModelError
 from tidlcheck.model.graph import bits_of
 
 DEFAULT_DOMAINS = ("", "ai.onnx")
+_OF_BODIES = (AttributeProto.GRAPH, AttributeProto.GRAPHS)
 _DIM_VALUE = attrgetter("dim_value")
 _TYPE_NAMES = {code: name.lower() for name, code in TensorProto.DataType.items() if code}
 _TYPE_NAMES |= {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
@@ -50,7 +54,7 @@ def shape_of(info: ValueInfoProto) -> Shape | None:
     tensor_type = info.type.tensor_type
     if not tensor_type.HasField("shape"):
         return None
-    return tuple(map(_DIM_VALUE, tensor_type.shape.dim[:]))  # a list iterates faster
+    return tuple(map(_DIM_VALUE, tensor_type.shape.dim[:]))
 
 
 def is_static(shape: Shape | None) -> bool:
@@ -121,16 +125,14 @@ def densified(sparse: SparseTensorProto) -> TensorProto:
 def sparse_tensors(model: ModelProto) -> Iterator[SparseTensorProto]:
     for graph in all_graphs(model.graph):
         yield from graph.sparse_initializer
-        attributes = (attribute for node in graph.node for attribute in node.attribute)
+        attributes = (attribute for node in graph.node for attribute in node.attribute[:])
         yield from (a.sparse_tensor for a in attributes if a.HasField("sparse_tensor"))
 
 
 def bodies(node: NodeProto) -> Iterator[GraphProto]:
-    for attribute in node.attribute:
-        if attribute.type == AttributeProto.GRAPH:
-            yield attribute.g
-        elif attribute.type == AttributeProto.GRAPHS:
-            yield from attribute.graphs
+    for attribute in node.attribute[:]:
+        if (kind := attribute.type) in _OF_BODIES:
+            yield from [attribute.g] if kind == AttributeProto.GRAPH else attribute.graphs
 
 
 def all_graphs(graph: GraphProto) -> Iterator[GraphProto]:
@@ -149,12 +151,12 @@ def all_tensors(model: ModelProto) -> Iterator[TensorProto]:
         for sparse in graph.sparse_initializer:
             yield from (sparse.values, sparse.indices)
     for node in (*function_nodes, *(node for graph in graphs for node in graph.node)):
-        for attribute in node.attribute:
+        for attribute in node.attribute[:]:
             if attribute.HasField("t"):
                 yield attribute.t
             if attribute.HasField("sparse_tensor"):
                 yield from (attribute.sparse_tensor.values, attribute.sparse_tensor.indices)
-            yield from attribute.tensors
+            yield from attribute.tensors[:]
 
 
 def captured_by(node: NodeProto) -> list[str]:
@@ -170,8 +172,10 @@ def captured_by(node: NodeProto) -> list[str]:
 
 
 def is_sorted(graph: GraphProto) -> bool:
-    places = {name: place for place, node in enumerate(graph.node) for name in node.output if name}
-    read = ((place, name) for place, node in enumerate(graph.node) for name in node.input)
+    places = {
+        name: place for place, node in enumerate(graph.node) for name in node.output[:] if name
+    }
+    read = ((place, name) for place, node in enumerate(graph.node) for name in node.input[:])
     return all(places.get(name, -1) < place for place, name in read)
 
 
@@ -216,7 +220,7 @@ def plain_value(attribute: AttributeProto) -> Any:
         case AttributeProto.STRING:
             return attribute.s.decode(errors="replace")
         case AttributeProto.INTS:
-            return tuple(attribute.ints)
+            return tuple(attribute.ints[:])
         case AttributeProto.FLOATS:
             return tuple(attribute.floats)
         case AttributeProto.STRINGS:

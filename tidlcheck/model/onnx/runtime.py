@@ -49,7 +49,9 @@ def save_optimised(source: Path, saved: Path, disabled: Collection[str]) -> None
     options = _options(onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC)
     options.optimized_model_filepath = str(saved)
     options.intra_op_num_threads = 1
-    options.enable_mem_reuse = False  # it will never run, so its memory need not be planned
+    # It will never run, so its memory need not be planned.
+    options.enable_mem_reuse = False
+    options.enable_mem_pattern = False
     options.add_session_config_entry("session.disable_prepacking", "1")
     _open(source, options, disabled)
 

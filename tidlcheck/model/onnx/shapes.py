@@ -35,8 +35,8 @@ def adds_shapes(before: ModelProto, after: ModelProto) -> bool:
     graph = before.graph
     added = _with_shape(after.graph.value_info) - _with_shape(protos.infos_of(graph).values())
     if added:
-        added &= {name for node in graph.node for name in node.input}
-    made = (name for node in graph.node if node.op_type != "Constant" for name in node.output)
+        added &= {name for node in graph.node for name in node.input[:]}
+    made = (name for node in graph.node if node.op_type != "Constant" for name in node.output[:])
     return bool(added) and not added.isdisjoint(made)
 
 

@@ -132,8 +132,9 @@ def _missing_data(missing: Mapping[str, bool]) -> tuple[Caveat, ...]:
 
 
 def _check_tensor(tensor: TensorProto) -> None:
-    sound = len(tensor.dims) <= bounds.MAX_RANK and min(tensor.dims, default=0) >= 0
-    if not sound or prod(tensor.dims) >= 1 << 48 or not protos.type_name(tensor.data_type):
+    sizes = tensor.dims[:]
+    sound = len(sizes) <= bounds.MAX_RANK and min(sizes, default=0) >= 0
+    if not sound or prod(sizes) >= 1 << 48 or not protos.type_name(tensor.data_type):
         raise ModelError(f"the stored tensor {tensor.name!r} has an impossible shape or type")
 
 
@@ -163,8 +164,8 @@ def _check_structure(graph: GraphProto, depth: int) -> None:
         raise ModelError(f"a tensor has more than {bounds.MAX_RANK} dimensions")
     names = [info.name for info in infos] + [tensor.name for tensor in graph.initializer]
     for node in graph.node:
-        names += (node.name, node.op_type, node.domain, *node.input, *node.output)
-        names += (attribute.name for attribute in node.attribute)
+        names += (node.name, node.op_type, node.domain, *node.input[:], *node.output[:])
+        names += (attribute.name for attribute in node.attribute[:])
         for body in protos.bodies(node):
             _check_structure(body, depth + 1)
     # protobuf hands over bytes in place of a string that is not UTF-8.

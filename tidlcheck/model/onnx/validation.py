@@ -33,7 +33,7 @@ def checked_attributes(node: NodeProto) -> dict[str, Any]:
     """The attributes as plain values. Of an operator that ONNX has, only those that ONNX defines."""
     types = _attribute_types(node.op_type)
     attributes = {}
-    for attribute in node.attribute:
+    for attribute in node.attribute[:]:
         if types is not None and attribute.name not in types:
             continue
         value = protos.plain_value(attribute)
@@ -94,5 +94,5 @@ def fits_schema(node: NodeProto, opset: int) -> bool:
         len(node.input) in inputs
         and len(node.output) >= outputs
         and all((*node.input[: inputs.start], *node.output[:outputs]))
-        and required <= {attribute.name for attribute in node.attribute} <= possible
+        and required <= {attribute.name for attribute in node.attribute[:]} <= possible
     )

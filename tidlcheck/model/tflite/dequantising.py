@@ -34,7 +34,7 @@ def _in_float(tensor: Tensor) -> Tensor:
     if not tensor.has_scaled_integers:
         return tensor
     data = tensor.reals if tensor.stored else None
-    return replace(tensor, dtype="float32", data=data, scale=None, zero_point=0, by_channel=None)
+    return tensor._replace(dtype="float32", data=data, scale=None, zero_point=0, by_channel=None)
 
 
 def with_implied_activation(node: Node, graph: Graph) -> Node:

@@ -13,12 +13,12 @@ from tidlcheck.model.graph import Graph, Node, Tensor
 
 
 def shaped(tensor: Tensor, shape: Shape) -> Tensor:
-    return replace(tensor, shape=shape, read_shape=shape, written_shape=shape, declared=shape)
+    return tensor._replace(shape=shape, read_shape=shape, written_shape=shape, declared=shape)
 
 
 def holding(tensor: Tensor, values: NDArray[Any]) -> Tensor:
     """The tensor as a constant of these values."""
-    constant = replace(tensor, dtype=values.dtype.name, stored=True, data=lambda: values)
+    constant = tensor._replace(dtype=values.dtype.name, stored=True, data=lambda: values)
     return shaped(constant, values.shape)
 
 
@@ -94,7 +94,7 @@ def with_inputs_at_rank_4(graph: Graph, names: Iterable[str]) -> Graph:
         old = tensors[name]
         batch, *rest = old.shape or ()
         inner[name] = unused_name(tensors, f"{name}/reshaped")
-        tensors[inner[name]] = replace(old, name=inner[name], file_name="")
+        tensors[inner[name]] = old._replace(name=inner[name], file_name="")
         tensors[name] = shaped(old, (batch, *[1] * (3 - len(rest)), *rest))
         first.append(reshape(tensors, name, inner[name]))
     others = (

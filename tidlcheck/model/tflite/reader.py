@@ -59,7 +59,7 @@ def read(path: Path) -> Graph:
         if node.attributes.get("custom_code") == POST_PROCESS:
             for name, shape in zip(outputs, _POST_PROCESS_SHAPES, strict=False):
                 if name and not by_name[name].shape:
-                    by_name[name] = replace(by_name[name], **_shapes(shape))
+                    by_name[name] = by_name[name]._replace(**_shapes(shape))
     # TFLite resolves every builtin code in the table, and each custom one that is used.
     in_main = {operator.code for operator in file.operators}
     others = tuple(

@@ -97,8 +97,8 @@ class Row:
         if (view := node if self.position is None else self.subject(node)) is None:
             return False
         outcome = conditions.holds(self.when, view)
-        if outcome is False:
-            return False
+        if outcome is False or not self.unless:
+            return outcome
         exceptions = [conditions.holds(exception, view) for exception in self.unless]
         return False if any(exceptions) else None if None in exceptions else outcome
 

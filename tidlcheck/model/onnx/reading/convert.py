@@ -23,14 +23,14 @@ def nodes_of(model: ModelProto, original: ModelProto, *, is_sound: bool) -> tupl
     functions = {function.name: function.node for function in model.functions}
     nodes = []
     for index, node in enumerate(model.graph.node):
-        outputs = tuple(node.output)
+        outputs = tuple(node.output[:])
         has_inside = node.op_type in functions or next(protos.bodies(node), None) is not None
         converted = Node(
             index=index,
             id=next(filter(None, outputs), f"#{index}"),
             name=node.name,
             op=node.op_type,
-            inputs=tuple(node.input),
+            inputs=tuple(node.input[:]),
             outputs=outputs,
             label=node.name or next(iter(outputs), ""),
             attributes=checked_attributes(node),
@@ -78,7 +78,7 @@ def tensors_of(
         return (protos.shape_of(infos[name]) or ()) if name in infos else ()
 
     tensors: dict[str, Tensor] = {}
-    produced = (name for node in graph.node for name in node.output)
+    produced = (name for node in graph.node for name in node.output[:])
     names = filter(None, chain(inputs, stored, produced))
     for name in sorted(names, key=lambda name: COPY_SUFFIX in name):  # originals before copies
         entries = [protos.shape_of(info) for info in listed.get(name, ())]
@@ -91,7 +91,7 @@ def tensors_of(
         constant = stored.get(name)
         shape: Shape | None
         if constant:
-            shape = tuple(constant.dims)
+            shape = tuple(constant.dims[:])
             element_type = constant.data_type
             is_empty = 0 in shape
         else:

@@ -99,7 +99,9 @@ def true_values(
     scratch: Path,
 ) -> dict[str, Weight | bytes]:
     """The values of the constants in the graph that TIDL sees, where they are the model's own."""
-    produced = {name for node in source.node if node.op_type != "Constant" for name in node.output}
+    produced = {
+        name for node in source.node if node.op_type != "Constant" for name in node.output[:]
+    }
     asked = {name for node in seen.node if node.op_type in _READ_BY_RULES for name in node.input}
     values: dict[str, Weight | bytes] = {}
     stored = (*seen.initializer, *map(protos.densified, seen.sparse_initializer))
@@ -118,7 +120,7 @@ def true_values(
             continue
         elif (
             tensor.data_type == TensorProto.FLOAT
-            and len(tensor.raw_data) == 4 * prod(tensor.dims) > 0
+            and len(tensor.raw_data) == 4 * prod(tensor.dims[:]) > 0
         ):
             values[name] = tensor.raw_data  # most are like this, and numpy would only copy them
             continue

@@ -194,12 +194,12 @@ def _quantized_range(node: NodeProto, constants: Mapping[str, TensorProto]) -> l
 
 def _wiring(graph: GraphProto) -> Counter[tuple[str, ...]]:
     nodes = (node for node in graph.node if node.op_type != "Constant")
-    return Counter((node.op_type, *node.input, "->", *node.output) for node in nodes)
+    return Counter((node.op_type, *node.input[:], "->", *node.output[:]) for node in nodes)
 
 
 def _reads_pooled_constant(model: ModelProto) -> bool:
     graph = model.graph
-    read = {name for node in graph.node for name in node.input}
+    read = {name for node in graph.node for name in node.input[:]}
     read -= {output.name for output in graph.output}
     return any(
         name in read

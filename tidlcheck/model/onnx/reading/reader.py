@@ -1,7 +1,6 @@
 """The graph that TI's compiler is handed, from an ONNX file."""
 
 import contextlib
-from dataclasses import replace
 from pathlib import Path
 
 from onnx import GraphProto, ModelProto, defs
@@ -51,7 +50,7 @@ def read(source: Path | StrippedModel, request: Request, scratch: Path) -> Graph
     values = true_values(seen.graph, model.graph, weights, invented, scratch)
     tensors = convert.tensors_of(seen.graph, inferred, values)
     for name in _integers_not_raw(file.model) & tensors.keys():
-        tensors[name] = replace(tensors[name], in_int32_data=True)
+        tensors[name] = tensors[name]._replace(in_int32_data=True)
     return Graph(
         format="onnx",
         nodes=convert.nodes_of(seen, file.model, is_sound=is_sound),
@@ -134,7 +133,7 @@ def _weights_by_name(file: StrippedModel) -> dict[str, Weight]:
 def _with_true_shapes(model: ModelProto) -> GraphProto:
     """The graph with the shapes that the runtime lost or plain inference missed."""
     infos = protos.infos_of(model.graph)
-    produced = (name for node in model.graph.node for name in node.output if name)
+    produced = (name for node in model.graph.node for name in node.output[:] if name)
     if not all(
         name in infos and protos.is_static(protos.shape_of(infos[name])) for name in produced
     ):

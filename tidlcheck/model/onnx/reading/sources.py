@@ -23,7 +23,7 @@ _PYTORCH = re.compile(
 
 
 def exporter_of(model: ModelProto) -> Exporter | None:
-    keys = (entry.key for node in model.graph.node for entry in node.metadata_props)
+    keys = (entry.key for node in model.graph.node for entry in node.metadata_props[:])
     if not {_SCOPES, _NAMESPACE, _TRACE}.isdisjoint(keys):
         return "dynamo"
     return "torchscript" if model.producer_name == "pytorch" else None
@@ -67,7 +67,7 @@ def _originals(rewritten: GraphProto, original: GraphProto) -> list[NodeProto]:
 
 def _notes(node: NodeProto) -> Mapping[str, str]:
     """The node's metadata, without entries that are not UTF-8."""
-    pairs = ((entry.key, entry.value) for entry in node.metadata_props)
+    pairs = ((entry.key, entry.value) for entry in node.metadata_props[:])
     return {key: value for key, value in pairs if isinstance(key, str) and isinstance(value, str)}
 
 

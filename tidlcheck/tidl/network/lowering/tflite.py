@@ -78,8 +78,8 @@ def channels_first(tensor: Tensor, order: Shape = _CHANNELS_FIRST, rank: int = 0
     data = partial(_transposed, tensor, padded, order) if tensor.stored else None
     if scales := tensor.by_channel:
         axis = min(scales.axis + 4 - len(tensor.shape or ()), 3)
-        tensor = replace(tensor, by_channel=scales._replace(axis=order.index(max(axis, 0))))
-    return replace(tensor, shape=shape, read_shape=shape, written_shape=shape, data=data)
+        tensor = tensor._replace(by_channel=scales._replace(axis=order.index(max(axis, 0))))
+    return tensor._replace(shape=shape, read_shape=shape, written_shape=shape, data=data)
 
 
 def _operand(operand: Operand, order: Shape, rank: int) -> Operand:
