@@ -44,9 +44,9 @@ def read_survey(path: Path) -> Survey:
     answers = {}
     for name, entry in top.get("answers", dict).items():
         match entry:
-            case {"offloaded": [*nodes], "outcome": outcome} if outcome in _OUTCOMES and all(
-                type(node) is str for node in nodes
-            ):
+            case {"offloaded": [*nodes], "outcome": outcome} if outcome in _OUTCOMES and {
+                str
+            } >= set(map(type, nodes)):
                 answers[name] = Answer(frozenset(nodes), outcome)
             case _:
                 top.fail(

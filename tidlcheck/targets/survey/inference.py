@@ -179,12 +179,12 @@ class _Inference:
                 for f in expected.faults
                 if f.outcome == answer.outcome
             ]
-            is_foreseen = own.answer.outcome == answer.outcome
+            is_foreseen = own.outcome == answer.outcome
             if is_foreseen and all(fault.severity != "error" for fault in alike):
                 continue  # for another reason than these rows
             if culprits := self._culprits(alike):
                 self.faults.update((fault.key, "present") for fault in culprits)
-            elif expected.answer.outcome != answer.outcome or alike:
+            elif expected.outcome != answer.outcome or alike:
                 self._doubt(probe, answer, [])
 
     def _clear_faults(self, probe: Probe, expected: Expectation) -> None:
@@ -271,7 +271,7 @@ def _decision(probe: Probe, answer: Answer, expected: Expectation) -> str | None
     if expected.decision == "stop":
         return "stop"
     # It may have stopped after the partition, for a reason that has a probe of its own.
-    is_late = any(e.answer.outcome == "stops" and e.decision != "stop" for e in probe.on_each)
+    is_late = any(e.outcome == "stops" and e.decision != "stop" for e in probe.on_each)
     if not is_late:
         return "stop"
     return placed if answer.offloaded else None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
@@ -35,6 +35,11 @@ class Fault(NamedTuple):
     shows_in_float: bool
 
 
+# A check with a survey makes thousands of these, and `_make` takes twice as long.
+_as_refusal = partial(tuple.__new__, Refusal)
+_as_fault = partial(tuple.__new__, Fault)
+
+
 class Expectation:
     """What one release's rules say of one probe."""
 
@@ -55,13 +60,17 @@ class Expectation:
         return self._answer(self._entry)
 
     @property
+    def outcome(self) -> str:
+        return str(self._entry.get("outcome", "ok"))
+
+    @property
     def shows_verdict(self) -> bool:
         """Whether the subject is offloaded exactly if no row refuses it."""
         return "refusals" in self._entry
 
     @property
     def refusals(self) -> list[Refusal]:
-        return list(map(Refusal._make, self._entry.get("refusals", ())))
+        return list(map(_as_refusal, self._entry.get("refusals", ())))
 
     @property
     def decision(self) -> str:
@@ -70,7 +79,7 @@ class Expectation:
 
     @property
     def faults(self) -> list[Fault]:
-        return list(map(Fault._make, self._entry.get("faults", ())))
+        return list(map(_as_fault, self._entry.get("faults", ())))
 
     @property
     def if_switched(self) -> list[tuple[Any, Answer]]:
@@ -103,9 +112,8 @@ class Probe(NamedTuple):
         return Model(**_models()[self.id])
 
     def on(self, release: str) -> Expectation:
-        word = f" {release} "
         for ids, entry in self.expected.items():
-            if word in f" {ids} ":
+            if release in _split(ids):
                 return Expectation(self.nodes, entry)
         raise KeyError(release)
 
@@ -140,9 +148,12 @@ class Probe(NamedTuple):
         if len(offloaded) < len(self.nodes):
             on_cpu = [place for place, name in enumerate(self.nodes) if name not in offloaded]
         missing = []
+        is_placed = outcome != "stops" or bool(offloaded)
         for ids, entry in self.expected.items():
             is_alike, expected = entry.get("cpu") == on_cpu, entry.get("outcome", "ok")
-            if not ((is_alike and expected == outcome) or self._agrees(answer, is_alike, expected)):
+            if is_alike and expected == outcome:
+                continue
+            if (is_placed and not is_alike) or not self._agrees(answer, is_alike, expected):
                 missing.append(ids)
         return missing
 
@@ -158,6 +169,11 @@ class Probe(NamedTuple):
 
 
 @cache
+def _split(ids: str) -> frozenset[str]:
+    return frozenset(ids.split())
+
+
+@cache
 def _models() -> Any:
     return json.loads(MODEL_INDEX.read_bytes())
 
@@ -169,6 +185,4 @@ _FIELDS = itemgetter(*Probe._fields)
 def probes_for(chip: str) -> list[Probe]:
     """In the order in which they are run."""
     entries = json.loads(TABLE.read_bytes())["probes"]
-    return [
-        Probe._make(_FIELDS(entry)) for entry in entries if f" {chip} " in f" {entry['chips']} "
-    ]
+    return [Probe._make(_FIELDS(entry)) for entry in entries if chip in _split(entry["chips"])]
