@@ -30,6 +30,10 @@ class Survey(NamedTuple):
     answers: Mapping[str, Answer]
 
 
+def _is_answer(nodes: list[object], outcome: object) -> bool:
+    return outcome in _OUTCOMES and set(map(type, nodes)) <= {str}
+
+
 def read_survey(path: Path) -> Survey:
     """Reads the file, or the one in that folder."""
     path = path / FILE_NAME if path.is_dir() else path
@@ -44,9 +48,7 @@ def read_survey(path: Path) -> Survey:
     answers = {}
     for name, entry in top.get("answers", dict).items():
         match entry:
-            case {"offloaded": [*nodes], "outcome": outcome} if outcome in _OUTCOMES and {
-                str
-            } >= set(map(type, nodes)):
+            case {"offloaded": [*nodes], "outcome": outcome} if _is_answer(nodes, outcome):
                 answers[name] = Answer(frozenset(nodes), outcome)
             case _:
                 top.fail(

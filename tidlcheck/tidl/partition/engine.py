@@ -131,5 +131,5 @@ def _grouping_doubts(graph: Graph, target: Target, grouping: Grouping) -> list[s
 
 @lru_cache(maxsize=64)
 def _mixed(release: Release, older: Release, *switches: str) -> Release:
-    """Kept, since the rows in force are worked out anew for each new release."""
+    """Releases compare by identity, so a new one each time would miss the caches of rows."""
     return replace(release, **{name: getattr(older, name) for name in switches})
