@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -9,8 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import ROOT
-from lite_dice import LiteDice
+from helpers import ROOT, SAMPLES
 from on_tis_machine import linux_only, runner
 from sample_models.onnx_builder import Net
 from surveys import answers_of, save
@@ -38,9 +38,7 @@ def project(tmp_path):
     for name in models:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         net.save(tmp_path / f"{name}.onnx")
-    dice = LiteDice()
-    dice.dense(dice.mean(dice.convolve(dice.input(1, 16, 16, 3), 3), 1, 2))
-    dice.written(tmp_path / "model.tflite")
+    shutil.copy(SAMPLES / "classifier.tflite", tmp_path / "model.tflite")
     random = np.random.default_rng(0)
     folders = ("photos", "calibration", "held_out")
     for name in ("photo", *(f"{folder}/{n}" for folder in folders for n in range(4))):
